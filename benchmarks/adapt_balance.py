@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import DATA, parser, target
-from dredist.jobs.weights import importance_weights
+from dredist import importance_weights
 
 COLUMNS = ["dep_time", "sched_dep_time", "dep_delay", "arr_time", "arr_delay", "air_time", "distance", "flight",
            "hour", "minute", "day", "carrier", "origin", "dest"]  # fmt: skip

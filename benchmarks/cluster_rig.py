@@ -239,8 +239,8 @@ def _dredist(arguments: list[str]) -> None:
 def _worker(arguments: list[str], folder: Path) -> None:
     from distributed.cli.dask_worker import main
 
-    from dredist.tables.columnar import ParquetPiece
     from dredist.tables.files import File
+    from dredist.tables.formats.columnar import ParquetPiece
 
     read, open_file = ParquetPiece.read, File.open
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import DATA, parser, target
-from dredist.jobs.monitor.demo import monitor_flights
-from dredist.jobs.monitor.run import run_monitor
+from dredist.api.monitor import run_monitor
+from dredist.monitor.demo import configure_flights
 
 STORMS = ("2013-02-08", "2013-02-09", "2013-03-08")
 # Rows a day, how far the mean wanders from day to day, and how far it moves at weekends.
@@ -31,7 +31,7 @@ def flights(folder: Path, quick: bool) -> bool:
     if quick:
         frame, path = pd.read_parquet(path), folder / "february.parquet"
         frame[(frame["month"] == 2) & (frame["day"] <= 10)].to_parquet(path)
-    result = monitor_flights(path, folder / "flights")
+    result = run_monitor(configure_flights(path, folder / "flights"))
     alerts = [verdict.name for verdict in result.alerts]
     print(f"{len(alerts)} alerts in {len(result.verdicts)} days: {' '.join(alerts)}")
     caught = target("storm days that alert", sum(day in alerts for day in STORMS), at_least=len(STORMS))

@@ -15,10 +15,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from benchmarks.common import numeric_table, parser, seconds, target
-from dredist.jobs.monitor.compare import compare_ranges
-from dredist.jobs.monitor.run import run_monitor
-from dredist.jobs.shift import shift
-from dredist.tables.columnar import ParquetPiece
+from dredist import shift
+from dredist.api.monitor import compare_ranges, run_monitor
+from dredist.tables.formats.columnar import ParquetPiece
 
 
 def write_day(folder: Path, bulk: Path, number: int) -> None:

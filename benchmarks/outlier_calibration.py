@@ -41,7 +41,7 @@ def main() -> None:
     quick = parser(__doc__).parse_args().quick
     names = ["wilt", "landsat"] if quick else " ".join(HALVES.values()).split()
     for setting, (references, rows, limit) in SETTINGS.items():
-        with patch("dredist.models.outliers.fit.OWN_LAYOUTS_UP_TO", limit):
+        with patch("dredist.detector.fit.OWN_LAYOUTS_UP_TO", limit):
             trials = pd.DataFrame(
                 trial(n, s, references, rows) for n in names for s in range(1 if quick else 3)
             )

@@ -23,11 +23,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import dredist
 from benchmarks.common import numeric_table, parser, seconds, target
+from dredist.detector.folds import OUTPUTS
 from dredist.engine.inputs import open_table
 from dredist.engine.moments import table_moments
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.per_row import RowMap, map_rows
-from dredist.models.outliers.folds import OUTPUTS
 from dredist.store.output import OutputFolder
 
 WORKERS = 2

@@ -22,8 +22,8 @@ from benchmarks.common import parser, seconds, target
 from dredist.engine.inputs import open_table
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.sampling import sample_rows
+from dredist.tables.formats.text import spool
 from dredist.tables.table import Block
-from dredist.tables.text import spool
 
 _DISTINCT_ROWS = 100_000
 

@@ -7,18 +7,18 @@ from dredist._version import __version__
 from dredist.errors import InputError
 
 if TYPE_CHECKING:
-    from dredist.jobs.changes import changes
+    from dredist.api.changes import changes
+    from dredist.api.loading import load
+    from dredist.api.outliers import outliers
+    from dredist.api.priors import class_priors
+    from dredist.api.shift import shift
+    from dredist.api.weights import importance_weights
     from dredist.jobs.dependence import mutual_information, rank_features
     from dredist.jobs.divergence import divergence
-    from dredist.jobs.outliers import outliers
-    from dredist.jobs.priors import class_priors
-    from dredist.jobs.shift import shift
     from dredist.jobs.sketch import sketch
-    from dredist.jobs.weights import importance_weights
     from dredist.models.baselines import KLIEP, KMM, KDEDifference, KDERatio, LogisticRatio
     from dredist.models.conditional import ConditionalDensity
     from dredist.models.least_squares import KernelClassifier, KernelRegressor
-    from dredist.models.loading import load
     from dredist.models.lsdd import LSDD
     from dredist.models.lsif import LSIF
     from dredist.models.outlier_detector import OutlierDetector
@@ -28,17 +28,17 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `dredist --help` does not wait for Dask and scikit-learn.
 _HOMES = {
-    "outliers": "jobs.outliers",
-    "shift": "jobs.shift",
+    "outliers": "api.outliers",
+    "shift": "api.shift",
     "sketch": "jobs.sketch",
-    "changes": "jobs.changes",
-    "importance_weights": "jobs.weights",
-    "class_priors": "jobs.priors",
+    "changes": "api.changes",
+    "importance_weights": "api.weights",
+    "class_priors": "api.priors",
     "divergence": "jobs.divergence",
     "mutual_information": "jobs.dependence",
     "rank_features": "jobs.dependence",
     "source": "tables.source",
-    "load": "models.loading",
+    "load": "api.loading",
     "ULSIF": "models.ulsif",
     "LSDD": "models.lsdd",
     "LSIF": "models.lsif",

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.common import target
 from benchmarks.papers.shared import IDA_TRAINING_ROWS, Run, by_method, ida, show, standard_error
-from dredist.jobs.priors import class_priors
+from dredist import class_priors
 from dredist.kernel.centers import typical_distance
 from dredist.models.least_squares import KernelClassifier
 from dredist.report.plots import new_figure

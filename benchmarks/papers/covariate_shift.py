@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.common import DATA, target
 from benchmarks.papers import authors_regression
 from benchmarks.papers.shared import PAPER_METHODS, Run, by_method, ida, show
-from dredist.jobs.weights import importance_weights
+from dredist import importance_weights
 from dredist.models.least_squares import KernelRegressor
 
 TRIALS = 10

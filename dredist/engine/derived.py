@@ -13,10 +13,10 @@ import pandas as pd
 from dask import delayed
 
 from dredist.engine.allocator import reusing_memory
+from dredist.engine.collections import PendingPiece, bind
 from dredist.engine.execution import key_prefix
 from dredist.errors import InputError
 from dredist.kernel.threads import single_threaded_blas
-from dredist.tables.lazy import PendingPiece, bind
 from dredist.tables.table import Block, Part, Table
 
 

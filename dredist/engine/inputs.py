@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from dredist.encoding.encoder import KINDS
+from dredist.engine.collections import as_partitions
 from dredist.engine.passes import map_blocks, map_items
 from dredist.engine.spreading import spread
 from dredist.errors import InputError
-from dredist.tables.encoding.encoder import KINDS
 from dredist.tables.names import require_name
 from dredist.tables.opening import as_table
 from dredist.tables.source import Source
@@ -23,7 +24,7 @@ def open_table(data: Any, role: str = "the data", *, names: Sequence[str] | None
     ``role`` is what messages call a table that has no path. An array as wide as ``names`` takes those names.
     """
     source = data if isinstance(data, Source) else Source(data)
-    table = as_table(source.data, role, source.text, map_items, names)
+    table = as_table(as_partitions(source.data, role, names), role, source.text, map_items, names)
     if table.rows == 0 or len(table.schema) == 0:
         raise InputError(f"{table.name} has no rows, so there is nothing to analyse.")
     for name, kind in source.kinds.items():

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from dredist.encoding.encoder import Encoder
 from dredist.engine.passes import reduce_blocks
 from dredist.kernel.basis import accumulate
 from dredist.kernel.moments import Moments
-from dredist.tables.encoding.encoder import Encoder
 from dredist.tables.table import Block, Run, Table
 
 

@@ -17,12 +17,12 @@ from dask.delayed import Delayed
 from dredist._version import __version__
 from dredist.engine.allocator import reusing_memory
 from dredist.engine.cluster import client_for
+from dredist.engine.collections import bind
 from dredist.engine.execution import execute, key_prefix
 from dredist.engine.failures import patiently
 from dredist.engine.health import count_threads, require_same_version, require_visible
 from dredist.kernel.threads import single_threaded_blas
 from dredist.tables.files import File
-from dredist.tables.lazy import bind
 from dredist.tables.table import Block, Table
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dredist.engine.passes import blocks_per_task
 from dredist.engine.spreading import RowGroupSlice
-from dredist.tables.columnar import ParquetPiece
+from dredist.tables.formats.columnar import ParquetPiece
 from dredist.tables.piece import batch_rows
 from dredist.tables.table import Table
 

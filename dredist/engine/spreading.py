@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from dredist.tables.columnar import ParquetPiece
+from dredist.tables.formats.columnar import ParquetPiece
 from dredist.tables.piece import Piece
 from dredist.tables.table import Part, Table, block_rows
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dredist.models.pair import EncodedPair
-from dredist.tables.encoding.views import DAY, Views
+from dredist.encoding.views import DAY, Views
+from dredist.encoding.wording import spell
+from dredist.fitting.pair import EncodedPair
 from dredist.tables.values import as_seconds, as_text, decoded
-from dredist.tables.wording import spell
 
 _BINS = 10
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import pandas as pd
 
+from dredist.encoding.learn import choose_kinds, learn_encoder, select_columns
 from dredist.engine.inputs import open_table
 from dredist.engine.plan import task_bytes
 from dredist.engine.sampling import random_generator, sample_rows
+from dredist.fitting.pair import SAMPLE_ROWS
 from dredist.jobs.result import Result, input_summary
-from dredist.models.pair import SAMPLE_ROWS
-from dredist.tables.encoding.learn import choose_kinds, learn_encoder, select_columns
 from dredist.tables.table import Table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Inspection(Result):
-    _kind = "inspect"
+    kind = "inspect"
 
     table: Table
     columns: pd.DataFrame

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -12,17 +10,17 @@ import pandas as pd
 
 from dredist.engine.inputs import open_table
 from dredist.engine.sampling import random_generator
-from dredist.jobs.result import Result, finish, input_summary
-from dredist.models.classes import find_classes
-from dredist.models.prior_fit import PriorFit, fit_priors
-from dredist.models.supervised import Beside, features_of
+from dredist.fitting.classes import find_classes
+from dredist.fitting.prior_fit import PriorFit, fit_priors
+from dredist.fitting.supervised import Beside, features_of
+from dredist.jobs.result import Result, input_summary
 from dredist.store.output import OutputFolder
 from dredist.tables.names import as_names
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PriorsResult(Result):
-    _kind = "priors"
+    kind = "priors"
 
     priors: pd.Series
     """Each class's estimated share of the target. They sum to 1."""
@@ -50,57 +48,16 @@ class PriorsResult(Result):
         }
 
 
-def class_priors(
-    train: Any,
-    target: Any,
-    *,
-    label: Any,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    columns: Any = None,
-    exclude: Any = None,
-    random_state: Any = 0,
-) -> PriorsResult:
-    """Each class's share of ``target``, from labelled ``train`` rows, assuming that only the shares changed.
-
-    It warns if no mixture of the classes fits the target, or if the columns cannot tell classes apart.
-
-    Parameters
-    ----------
-    label
-        The column of ``train`` that holds the classes, or an array with a label for each row. The target's
-        own labels, if it has any, are never used.
-    out
-        A folder for the summary and the report.
-    """
-    result = estimate_priors(
-        train,
-        target,
-        label=label,
-        out=out,
-        overwrite=overwrite,
-        columns=columns,
-        exclude=exclude,
-        random_state=random_state,
-    )
-    for caution in result._fit.cautions:
-        warnings.warn(caution, stacklevel=2)
-    return result
-
-
 def estimate_priors(
     train: Any,
     target: Any,
+    folder: OutputFolder | None,
     *,
     label: Any,
-    out: Any,
-    overwrite: bool,
     columns: Any,
     exclude: Any,
     random_state: Any,
 ) -> PriorsResult:
-    """``class_priors`` without the warnings, for callers that show the result's cautions themselves."""
-    folder = None if out is None else OutputFolder(out, overwrite=overwrite)
     table = open_table(train, "the training data")
     labels = Beside.of(table, str(label) if isinstance(label, Integral) else label, "label")
     other = open_table(target, "the target", names=features_of(table, labels))
@@ -120,5 +77,4 @@ def estimate_priors(
     )
     if folder:
         folder.begin([table, other])
-        finish(result, folder)
     return result

@@ -13,14 +13,14 @@ import pandas as pd
 
 from dredist.engine.inputs import open_tables
 from dredist.errors import InputError
-from dredist.jobs.result import Result, finish, input_summary
-from dredist.jobs.sketch.basis import learn_basis, open_like
-from dredist.jobs.sketch.summing import sketch_together
+from dredist.jobs.result import Result, input_summary
 from dredist.kernel.threads import single_threaded_blas
-from dredist.models.comparison import Comparison, compare
-from dredist.models.loading import load
-from dredist.models.sketch import Sketch
-from dredist.models.sketch_basis import SketchBasis
+from dredist.sketches.basis import SketchBasis
+from dredist.sketches.comparison import Comparison, compare
+from dredist.sketches.learning import learn_basis, open_like
+from dredist.sketches.loading import load_sketch
+from dredist.sketches.sketch import Sketch
+from dredist.sketches.summing import sketch_together
 from dredist.solve.views import LEVEL
 from dredist.store.output import OutputFolder
 from dredist.store.stored import holds_stored
@@ -35,7 +35,7 @@ _SEGMENT_FIELDS = ["segment", "reference_rows", "current_rows", "effect", "p_val
 class ShiftResult(Result):
     """What ``dredist.shift`` found."""
 
-    _kind = "shift"
+    kind = "shift"
 
     effect: float
     """From 0 (the same distribution) to 1 (no overlap)."""
@@ -64,41 +64,20 @@ class ShiftResult(Result):
         }
 
 
-def shift(
+def find_shift(
     reference: Any,
     current: Any,
+    folder: OutputFolder | None,
     *,
-    out: str | os.PathLike[str] | None = None,
     threshold: float = 0.02,
     by: str | None = None,
     columns: Any = None,
     exclude: Any = None,
     sample: bool = True,
-    overwrite: bool = False,
     random_state: Any = 0,
 ) -> ShiftResult:
-    """Compare the distribution of ``current`` with that of ``reference``. Every row of both counts.
-
-    Parameters
-    ----------
-    reference, current
-        Tables, sketches from ``dredist.sketch``, or the paths of saved sketches.
-    out
-        A folder for report.html, summary.json and model.zarr, which is the reference's sketch.
-    threshold
-        The result is an alert if p < 0.05 and the effect is above this.
-    by
-        A column. The rows with each of its values are also compared, and any of these segments can alert.
-    columns, exclude
-        The columns to compare, or to leave out.
-    sample
-        False keeps typical rows out of the report and of model.zarr.
-    overwrite
-        Replace finished results in ``out``.
-    """
     if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
         raise InputError(f"`threshold` is an effect, so it must be from 0 to 1; got {threshold!r}.")
-    folder = None if out is None else OutputFolder(out, overwrite=overwrite)
     given = {"reference": _loaded(reference), "current": _loaded(current)}
     sketches = {role: side for role, side in given.items() if isinstance(side, Sketch)}
     if sketches:
@@ -121,7 +100,6 @@ def shift(
     if folder:
         folder.begin(list(tables.values()))
         sketches["reference"].save(folder.model_url)
-        finish(result, folder)
     return result
 
 
@@ -134,7 +112,7 @@ def _loaded(side: Any) -> Any:
         )
     if not isinstance(source.data, str | os.PathLike) or not holds_stored(source.data):
         return side
-    loaded, name = load(source.data), redact(os.fspath(source.data))
+    loaded, name = load_sketch(source.data), redact(os.fspath(source.data))
     if not isinstance(loaded, Sketch):
         raise InputError(
             f"{name} holds a model, not a table or a sketch. Give the table that it was fitted on."

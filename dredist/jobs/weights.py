@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import warnings
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -15,16 +13,16 @@ import pyarrow as pa
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import RowMap, as_values, kept_columns, map_rows
 from dredist.engine.sampling import random_generator
+from dredist.fitting.weighting import WeightFunction, Weighting, fit_weighting
 from dredist.jobs.balance import Balance, balances
-from dredist.jobs.result import Result, finish, input_summary
-from dredist.models.weighting import WeightFunction, Weighting, fit_weighting
-from dredist.store.output import UNFINISHED, OutputFolder
+from dredist.jobs.result import Result, input_summary
+from dredist.store.output import OutputFolder
 from dredist.store.partitions import Partitions
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class WeightsResult(Result):
-    _kind = "weights"
+    kind = "weights"
 
     weights: Any
     weighting: Weighting
@@ -60,61 +58,16 @@ class WeightsResult(Result):
         }
 
 
-def importance_weights(
-    train: Any,
-    target: Any,
-    *,
-    flatten: float = 1.0,
-    clip: float | None = None,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    keep: Any = None,
-    columns: Any = None,
-    exclude: Any = None,
-    random_state: Any = 0,
-) -> Any:
-    """One weight for each row of ``train``, with mean 1, under which it resembles ``target``.
-
-    Columns that only one table has, such as the label, are left out. It warns if the target has rows
-    outside the training data or if few effective rows remain, and refuses tables that do not overlap.
-
-    Parameters
-    ----------
-    flatten
-        A power from 0 to 1 that the weights are raised to. Lower is steadier, and balances less.
-    clip
-        The largest weight allowed.
-    out
-        A folder for the weights, the summary with the effective sample size, and the balance report.
-    keep
-        Columns to write beside the weights in that folder.
-
-    Returns
-    -------
-    A NumPy array or a pandas Series for a table in memory, else a lazy Dask collection.
-    """
-    result = weigh(
-        train, target, flatten=flatten, clip=clip, out=out, overwrite=overwrite, keep=keep,
-        columns=columns, exclude=exclude, random_state=random_state,
-    )  # fmt: skip
-    for caution in result.weighting.cautions:
-        warnings.warn(caution, stacklevel=2)
-    return result.weights
-
-
 def weigh(
     train: Any,
     target: Any,
+    folder: OutputFolder | None,
     *,
     clip: float | None,
-    out: Any,
-    overwrite: bool,
     keep: Any,
     random_state: Any,
     **options: Any,
 ) -> WeightsResult:
-    """The whole result, of which ``importance_weights`` returns the weights."""
-    folder = None if out is None else OutputFolder(out, overwrite=overwrite)
     tables = open_tables(**{"training data": train, "target": target})
     kept = kept_columns(tables[0], keep, ["weight"])
     weighting = fit_weighting(tables, random_generator(random_state), clip=clip, **options)
@@ -128,13 +81,10 @@ def weigh(
 
     if folder is None:
         return apply(None)
-    with folder.claimed(tables):
-        folder.begin(tables)
-        result = apply(folder.partitions())
-        tables[0].require_unchanged()
-        weighting.model.save(folder.model_url)
-        folder.clear([UNFINISHED])
-        finish(result, folder)
+    folder.begin(tables)
+    result = apply(folder.partitions())
+    tables[0].require_unchanged()
+    weighting.model.save(folder.model_url)
     return result
 
 

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from dredist.errors import InputError
+from dredist.fitting.folds import FOLDS
+from dredist.fitting.options import MAX_CENTERS, Grid, as_grid, resolve_centers
 from dredist.kernel.basis import Basis, squared_distances
-from dredist.models.folds import FOLDS
 from dredist.models.in_memory import SLAB, InMemory, InMemoryRatio
 from dredist.models.lsdd import log_cell
-from dredist.models.options import MAX_CENTERS, Grid, as_grid, resolve_centers
-from dredist.models.saving import restore
 from dredist.solve import kde, kliep, kmm, logistic
+from dredist.store.estimators import restore
 from dredist.store.stored import Stored
 
 _LARGEST_LOG = 300.0

@@ -10,18 +10,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_table
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.per_row import RowMap, as_values, map_rows
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.kernel.basis import Basis
-from dredist.kernel.centers import typical_distance
-from dredist.kernel.threads import single_threaded_blas
-from dredist.models.folds import FOLDS
-from dredist.models.options import resolve_centers
-from dredist.models.saving import Saveable, restore
-from dredist.models.supervised import (
+from dredist.fitting.folds import FOLDS
+from dredist.fitting.options import resolve_centers
+from dredist.fitting.supervised import (
     Beside,
     as_matrix,
     encode_features,
@@ -29,9 +26,12 @@ from dredist.models.supervised import (
     note_features,
     open_fitted,
 )
+from dredist.kernel.basis import Basis
+from dredist.kernel.centers import typical_distance
+from dredist.kernel.threads import single_threaded_blas
 from dredist.solve.conditional import coefficients, log_density, product_sums
+from dredist.store.estimators import Saveable, restore
 from dredist.store.stored import Stored
-from dredist.tables.encoding.encoder import Encoder
 from dredist.tables.table import Block, Table
 
 _X_WIDTHS = 2.0 ** np.arange(-5, 1)

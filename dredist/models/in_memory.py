@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 from sklearn.utils.validation import check_is_fitted
 
+from dredist.encoding.learn import Scaling
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
+from dredist.fitting.folds import FOLDS
+from dredist.fitting.options import Grid, as_grid
+from dredist.fitting.overlap import warn_if_apart
+from dredist.fitting.pair import encode_pair, open_for
 from dredist.kernel.centers import typical_distance
 from dredist.kernel.threads import single_threaded_blas
-from dredist.models.folds import FOLDS
-from dredist.models.options import Grid, as_grid
-from dredist.models.overlap import warn_if_apart
-from dredist.models.pair import encode_pair, open_for
-from dredist.models.saving import Saveable
-from dredist.tables.encoding.learn import Scaling
+from dredist.store.estimators import Saveable
 from dredist.tables.table import Table
 
 SLAB = 1000

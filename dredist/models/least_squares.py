@@ -14,13 +14,11 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from dredist.engine.inputs import open_table
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.kernel.basis import Basis
-from dredist.models.classes import Classes, find_classes
-from dredist.models.least_squares_fit import KernelFunction, Supervision, fit_kernels
-from dredist.models.options import Grid, as_grid
-from dredist.models.prior_fit import fit_priors
-from dredist.models.saving import Saveable, restore
-from dredist.models.supervised import (
+from dredist.fitting.classes import Classes, find_classes
+from dredist.fitting.least_squares_fit import KernelFunction, Supervision, fit_kernels
+from dredist.fitting.options import Grid, as_grid
+from dredist.fitting.prior_fit import fit_priors
+from dredist.fitting.supervised import (
     Beside,
     as_matrix,
     encode_features,
@@ -30,7 +28,9 @@ from dredist.models.supervised import (
     open_target,
     predictions,
 )
-from dredist.models.weighting import WeightFunction, fit_weighting
+from dredist.fitting.weighting import WeightFunction, fit_weighting
+from dredist.kernel.basis import Basis
+from dredist.store.estimators import Saveable, restore
 from dredist.store.stored import Stored
 from dredist.tables.table import Table
 

@@ -14,22 +14,22 @@ import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from dredist.encoding.coders import LinearCoder
+from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_tables
 from dredist.engine.moments import table_moments
 from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
+from dredist.fitting.loocv import LossGrid
+from dredist.fitting.options import Grid, as_grid, resolve_centers
+from dredist.fitting.pair import EncodedPair, encode_pair, open_for
 from dredist.kernel.basis import Basis, accumulate, float32_suffices
 from dredist.kernel.centers import typical_distance
 from dredist.kernel.moments import Moments
 from dredist.kernel.threads import single_threaded_blas
-from dredist.models.loocv import LossGrid
-from dredist.models.options import Grid, as_grid, resolve_centers
-from dredist.models.pair import EncodedPair, encode_pair, open_for
-from dredist.models.saving import saved_parameters
 from dredist.solve.lsdd import RIDGES, DifferenceProblem, Overlap, default_widths, loss_table, times_exp
+from dredist.store.estimators import saved_parameters
 from dredist.store.stored import Stored, write_stored
-from dredist.tables.encoding.coders import LinearCoder
-from dredist.tables.encoding.encoder import Encoder
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,25 +8,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_tables
 from dredist.engine.moments import add_each, encoded_slices
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
+from dredist.fitting.folds import FOLDS, fold_rows
+from dredist.fitting.options import Grid, as_grid, resolve_centers
+from dredist.fitting.overlap import warn_if_apart
+from dredist.fitting.pair import encode_pair, open_for
 from dredist.kernel.basis import Basis
 from dredist.kernel.centers import typical_distance
 from dredist.kernel.moments import Moments
 from dredist.kernel.threads import single_threaded_blas
-from dredist.models.folds import FOLDS, fold_rows
-from dredist.models.options import Grid, as_grid, resolve_centers
-from dredist.models.overlap import warn_if_apart
-from dredist.models.pair import encode_pair, open_for
-from dredist.models.saving import Saveable, restore
 from dredist.models.ulsif import RatioFunction
 from dredist.solve.lsif import cross_validate, regularisation_path
+from dredist.store.estimators import Saveable, restore
 from dredist.store.stored import Stored
-from dredist.tables.encoding.encoder import Encoder
 from dredist.tables.table import Block
 
 if TYPE_CHECKING:

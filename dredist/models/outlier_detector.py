@@ -14,19 +14,19 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from dredist.detector import model as outliers
+from dredist.detector.fit import SAMPLE_ROWS, fit_detector
+from dredist.detector.folds import OUTPUTS, Scoring
+from dredist.detector.model import OutlierModel
+from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_table, open_tables
 from dredist.engine.per_row import RowMap, map_rows, map_to_values
 from dredist.engine.sampling import random_generator, sample_rows
 from dredist.errors import InputError
-from dredist.models import outliers
-from dredist.models.outliers.fit import SAMPLE_ROWS, fit_detector
-from dredist.models.outliers.folds import OUTPUTS, Scoring
-from dredist.models.outliers.model import OutlierModel
-from dredist.models.saving import saved_parameters
-from dredist.models.supervised import as_matrix, note_features, open_fitted
+from dredist.fitting.supervised import as_matrix, note_features, open_fitted
 from dredist.solve.discovery import at_or_above, benjamini_hochberg, bin_floors, histogram
+from dredist.store.estimators import saved_parameters
 from dredist.store.stored import Stored, write_stored
-from dredist.tables.encoding.encoder import Encoder
 from dredist.tables.table import Table
 
 _SHARE_WITHOUT_REFERENCE = 0.01

@@ -13,20 +13,20 @@ import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
+from dredist.fitting.loocv import LossGrid
+from dredist.fitting.options import Grid, as_grid, resolve_centers
+from dredist.fitting.overlap import warn_if_apart
+from dredist.fitting.pair import SAMPLE_ROWS, EncodedPair, encode_pair, open_for
+from dredist.fitting.ratio_fit import RatioFit
 from dredist.kernel.basis import Basis, float32_suffices
 from dredist.kernel.threads import single_threaded_blas
-from dredist.models.loocv import LossGrid
-from dredist.models.options import Grid, as_grid, resolve_centers
-from dredist.models.overlap import warn_if_apart
-from dredist.models.pair import SAMPLE_ROWS, EncodedPair, encode_pair, open_for
-from dredist.models.ratio_fit import RatioFit
-from dredist.models.saving import saved_parameters
+from dredist.store.estimators import saved_parameters
 from dredist.store.stored import Stored, write_stored
-from dredist.tables.encoding.encoder import Encoder
 
 if TYPE_CHECKING:
     import xarray as xr

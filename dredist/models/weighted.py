@@ -17,16 +17,16 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from dredist.encoding.learn import check_compatible
 from dredist.engine.inputs import open_table
 from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.models.packing import pack, unpack
-from dredist.models.saving import Saveable, restore
-from dredist.models.supervised import as_matrix, open_target
-from dredist.models.weighting import WeightFunction, check_taming, fit_weighting
+from dredist.fitting.supervised import as_matrix, open_target
+from dredist.fitting.weighting import WeightFunction, check_taming, fit_weighting
+from dredist.store.estimators import Saveable, restore
+from dredist.store.packing import pack, unpack
 from dredist.store.stored import Stored
-from dredist.tables.encoding.learn import check_compatible
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:

@@ -9,9 +9,9 @@ import pandas as pd
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from dredist.jobs.monitor.result import MonitorResult
-from dredist.jobs.monitor.threshold import WARM_UP
-from dredist.jobs.monitor.verdicts import Verdict, significance
+from dredist.monitor.result import MonitorResult
+from dredist.monitor.threshold import WARM_UP
+from dredist.monitor.verdicts import Verdict, significance
 from dredist.report.overview import Overview
 from dredist.report.plots import ALERT, DATA, INK, REFERENCE, new_figure
 from dredist.report.text import count_of, plot_label

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from dredist.detector.scorer import PARTS
+from dredist.encoding.wording import spell
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW
 from dredist.jobs.outliers.job import OutlierResult
 from dredist.jobs.outliers.tally import MAX_FLAGGED
-from dredist.models.outliers.scorer import PARTS
 from dredist.report import plots
 from dredist.report.inputs import input_notes
 from dredist.report.overview import Overview
 from dredist.report.text import count_of, percent
 from dredist.solve.discovery import bin_floors, p_values
 from dredist.tables.names import listing
-from dredist.tables.wording import spell
 
 _ROWS_PER_GROUP = 5
 _KEPT_SHOWN = 8

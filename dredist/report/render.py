@@ -43,7 +43,7 @@ def figure(result: Result) -> Figure:
 def page(result: Result) -> str:
     """One HTML file that loads nothing."""
     context = {"result": result, "overview": overview(result), "version": __version__}
-    template = _templates().get_template(f"{result._kind}.html")
+    template = _templates().get_template(f"{result.kind}.html")
     return template.render(context | _view(result).page_context(result))
 
 
@@ -76,7 +76,7 @@ def terminal_table(frame: Any) -> Table:
 
 
 def _view(result: Result) -> ModuleType:
-    return import_module(f"dredist.report.{result._kind}")
+    return import_module(f"dredist.report.{result.kind}")
 
 
 @cache

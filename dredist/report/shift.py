@@ -9,14 +9,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from dredist.encoding.wording import spell
 from dredist.jobs.shift import ShiftResult
-from dredist.models.comparison import Comparison
 from dredist.report import shift_words as words
 from dredist.report.overview import Overview
 from dredist.report.plots import DATA, REFERENCE, new_figure
 from dredist.report.text import count_of, plot_label
+from dredist.sketches.comparison import Comparison
 from dredist.solve.views import LEVEL
-from dredist.tables.wording import spell
 
 _PLOTTED = 6
 _DESCRIBED = 30

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dredist.models.bins import CategoryBins, NumberBins
-from dredist.models.comparison import Comparison
-from dredist.models.sketch import Sketch
+from dredist.encoding.wording import spell
 from dredist.report.text import percent
+from dredist.sketches.bins import CategoryBins, NumberBins
+from dredist.sketches.comparison import Comparison
+from dredist.sketches.sketch import Sketch
 from dredist.solve.relations import correlations
-from dredist.tables.wording import spell
 
 _RANGES = 9
 _SMALLEST_SHARE = 0.005

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dredist.tables.wording import spell
+from dredist.encoding.wording import spell
 
 # Control characters, which drive terminals, and the marks that reorder or break a line.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -8,7 +8,7 @@ import math
 import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 import locket
@@ -83,16 +83,16 @@ class OutputFolder(Folder):
 
     def begin(self, inputs: Sequence[Table] = (), *, sparing: Sequence[str] = ()) -> None:
         """Claim the folder and clear dredist's earlier results from it. Call it once the inputs have been read."""
-        with nullcontext() if self._is_claimed else self.claimed(inputs):
-            self.clear([name for name in _OWN if name not in sparing])
-            remove_drafts(self.fs, self.path)
-            self._set_aside(inputs)
+        self.admit(inputs)
+        self.clear([name for name in _OWN if name not in sparing])
+        remove_drafts(self.fs, self.path)
+        self._set_aside(inputs)
 
     @contextmanager
-    def claimed(self, inputs: Sequence[Table]) -> Iterator[None]:
+    def claimed(self) -> Iterator[OutputFolder]:
         """Hold the folder against other runs, and clear nothing. A job that fails early leaves no trace."""
         existed = self.fs.exists(self.path)
-        self._mark(inputs)
+        self._mark()
         with ExitStack() as stack:
             try:
                 # Not every network file system has locks, and no object store does.
@@ -106,7 +106,7 @@ class OutputFolder(Folder):
             self._is_claimed = True
             stack.callback(setattr, self, "_is_claimed", False)
             try:
-                yield
+                yield self
             except BaseException:
                 with suppress(OSError):
                     if self._entries() == [_MARKER]:
@@ -119,13 +119,15 @@ class OutputFolder(Folder):
             with suppress(FileNotFoundError):
                 self.fs.rm(f"{self.path}/{name}", recursive=True)
 
-    def _mark(self, inputs: Sequence[Table]) -> None:
+    def admit(self, inputs: Sequence[Table]) -> None:
         own = tuple(f"{self.name}/{name}" for name in _OWN)
         for table in inputs:
             if any(part.piece.source.startswith(own) for block in table.blocks for part in block.parts):
                 raise InputError(
                     f"{table.name} lies in the output folder {self.name}. Give --out another folder."
                 )
+
+    def _mark(self) -> None:
         try:
             self.fs.makedirs(self.path, exist_ok=True)
             self.fs.pipe_file(self.marker, b"")
@@ -152,9 +154,20 @@ class OutputFolder(Folder):
         self.fs.pipe_file(lease, b"")
         return Partitions(self.fs, f"{self.path}/scores", lease=lease)
 
+    def finish(self, summary: Mapping[str, Any]) -> None:
+        super().finish(summary)
+        self.clear([UNFINISHED])
+
     def write_table(self, name: str, table: pa.Table) -> None:
         with atomic_file(self.fs, f"{self.path}/{name}") as stream:
             pq.write_table(table, stream)
+
+
+def output_folder(
+    out: str | os.PathLike[str] | None, overwrite: bool
+) -> AbstractContextManager[OutputFolder | None]:
+    """How every job claims its folder, before any work."""
+    return nullcontext() if out is None else OutputFolder(out, overwrite=overwrite).claimed()
 
 
 def to_json(value: Any) -> str:

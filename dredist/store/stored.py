@@ -29,7 +29,7 @@ _Arrays = Mapping[str, tuple[tuple[str, ...], np.ndarray]]
 @dataclass(frozen=True, eq=False)
 class Stored:
     kind: str
-    """The module of ``dredist.models`` whose ``from_stored`` reads it."""
+    """A key of ``api.loading.READERS``."""
     version: int
     """Of this kind's format."""
     arrays: _Arrays

@@ -13,16 +13,15 @@ import pandas as pd
 import pyarrow as pa
 
 from dredist.errors import InputError
-from dredist.tables import lazy
-from dredist.tables.columnar import ArrowPiece, ParquetPiece, columnar_pieces
 from dredist.tables.credentials import hiding_credentials
 from dredist.tables.files import File, list_files, locate, redact
+from dredist.tables.formats.columnar import ArrowPiece, ParquetPiece, columnar_pieces
+from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.memory import MemoryPiece, has_names, to_arrow
 from dredist.tables.names import find_name
 from dredist.tables.piece import Mapper, Survey
 from dredist.tables.schema import unify
 from dredist.tables.table import Part, Table, block_rows
-from dredist.tables.text.options import TextOptions
 
 
 def as_table(
@@ -33,18 +32,6 @@ def as_table(
         return _from_location(data, options, mapper)
     if isinstance(data, list | tuple) and data and all(isinstance(item, os.PathLike) for item in data):
         return _from_paths(data, role, options, mapper)
-    library = type(data).__module__.partition(".")[0]
-    if library == "zarr":
-        import dask.array
-
-        data, library = dask.array.from_zarr(data), "dask"
-    if library == "xarray":
-        data = lazy.from_xarray(data, role)
-    if library == "dask" and hasattr(data, "npartitions") and not hasattr(data, "chunks"):
-        return lazy.from_dask_frame(data, role)
-    if library == "dask" and hasattr(data, "chunks"):
-        fits = names is not None and (data.shape[-1] if data.ndim > 1 else 1) == len(names)
-        return lazy.from_dask_array(data, role, names if fits else None)
     return data if isinstance(data, Table) else _from_memory(data, role, names)
 
 
@@ -68,10 +55,8 @@ def _from_location(location: str | os.PathLike[str], options: TextOptions, mappe
     try:
         fs, path = locate(location)
         if fs.isdir(path):
-            if lazy.is_zarr(fs, path):
-                return lazy.from_zarr(fs, path)
             if fs.isdir(f"{path}/_delta_log"):
-                from dredist.tables.delta import delta_files
+                from dredist.tables.formats.delta import delta_files
 
                 return from_files(delta_files(os.fspath(location)), name, options, mapper)
             if fs.glob(f"{path}/metadata/*.metadata.json"):
@@ -111,7 +96,7 @@ def from_files(files: Sequence[File], name: str, options: TextOptions, mapper: M
     found = [None] * len(files) if options.format else mapper(columnar_pieces, files)
     survey = Survey([piece for pieces in found for piece in pieces or ()])
     if text_files := [file for file, pieces in zip(files, found, strict=True) if pieces is None]:
-        from dredist.tables.text.survey import survey_text
+        from dredist.tables.formats.text.survey import survey_text
 
         text = survey_text(text_files, options, mapper)
         survey = replace(text, pieces=survey.pieces + text.pieces)

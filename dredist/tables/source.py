@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from dredist.tables.text.options import TextOptions
+from dredist.tables.formats.text.options import TextOptions
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ def result():
 @pytest.fixture(params=["a layout for each fold", "one layout"])
 def either_size(request, monkeypatch):
     if request.param == "one layout":
-        monkeypatch.setattr("dredist.models.outliers.fit.OWN_LAYOUTS_UP_TO", 0)
+        monkeypatch.setattr("dredist.detector.fit.OWN_LAYOUTS_UP_TO", 0)
 
 
 def test_strong_anomalies_are_flagged_and_explained(result):

@@ -46,7 +46,7 @@ def test_large_tables_agree_with_loocv_in_memory(options, monkeypatch):
     p, q = np.random.default_rng(2).normal(size=(2, 6000, 2)) + np.array([0.5, 0])[:, None, None]
     grid = {"sigma": [0.5, 1.0], "lam": [1e-5, 0.1], "centers": p[:30], "standardize": False, "alpha": 0.5}
     expected = dredist.ULSIF(**grid).fit(p, q)
-    monkeypatch.setattr("dredist.models.pair.SAMPLE_ROWS", 1500)
+    monkeypatch.setattr("dredist.fitting.pair.SAMPLE_ROWS", 1500)
     model = dredist.ULSIF(**grid, **options).fit(p, q)
     np.testing.assert_allclose(
         model.cv_, expected.cv_, atol=2e-6 if options.get("loocv") == "exact" else 1e-3
@@ -57,7 +57,7 @@ def test_more_rows_than_the_sample_find_narrower_kernels(monkeypatch):
     q = np.random.default_rng(3).uniform(size=(90_000, 1))
     wave = 1 + 0.4 * np.sin(50 * q[:, 0])
     p = q[np.random.default_rng(4).uniform(0, 1.4, len(q)) < wave]
-    monkeypatch.setattr("dredist.models.pair.SAMPLE_ROWS", 1500)
+    monkeypatch.setattr("dredist.fitting.pair.SAMPLE_ROWS", 1500)
     assert np.mean((dredist.ULSIF().fit(p, q).ratio(q) - wave) ** 2) < 0.05 * wave.var()
 
 

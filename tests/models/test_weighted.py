@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import dredist
-from dredist.models.packing import unpack
+from dredist.store.packing import unpack
 
 RNG = np.random.default_rng(0)
 X, TARGET = pd.DataFrame({"x": RNG.normal(100, 10, 600)}), pd.DataFrame({"x": RNG.normal(110, 4, 600)})

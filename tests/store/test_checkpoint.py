@@ -26,7 +26,7 @@ def small_blocks_and_no_plots():
         patch.setattr("dredist.tables.table.BLOCK_ROWS", rigs.BLOCK_ROWS)
         patch.setattr(render, "page", render.headline)
         # As on large tables, where the folds share one layout. test_faults.py resumes the other kind.
-        patch.setattr("dredist.models.outliers.fit.OWN_LAYOUTS_UP_TO", 0)
+        patch.setattr("dredist.detector.fit.OWN_LAYOUTS_UP_TO", 0)
         yield
 
 

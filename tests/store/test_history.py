@@ -4,10 +4,9 @@ from pathlib import Path
 import pytest
 
 from dredist import InputError
-from dredist.jobs.monitor.compare import compare_ranges
-from dredist.jobs.monitor.run import run_monitor
+from dredist.api.monitor import compare_ranges, run_monitor
 from dredist.store.history import HistoryStore, Overtaken
-from tests.jobs.monitor.helpers import day, field, write_days
+from tests.monitor.helpers import day, field, write_days
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "monitor-1"
 

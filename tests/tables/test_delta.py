@@ -7,7 +7,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from dredist import InputError
 from dredist.engine.inputs import open_table
-from dredist.tables.delta import DeltaLog, delta_files
+from dredist.tables.formats.delta import DeltaLog, delta_files
 
 
 def table(start):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dredist.jobs.monitor.prometheus import _HELP
+from dredist.monitor.prometheus import _HELP
 
 RECIPE = Path(__file__).parents[2] / "workflows" / "monitor_lake"
 PROGRAMS = Path(sys.executable).parent

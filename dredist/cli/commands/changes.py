@@ -24,7 +24,7 @@ def changes(
     flags: Flags,
 ) -> None:
     """Find when the data changed and stayed changed."""
-    from dredist.jobs.changes import changes as find_changes
+    from dredist.api.changes import changes as find_changes
 
     with flags.running():
         result = find_changes(flags.source(data), time, every, score=score, **flags.job_options)

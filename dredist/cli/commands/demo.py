@@ -22,17 +22,18 @@ def demo(
     out: Annotated[str, typer.Option(help="Folder for the results.", metavar="DIR")] = "dredist-demo",
 ) -> None:
     """Find odd flights, then monitor a year of them day by day."""
+    from dredist.api.monitor import run_monitor
+    from dredist.api.outliers import outliers
     from dredist.jobs.demo import read_flights
-    from dredist.jobs.monitor.demo import monitor_flights
-    from dredist.jobs.outliers import outliers
+    from dredist.monitor.demo import configure_flights
     from dredist.store.output import OutputFolder
 
     if "://" in out:
         raise InputError("The demo writes to a local folder. Give --out a path.")
     path, table = os.path.join(out, "flights.parquet"), read_flights()
-    folder = OutputFolder(out, overwrite=flags.overwrite or os.path.exists(path))
-    folder.begin()
-    folder.write_table("flights.parquet", table)
+    with OutputFolder(out, overwrite=flags.overwrite or os.path.exists(path)).claimed() as folder:
+        folder.begin()
+        folder.write_table("flights.parquet", table)
     flags = dataclasses.replace(flags, out=out, overwrite=True, columns=[_COLUMNS])
     with flags.running():
         command = ["dredist", "outliers", path, "--reference-where", _REFERENCE, "--data-where", _DATA]
@@ -44,7 +45,7 @@ def demo(
         watched = os.path.join(out, "monitor")
         command = ["dredist", "monitor", "run", os.path.join(watched, "flights.toml")]
         _announce("\nWhich days of 2013 were unlike the 28 before them?", command)
-        year = monitor_flights(path, watched)
+        year = run_monitor(configure_flights(path, watched))
     if not flags.json:
         flags.conclude(year, watched)
 

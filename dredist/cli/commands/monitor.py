@@ -16,7 +16,7 @@ def init(
     data: Annotated[str | None, typer.Option(metavar="PATH", help="The data to watch.")] = None,
 ) -> None:
     """Write a commented configuration."""
-    from dredist.jobs.monitor.starter import write_starter
+    from dredist.monitor.starter import write_starter
 
     write_starter(config, data)
     print(f"Wrote {config}. Check its [source], then: dredist monitor run {config}")
@@ -34,7 +34,7 @@ def run(
     ] = None,
 ) -> None:
     """Read the new snapshots, judge them and write the report."""
-    from dredist.jobs.monitor.run import run_monitor
+    from dredist.api.monitor import run_monitor
     from dredist.report.text import inert
 
     with flags.running():
@@ -49,7 +49,7 @@ def run(
 @with_flags("out", "json", "fail_on_alert")
 def report(config: Config, flags: Flags) -> None:
     """Write the report again, from the store alone."""
-    from dredist.jobs.monitor.run import report_monitor
+    from dredist.api.monitor import report_monitor
 
     result = report_monitor(config, out=flags.out)
     flags.conclude(result, result.out)
@@ -63,7 +63,7 @@ def compare(
     flags: Flags,
 ) -> None:
     """Set one range of snapshots against another, from the store alone."""
-    from dredist.jobs.monitor.compare import compare_ranges
+    from dredist.api.monitor import compare_ranges
 
     flags.conclude(compare_ranges(config, reference, current, out=flags.out, overwrite=flags.overwrite))
 

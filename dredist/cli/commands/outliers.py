@@ -43,8 +43,8 @@ def score(
     dry_run: DryRun = False,
 ) -> None:
     """Score and flag new rows with a saved outlier model."""
-    from dredist.models.loading import load
-    from dredist.models.outliers.model import OutlierModel
+    from dredist.api.loading import load
+    from dredist.detector.model import OutlierModel
     from dredist.tables.files import redact
 
     fitted = load(model)
@@ -57,7 +57,7 @@ def score(
 
 
 def _run(flags: Flags, inputs: tuple[Any, Any], dry_run: bool, method: str, **options: Any) -> None:
-    from dredist.jobs.outliers import outliers as job
+    from dredist.api.outliers import outliers as job
     from dredist.jobs.outliers.plan import plan_outliers
 
     options |= {"keep": split_names(flags.keep), **flags.job_options}

@@ -16,10 +16,10 @@ def priors(
     flags: Flags,
 ) -> None:
     """Estimate each class's share of a table that has no labels."""
-    from dredist.jobs.priors import estimate_priors
+    from dredist.api.priors import run_priors
 
     with flags.running():
-        result = estimate_priors(*flags.pair(train, target), label=label, **flags.job_options)
+        result = run_priors(*flags.pair(train, target), label=label, **flags.job_options)
     flags.conclude(result)
 
 

@@ -21,7 +21,7 @@ def shift(
     sample: Annotated[bool, typer.Option(help="Keep typical rows for the report.")] = True,
 ) -> None:
     """Say whether the data has shifted, by how much, and in which columns."""
-    from dredist.jobs import shift as job
+    from dredist.api import shift as job
 
     with flags.running():
         sides = flags.pair(reference, current)

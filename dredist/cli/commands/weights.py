@@ -19,10 +19,10 @@ def weights(
     flags: Flags,
 ) -> None:
     """Weigh training rows so that they resemble a target."""
-    from dredist.jobs.weights import weigh
+    from dredist.api.weights import run_weights
 
     with flags.running():
-        result = weigh(
+        result = run_weights(
             *flags.pair(train, target),
             flatten=flatten,
             clip=clip,

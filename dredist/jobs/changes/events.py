@@ -13,15 +13,15 @@ import pandas as pd
 
 from dredist.errors import InputError
 from dredist.jobs.changes.result import FEWEST_STEPS, ChangesResult, Timeline
-from dredist.jobs.monitor.periods import Periods
-from dredist.jobs.sketch.basis import learn_basis
-from dredist.jobs.sketch.summing import sketch_groups
 from dredist.kernel.threads import single_threaded_blas
-from dredist.models.comparison import Comparison, compare
-from dredist.models.sketch import Sketch
+from dredist.sketches.comparison import Comparison, compare
+from dredist.sketches.learning import learn_basis
+from dredist.sketches.sketch import Sketch
+from dredist.sketches.summing import sketch_groups
 from dredist.solve.change_scores import ChangeScore, choose_window
 from dredist.solve.change_search import Found, search_periods
 from dredist.solve.seasons import calendar_seasons
+from dredist.tables.periods import Periods
 from dredist.tables.table import Table
 
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86_400, "week": 604_800, "month": 2_629_746}

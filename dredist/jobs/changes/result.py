@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from dredist.jobs.result import Result, input_summary
-from dredist.models.comparison import Comparison
+from dredist.sketches.comparison import Comparison
 from dredist.solve.change_search import Found
 from dredist.tables.table import Table
 
@@ -45,7 +45,7 @@ class ChangesResult(Result):
     """The change score between the windows before and from each position or time."""
     _found: Found
     _timeline: Timeline
-    _kind = "changes"
+    kind = "changes"
 
     @classmethod
     def of(cls, found: Found, timeline: Timeline, causes: Sequence[tuple[str, str]]) -> ChangesResult:

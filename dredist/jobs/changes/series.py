@@ -10,14 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dredist.encoding.kinds import names_a_period
+from dredist.encoding.learn import select_columns
 from dredist.engine.sampling import take_rows
 from dredist.errors import InputError
 from dredist.jobs.changes.result import FEWEST_STEPS, ChangesResult, Timeline
 from dredist.kernel.threads import single_threaded_blas
 from dredist.solve.change_search import Found, search_series
 from dredist.solve.seasons import calendar_seasons
-from dredist.tables.encoding.kinds import names_a_period
-from dredist.tables.encoding.learn import select_columns
 from dredist.tables.names import listing
 from dredist.tables.schema import is_instant, is_number
 from dredist.tables.table import Table

@@ -1,5 +1,1 @@
 """Which rows are strange: the job, what workers tally, and the explanations."""
-
-from dredist.jobs.outliers.job import outliers
-
-__all__ = ["outliers"]

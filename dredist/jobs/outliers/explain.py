@@ -10,14 +10,14 @@ import pandas as pd
 import pyarrow as pa
 from scipy.cluster.hierarchy import fcluster, linkage
 
+from dredist.detector.scorer import Measures
+from dredist.encoding.coders import LevelCoder
+from dredist.encoding.encoder import ColumnEncoding
+from dredist.encoding.views import Views
+from dredist.encoding.wording import spell, spell_column, usual_values
 from dredist.kernel.basis import squared_distances
 from dredist.kernel.centers import place_centers
-from dredist.models.outliers.scorer import Measures
-from dredist.tables.encoding.coders import LevelCoder
-from dredist.tables.encoding.encoder import ColumnEncoding
-from dredist.tables.encoding.views import Views
 from dredist.tables.values import decoded
-from dredist.tables.wording import spell, spell_column, usual_values
 
 _MOST_REASONS = 3
 _MINOR_SHARE = 0.3

@@ -1,8 +1,7 @@
-"""`dredist.outliers`."""
+"""Scoring and flagging the rows of a table."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,22 +11,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dredist.detector.fit import Fit, fit_detector
+from dredist.detector.folds import OUTPUTS
+from dredist.detector.model import OutlierModel
+from dredist.encoding.learn import check_compatible
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import RowMap, exact_frame, kept_columns, lazy_frame, run_rows
 from dredist.engine.sampling import take_rows
 from dredist.errors import InputError
+from dredist.fitting.pair import open_for
 from dredist.jobs.outliers.explain import Departures
 from dredist.jobs.outliers.tally import MAX_FLAGGED, Tally
 from dredist.jobs.outliers.writing import fit_once, keep_flagged, only_candidates, open_checkpoint
-from dredist.jobs.result import Result, finish, input_summary
-from dredist.models.outliers.fit import Fit, fit_detector
-from dredist.models.outliers.folds import OUTPUTS
-from dredist.models.outliers.model import OutlierModel
-from dredist.models.pair import open_for
+from dredist.jobs.result import Result, input_summary
 from dredist.solve.discovery import benjamini_hochberg
 from dredist.store.checkpoint import Checkpoint
 from dredist.store.output import FLAGGED_SCORES, OutputFolder
-from dredist.tables.encoding.learn import check_compatible
 from dredist.tables.names import as_names
 from dredist.tables.table import Table
 
@@ -36,7 +35,7 @@ RESERVED = (*OUTPUTS, "top_column", "reason", "group")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OutlierResult(Result):
-    _kind = "outliers"
+    kind = "outliers"
 
     _scores: Any
     """A frame, or a function that makes a lazy one: its graph grows with the table, and often nobody asks."""
@@ -72,48 +71,22 @@ class OutlierResult(Result):
         }
 
 
-def outliers(
+def find_outliers(
     reference: Any,
     data: Any,
+    folder: OutputFolder | None,
     *,
-    out: str | os.PathLike[str] | None = None,
-    fdr: float = 0.05,
-    keep: Any = None,
-    method: str = "combined",
-    columns: Any = None,
-    exclude: Any = None,
-    flagged_only: bool = False,
-    overwrite: bool = False,
-    random_state: Any = 0,
+    fdr: float,
+    keep: Any,
+    method: str,
+    columns: Any,
+    exclude: Any,
+    flagged_only: bool,
+    random_state: Any,
 ) -> OutlierResult:
-    """Score every row of ``data`` against ``reference``, and flag those worth a look.
-
-    Parameters
-    ----------
-    reference
-        A table of ordinary rows; or a fitted model, to score and flag without fitting again.
-    data
-        The table to examine.
-    out
-        A folder for the scores, the flagged rows, the model and the report.
-    fdr
-        The share of flagged rows that may be false alarms, on average.
-    keep
-        Columns to copy beside each row's score.
-    method
-        "combined", or "ulsif" for the published detector alone.
-    columns, exclude
-        Use only these columns, or all but these.
-    flagged_only
-        Write every flagged row's scores to ``flagged_scores/``, and no ``scores/``.
-    overwrite
-        Replace earlier results in ``out``, once the new ones are complete. A run that did not finish
-        needs no such leave: the same call resumes it.
-    """
     check_fdr(fdr)
-    if flagged_only and out is None:
+    if flagged_only and folder is None:
         raise InputError("`flagged_only` chooses what is written, so it needs a folder. Give --out one.")
-    folder = None if out is None else OutputFolder(out, overwrite=overwrite)
     tables = open_inputs(reference, data, is_narrowed=columns is not None or exclude is not None)
     kept = kept_columns(tables["data"], keep, RESERVED)
 
@@ -137,9 +110,9 @@ def outliers(
         "method": str(method), "columns": columns is not None and as_names(columns), "exclude": as_names(exclude),
         "keep": kept, "fdr": float(fdr), "flagged_only": bool(flagged_only),
     }  # fmt: skip
-    with folder.claimed(list(tables.values())):
-        checkpoint = open_checkpoint(folder, tables, reference, random_state, options)
-        return _write(checkpoint, tables, fit, kept, fdr, flagged_only)
+    folder.admit(list(tables.values()))
+    checkpoint = open_checkpoint(folder, tables, reference, random_state, options)
+    return _write(checkpoint, tables, fit, kept, fdr, flagged_only)
 
 
 def check_fdr(fdr: Any) -> None:
@@ -174,8 +147,6 @@ def _write(
             result = replace(result, _scores=partial(lazy_frame, table, job, written))
     fitted.model.save(folder.model_url)
     folder.write_table("flagged.parquet", pa.Table.from_pandas(result.flagged, preserve_index=False))
-    finish(result, folder)
-    checkpoint.close()
     return result
 
 

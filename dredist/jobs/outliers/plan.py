@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dredist.detector.folds import OUTPUTS
+from dredist.detector.model import OutlierModel
+from dredist.encoding.learn import choose_kinds, learn_encoder, select_columns
 from dredist.engine.per_row import kept_columns
 from dredist.engine.plan import describe_passes, task_bytes
 from dredist.engine.sampling import random_generator, sample_rows
 from dredist.jobs.outliers.job import RESERVED, check_fdr, open_inputs
 from dredist.jobs.result import Result, input_summary
-from dredist.models.outliers.folds import OUTPUTS
-from dredist.models.outliers.model import OutlierModel
 from dredist.store.output import OutputFolder
-from dredist.tables.encoding.learn import choose_kinds, learn_encoder, select_columns
 from dredist.tables.table import Table
 
 _BLOCKS_SAMPLED, _ROWS_SAMPLED = 8, 20_000
@@ -29,7 +29,7 @@ _SCORING = (("Scoring", "data"), ("Explaining", "data"))
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan(Result):
-    _kind = "plan"
+    kind = "plan"
 
     passes: pd.DataFrame
     task_bytes: int

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from dredist.detector.fit import Fit
+from dredist.detector.model import OutlierModel, from_stored
 from dredist.engine.cluster import client_for
 from dredist.engine.health import require_visible
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.per_row import Outputs, RowMap
-from dredist.models.outliers.fit import Fit
-from dredist.models.outliers.model import OutlierModel, from_stored
 from dredist.store.checkpoint import Checkpoint
 from dredist.store.output import OutputFolder
 from dredist.store.partitions import Partitions

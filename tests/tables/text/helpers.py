@@ -9,10 +9,10 @@ import fsspec
 import pyarrow as pa
 
 from dredist.tables.files import list_files, locate
+from dredist.tables.formats.text import jsonl, span, spool
+from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.formats.text.survey import survey_text
 from dredist.tables.piece import Survey
-from dredist.tables.text import jsonl, span, spool
-from dredist.tables.text.options import TextOptions
-from dredist.tables.text.survey import survey_text
 
 _folders = count()
 
@@ -71,7 +71,7 @@ def tiny_spans(span_bytes=64, chunk_bytes=24):
     """Small files then take the paths of large ones."""
     with (
         mock.patch.multiple(span, SPAN_BYTES=span_bytes, CHUNK_BYTES=chunk_bytes, _LOOK_AHEAD=8),
-        mock.patch("dredist.tables.text.span.blocks", _in_small_blocks(span.blocks)),
+        mock.patch("dredist.tables.formats.text.span.blocks", _in_small_blocks(span.blocks)),
         mock.patch.object(jsonl, "_PART_BYTES", chunk_bytes // 2),
         mock.patch.object(spool, "SMALLEST_SPAN_BYTES", 0),
     ):

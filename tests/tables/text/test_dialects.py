@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from dredist import InputError
-from dredist.tables.text.options import TextOptions
+from dredist.tables.formats.text.options import TextOptions
 from tests.tables.text.helpers import read, read_path, tiny_spans
 
 HEADER = "city,price,zip,day\n"

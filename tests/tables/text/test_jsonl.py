@@ -117,8 +117,8 @@ def test_keys_that_are_data_are_refused():
 
 
 def test_sparse_fields_are_read_a_bounded_number_of_cells_at_a_time(monkeypatch):
-    monkeypatch.setattr("dredist.tables.text.jsonl._MOST_CELLS", 20)
-    monkeypatch.setattr("dredist.tables.text.jsonl._PART_BYTES", 30)
+    monkeypatch.setattr("dredist.tables.formats.text.jsonl._MOST_CELLS", 20)
+    monkeypatch.setattr("dredist.tables.formats.text.jsonl._PART_BYTES", 30)
     content = "".join(f'{{"é{i % 7}": {i}}}\n' for i in range(70)).encode("cp1252")
     assert read(content).columns == {
         f"é{k}": [i if i % 7 == k else None for i in range(70)] for k in range(7)

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 from dredist import InputError
 from dredist.tables.files import list_files, locate
+from dredist.tables.formats.text import span, spool
+from dredist.tables.formats.text.layout import MAX_LINE_BYTES
+from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.formats.text.survey import survey_text
 from dredist.tables.schema import MAX_COLUMNS
-from dredist.tables.text import span, spool
-from dredist.tables.text.layout import MAX_LINE_BYTES
-from dredist.tables.text.options import TextOptions
-from dredist.tables.text.survey import survey_text
 from tests.tables.text.helpers import map_here, read, read_path, table_of, tiny_spans
 
 ROWS = "a,b\n" + "1,x\n" * 40

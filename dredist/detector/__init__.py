@@ -1,0 +1,1 @@
+"""The outlier score, its parts and its calibration."""

@@ -1,0 +1,164 @@
+"""The frozen map from a table's columns to floats."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dredist.encoding.coders import CODERS, Coder, LinearCoder
+from dredist.encoding.views import Views
+from dredist.errors import InputError
+from dredist.tables.values import distinct
+
+KINDS = ("number", "category", "text", "ip", "time", "length")
+_BY_DISTINCT_VALUE = ("category", "text", "ip")
+_ENCODED_CELLS = 2**22
+
+
+class _Recent(threading.local):
+    """The distinct values that a thread last met, and their encoding: a file's batches share a dictionary."""
+
+    pair: tuple[Any, Any] = (None, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Recent, ()
+
+
+@dataclass(frozen=True)
+class ColumnEncoding:
+    name: str
+    kind: str
+    """One of ``KINDS``, or "empty" for a column that had no values."""
+    coders: tuple[Coder, ...]
+    description: str
+    """How it is encoded, in words."""
+    usual: str = ""
+    """The sample's usual values, in words."""
+
+    @property
+    def width(self) -> int:
+        return sum(coder.width for coder in self.coders)
+
+    def encode(self, array: pa.Array, out: np.ndarray) -> None:
+        """Fill ``out``, of shape (width, rows)."""
+        if self.kind not in _BY_DISTINCT_VALUE:
+            self._encode_each(array, out)
+            return
+        from dredist.kernel.lookups import pick
+
+        values, positions = distinct(array)
+        known, encoded = self._recent.pair
+        if not (known and known.equals(values)):
+            encoded = np.empty((self.width, len(values)), out.dtype)
+            self._encode_each(values, encoded)
+            self._recent.pair = values, encoded
+        pick(encoded, (positions,), (out,))
+
+    @cached_property
+    def _recent(self) -> _Recent:
+        return _Recent()
+
+    def _encode_each(self, array: pa.Array, out: np.ndarray) -> None:
+        views, start = Views(array), 0
+        for coder in self.coders:
+            coder.encode(views, out[start : start + coder.width])
+            start += coder.width
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    columns: tuple[ColumnEncoding, ...]
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Why each other column is not used."""
+    inputs: tuple[str, ...] | None = None
+    """The input's columns in its own order, by which an array is read. Empty if the tables disagreed on it."""
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        """Each column's coordinates."""
+        ends = np.cumsum([column.width for column in self.columns]).tolist()
+        return {
+            column.name: slice(end - column.width, end)
+            for column, end in zip(self.columns, ends, strict=True)
+        }
+
+    @cached_property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    @property
+    def slice_rows(self) -> int:
+        """The most rows to encode at once."""
+        return max(1024, _ENCODED_CELLS // self.width)
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return all(isinstance(coder, LinearCoder) for column in self.columns for coder in column.coders)
+
+    def encode(self, data: pa.RecordBatch | pa.Table, dtype: Any = np.float32) -> np.ndarray:
+        """Shape (rows, width), each coordinate contiguous, as the tile loops want it."""
+        out = np.empty((self.width, len(data)), dtype if self.is_linear else np.float32)
+        for column in self.columns if len(data) else ():
+            array = data.column(column.name)
+            array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+            column.encode(array, out[self.slices[column.name]])
+        if self.is_linear and not np.isfinite(out).all():
+            name = self.names[int(np.isfinite(out).all(axis=1).argmin())]
+            raise InputError(
+                f"Column {name!r} has values that are missing (NaN), infinite or not numbers, which this method "
+                "cannot place in the input's own units. Fill or drop them, or exclude the column."
+            )
+        return out.astype(dtype, copy=False).T
+
+    def encode_in_slices(self, data: pa.RecordBatch, dtype: Any = np.float32) -> Iterator[np.ndarray]:
+        """The same rows a slice at a time, which bounds memory when categories make the encoding wide."""
+        count = -(-len(data) // self.slice_rows)
+        # Even, as a short last slice would cost as much for its distinct values as a long one.
+        for start, stop in pairwise(np.linspace(0, len(data), count + 1).astype(int)):
+            yield self.encode(data.slice(start, stop - start), dtype)
+
+    def describe(self) -> pd.DataFrame:
+        """A row for each column: name, used, kind, encoding (or why it is left out) and usual values."""
+        used = [(c.name, True, c.kind, c.description, c.usual) for c in self.columns]
+        unused = [(name, False, "", reason, "") for name, reason in self.left_out.items()]
+        return pd.DataFrame(used + unused, columns=["name", "used", "kind", "encoding", "usual"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON-ready."""
+        tags = {kind: tag for tag, kind in CODERS.items()}
+        columns = [
+            _fields(column)
+            | {"coders": [{"type": tags[type(coder)], **_fields(coder)} for coder in column.coders]}
+            for column in self.columns
+        ]
+        return {"columns": columns, "left_out": dict(self.left_out), "inputs": self.inputs}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Encoder:
+        columns = [
+            ColumnEncoding(**{**column, "coders": tuple(map(_coder, column["coders"]))})
+            for column in stored["columns"]
+        ]
+        inputs = stored.get("inputs")
+        return cls(tuple(columns), stored["left_out"], None if inputs is None else tuple(inputs))
+
+
+def _fields(instance: Any) -> dict[str, Any]:
+    return {item.name: getattr(instance, item.name) for item in fields(instance)}
+
+
+def _coder(stored: Mapping[str, Any]) -> Coder:
+    values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    return CODERS[values.pop("type")](**values)

@@ -1,0 +1,75 @@
+"""Values in words, for explanations and reports."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dredist.encoding.views import DAY, Views
+from dredist.tables.schema import is_instant, is_sequence
+from dredist.tables.values import as_instants, as_numbers, as_seconds, as_text, decoded, is_missing
+
+
+def spell(value: Any, most: int = 60) -> str:
+    """A short spelling of one cell."""
+    if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
+        return "missing"
+    if isinstance(value, float | np.floating):
+        return f"{value:,.0f}" if 10_000 <= abs(float(value)) < 1e15 else f"{value:.4g}"
+    text = str(value) or '""'
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def spell_column(array: pa.Array | pa.ChunkedArray) -> list[str]:
+    array = decoded(array)
+    if is_sequence(array.type):
+        return [
+            "missing" if np.isnan(count) else f"{count:.0f} items" for count in Views(array).numbers("items")
+        ]
+    if pa.types.is_duration(array.type):
+        array = pa.array(as_numbers(array)[0])
+    if is_instant(array.type):
+        array = pc.strftime(
+            as_instants(array).cast(pa.timestamp("s"), safe=False), "%a %Y-%m-%d %H:%M:%S UTC"
+        )
+    return [
+        spell(value) for value in (array if pa.types.is_floating(array.type) else as_text(array)).to_pylist()
+    ]
+
+
+def usual_values(kind: str, views: Views) -> str:
+    """The commonest levels, or the middle 90% of numbers and of times of day."""
+    missing = is_missing(views.array).mean()
+    if missing > 0.95:
+        return "missing"
+    if kind in ("number", "length"):
+        values = views.numbers("items" if kind == "length" else "value")
+    else:
+        values = as_seconds(views.array) % DAY if kind == "time" else np.empty(0)
+    if len(values := values[np.isfinite(values)]) == 0:
+        return _commonest(views.text("value"))
+    ends = np.quantile(values, [0.05, 0.95], method="nearest")
+    spelled = _spell_clock(ends) if kind == "time" else _spell_ends(ends)
+    unit = {"time": " UTC", "length": " items"}.get(kind, "")
+    return " to ".join(dict.fromkeys(spelled)) + unit + (" or missing" if missing > 0.1 else "")
+
+
+def _spell_clock(seconds: np.ndarray) -> list[str]:
+    return [f"{each // 3600:02.0f}:{each % 3600 // 60:02.0f}" for each in seconds]
+
+
+def _spell_ends(ends: np.ndarray) -> list[str]:
+    """A narrow range gets the digits that tell its ends apart."""
+    is_narrow = ends[0] != ends[1] and np.ptp(ends) < 1e-2 * np.abs(ends).max()
+    return [f"{end:.12g}" if is_narrow else spell(end) for end in ends]
+
+
+def _commonest(text: pa.Array) -> str:
+    tally = pa.Table.from_struct_array(pc.value_counts(text))
+    top = tally.sort_by([("counts", "descending"), ("values", "ascending")])[:3].to_pylist()
+    shown = [level for level in top if level["counts"] >= 0.02 * top[0]["counts"]]
+    covered = sum(level["counts"] for level in shown) / len(text)
+    return ", ".join(spell(level["values"], 40) for level in shown) + (", …" if covered < 0.95 else "")

@@ -1,0 +1,1 @@
+"""Searching, counting and wording slices; ignore rules."""

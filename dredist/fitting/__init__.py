@@ -1,0 +1,1 @@
+"""From tables to encoders, templates and coefficients: what the estimators share."""

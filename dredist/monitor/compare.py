@@ -1,0 +1,63 @@
+"""`dredist monitor compare`: any range of snapshots against any other, from the store alone."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from dredist.errors import InputError
+from dredist.jobs.shift import ShiftResult, find_shift
+from dredist.monitor.config import read_config
+from dredist.monitor.history import open_history
+from dredist.monitor.names import Range, order, span
+from dredist.monitor.state import Era, State
+from dredist.store.output import OutputFolder
+
+
+def compare_ranges(
+    path: str | os.PathLike[str],
+    reference: str,
+    current: str,
+    folder: OutputFolder | None,
+) -> ShiftResult:
+    """Snapshots that are in both ranges count only as current."""
+    config = read_config(path)
+    history = open_history(config)
+    after = _select(history.state, current)
+    before = sorted(set(_select(history.state, reference)) - set(after), key=order)
+    if not before:
+        raise InputError(f"Every snapshot of {reference} is also in {current}. Give two different ranges.")
+    era = _shared_era(history.state, [*before, *after])
+    options: dict[str, Any] = {} if config.threshold is None else {"threshold": config.threshold}
+    sketches = history.total(era, before), history.total(era, after)
+    result = find_shift(*sketches, folder, **options)
+    names = {"reference": _label(history.state, before), "current": _label(history.state, after)}
+    return replace(result, _inputs=result._inputs | {"inputs": names})
+
+
+def _select(state: State, text: str) -> list[str]:
+    names = list(state.timeline())
+    if "," in text and not any("," in name for name in names):
+        return sorted({name for part in text.split(",") for name in _select(state, part.strip())}, key=order)
+    chosen = names[-1:] if text == "latest" else Range.parse(text).select(names)
+    if not chosen:
+        raise InputError(f"The store has no snapshot in {text}. It has {span(names) if names else 'none'}.")
+    return chosen
+
+
+def _label(state: State, chosen: list[str]) -> str:
+    runs = groupby(state.timeline(), set(chosen).__contains__)
+    return ",".join(span(list(names)) for inside, names in runs if inside)
+
+
+def _shared_era(state: State, names: list[str]) -> Era:
+    for era in reversed(state.eras):
+        if set(names) <= set(era.names()):
+            return era
+    held = " and ".join(span(era.names()) for era in state.eras if era.names())
+    raise InputError(
+        f"These snapshots were sketched on different bases, which cannot be compared. The bases hold {held}: "
+        "keep both ranges within one."
+    )

@@ -1,0 +1,165 @@
+"""Learning a basis: the first, or a new one once the data has moved for good."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from dredist.errors import InputError
+from dredist.monitor.config import Config
+from dredist.monitor.filters import passing
+from dredist.monitor.history import History
+from dredist.monitor.labels import label_columns
+from dredist.monitor.names import Range, date_in, span
+from dredist.monitor.opening import open_files, open_periods, require_present
+from dredist.monitor.sources import Listing, Snapshot
+from dredist.monitor.state import Era
+from dredist.sketches.learning import learn_basis
+from dredist.tables.files import File
+from dredist.tables.names import find_name
+from dredist.tables.table import Table
+
+# A basis is learnt from a week of snapshots, or from more if they are small.
+_SNAPSHOTS, _ENOUGH_ROWS, _MOST_SNAPSHOTS = 7, 3000, 112
+FEWEST_ROWS = 50
+
+
+def prepare_era(history: History, config: Config, listing: Listing, new_basis: str | None) -> None:
+    """Bring the newest era in line with the configuration. There is none until there are enough rows."""
+    state, snapshots = history.state, listing.snapshots
+    if new_basis is not None:
+        snapshots = _starting_at(snapshots, new_basis)
+    if not state.eras or (new_basis is not None and not _has_basis_from(history, config, snapshots[0].name)):
+        era = _learn(history, config, listing, snapshots)
+        if era is None and state.eras:
+            raise InputError(
+                f"There are under {FEWEST_ROWS} readable rows from {new_basis} on. Start earlier."
+            )
+        if era is None:
+            return
+        state.source = listing.identity
+        state.eras.append(era)
+    era = state.eras[-1]
+    for key, value in _settings(config).items():
+        if era.settings.get(key) != value:
+            was = "not set" if era.settings.get(key) is None else repr(era.settings[key])
+            raise InputError(
+                f"{config.path}: {key} was {was} when the store's basis was learnt. Change it "
+                "back, or run once with --new-basis SNAPSHOT to apply it from that snapshot on."
+            )
+    history.basis(era)  # Refuses a damaged basis before any work.
+    own = [s for s in listing.snapshots if state.era_for(s.name) is era]
+    _check_baseline(config, [*era.names(), *(s.name for s in own)], dated=any(s.version for s in own))
+    era.baseline, era.threshold = config.baseline, config.threshold
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    return {
+        "source.path": config.source.label,
+        "columns": config.columns and sorted(config.columns),
+        "exclude": sorted(config.exclude),
+        "keep_rows": config.keep_rows,
+        "seed": config.seed,
+        "source.where": config.source.where,
+        "source.kinds": config.source.kinds or None,
+    }
+
+
+def _starting_at(snapshots: list[Snapshot], start: str) -> list[Snapshot]:
+    wanted = Range(Range.parse(start).first, "")
+    chosen = snapshots[-1:] if start == "latest" else [s for s in snapshots if s.name in wanted]
+    # A misspelt name may sort before every snapshot, and would have them all read again.
+    if not chosen or (start != "latest" and chosen[0].name not in Range.parse(start)):
+        held = span([snapshot.name for snapshot in snapshots]) if snapshots else "none"
+        raise InputError(f"--new-basis names no snapshot: {start}. The source has {held}, or say `latest`.")
+    return chosen
+
+
+def _has_basis_from(history: History, config: Config, start: str) -> bool:
+    """Repeating the command, as after a crash, must not add another basis."""
+    era = history.state.eras[-1]
+    with suppress(InputError):
+        same = all(era.settings.get(key) == value for key, value in _settings(config).items())
+        return era.start == start and same and bool(history.basis(era))
+    return False
+
+
+def _check_baseline(config: Config, names: Sequence[str], dated: bool) -> None:
+    if config.baseline.range and not Range.parse(config.baseline.range).select(names):
+        raise InputError(
+            f"{config.path}: baseline.range {config.baseline.range} holds no snapshot on the current basis, "
+            f"which has {span(list(names)) if names else 'none'}. Move the range."
+        )
+    if config.baseline.same_weekday and names and not dated and not any(map(date_in, names)):
+        raise InputError(
+            f"{config.path}: baseline.same_weekday needs snapshots that are named by date, and these have "
+            f"names such as {names[-1]!r}. Use baseline.last."
+        )
+
+
+def _learn(history: History, config: Config, listing: Listing, snapshots: list[Snapshot]) -> Era | None:
+    teachers = snapshots
+    if snapshots:
+        _check_baseline(config, [s.name for s in snapshots], dated=bool(snapshots[0].version))
+    if config.baseline.range:
+        teachers = [snapshot for snapshot in snapshots if snapshot.name in Range.parse(config.baseline.range)]
+    count = _SNAPSHOTS
+    table, owners = _first_rows(history, config, teachers, count)
+    while table.rows < _ENOUGH_ROWS and count < min(len(teachers), _MOST_SNAPSHOTS):
+        count *= 2
+        table, owners = _first_rows(history, config, teachers, count)
+    if config.source.where and teachers and not table.rows:
+        raise InputError(
+            f"{config.path}: no row of {span([s.name for s in teachers[:count]])} passes source.where. "
+            "Check the filter, or start later with source.since."
+        )
+    if table.rows < FEWEST_ROWS:
+        return None
+    named = [*(config.columns or ()), *config.source.kinds]
+    labels = [
+        name for name in label_columns(table, owners, config.source.periods) if not find_name(name, named)
+    ]
+    split = [found for name in (*listing.split, *labels) if (found := find_name(name, table.columns))]
+    basis = learn_basis(
+        replace(table, name=config.source.label, kinds=config.source.kinds), columns=config.columns,
+        exclude=config.exclude, split=list(dict.fromkeys(split)), sample=config.keep_rows,
+        random_state=config.seed,
+    )  # fmt: skip
+    return Era(
+        snapshots[0].name, history.add_basis(basis), _settings(config), basis.names, dict(basis.left_out),
+        config.baseline, config.threshold,
+    )  # fmt: skip
+
+
+def _first_rows(
+    history: History, config: Config, snapshots: list[Snapshot], count: int
+) -> tuple[Table, dict[str, str]]:
+    """The first readable snapshots as one table, and the snapshot that each file belongs to."""
+    source = config.source
+    if source.periods and snapshots:
+        files = {key: file for snapshot in snapshots[:count] for key, file in snapshot.files.items()}
+        names = [snapshot.name for snapshot in snapshots[:count]]
+        return open_periods(source, files, names, history.state, source.where), {}
+    chosen: dict[str, File] = {}
+    owners: dict[str, str] = {}
+    failure = None
+    for snapshot in snapshots:
+        try:
+            own = snapshot.version.load().files if snapshot.version else list(snapshot.files.values())
+            if snapshot.version:
+                require_present(own)
+            if passing(open_files(own, snapshot.name, source), source.where).rows:
+                chosen |= {file.name: file for file in own}
+                owners = {file.name: snapshot.name for file in own} | owners
+                count -= 1
+        except InputError as error:
+            failure = error
+        except FileNotFoundError:
+            continue
+        if not count:
+            break
+    if failure and not chosen:
+        raise failure
+    return passing(open_files(list(chosen.values()), source.label, source), source.where), owners

@@ -1,0 +1,103 @@
+"""A monitor's state together with the store that holds it and its sketches."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from dredist.errors import InputError
+from dredist.monitor.config import Config
+from dredist.monitor.state import Era, State, from_json, to_json
+from dredist.sketches.basis import SketchBasis
+from dredist.sketches.learning import basis_of
+from dredist.sketches.sketch import Sketch
+from dredist.store.history import HistoryStore
+
+# Every run checks the sizes of all sketches and the content of this many. Each is also checked when used.
+_VERIFIED = 400
+_ADDED_TOGETHER = 64
+
+
+class Damaged(InputError):
+    def __init__(self, message: str, snapshot: str) -> None:
+        super().__init__(message)
+        self.snapshot = snapshot
+
+
+def open_history(config: Config) -> History:
+    """For reading: the store must have been run."""
+    history = History(HistoryStore(config.store))
+    if not history.state.eras:
+        raise InputError(
+            f"{history.store.name} holds no history yet. Run `dredist monitor run {config.path}`."
+        )
+    return history
+
+
+class History:
+    def __init__(self, store: HistoryStore) -> None:
+        self.store = store
+        self.number, stored = store.read()
+        self.state = from_json(stored) if stored else State()
+        self._committed = json.dumps(to_json(self.state))
+        self._bases: dict[str, SketchBasis] = {}
+
+    def commit(self) -> None:
+        """Store the state if it has changed."""
+        if self.state.eras and (text := json.dumps(to_json(self.state))) != self._committed:
+            self.number, self._committed = self.store.commit(self.number, to_json(self.state)), text
+
+    def add_basis(self, basis: SketchBasis) -> str:
+        name = self.store.new_basis_name()
+        basis.save(self.store.basis_location(name))
+        self._bases[name] = basis
+        return name
+
+    def basis(self, era: Era) -> SketchBasis:
+        if era.basis not in self._bases:
+            try:
+                self._bases[era.basis] = basis_of(self.store.basis_location(era.basis))
+            except InputError as error:
+                raise InputError(
+                    f"The basis bases/{era.basis} in {self.store.name} cannot be read: {error} "
+                    "Restore it, or go on with `dredist monitor run --new-basis SNAPSHOT`."
+                ) from None
+        return self._bases[era.basis]
+
+    def sketches(self, era: Era, names: Sequence[str]) -> Iterator[Sketch]:
+        basis, files = self.basis(era), [era.entries[name].sketch or "" for name in names]
+        for name, content in zip(names, self.store.get_sketches(files), strict=True):
+            try:
+                yield Sketch.from_bytes(content or b"", basis)
+            except InputError:
+                cure = "`dredist monitor run` makes it again if its rows are still there."
+                raise Damaged(f"{self.describe_damage(era, name)} {cure}", name) from None
+
+    def total(self, era: Era, names: Sequence[str]) -> Sketch:
+        sketches, total = self.sketches(era, names), Sketch.empty(self.basis(era))
+        while some := list(islice(sketches, _ADDED_TOGETHER)):
+            total = Sketch.total([total, *some])
+        return total
+
+    def check(self) -> None:
+        """Mark the damaged sketches, and unmark those that were restored."""
+        entries = [era.entries[name] for era in self.state.eras for name in era.names()]
+        files = [entry.sketch for entry in entries if entry.sketch]
+        marked = {entry.sketch for entry in entries if entry.sketch and entry.damaged}
+        damaged = self.store.damaged(files, read=sorted({*files[-_VERIFIED:], *marked}))
+        for entry in entries:
+            entry.damaged = entry.sketch in damaged
+
+    def describe_damage(self, era: Era, name: str) -> str:
+        file = self.store.sketch_name(era.entries[name].sketch or "")
+        return f"The sketch of {name} is damaged or missing ({file})."
+
+    def damage(self) -> dict[str, str]:
+        """A sentence for each snapshot whose sketch is marked as damaged."""
+        timeline = self.state.timeline()
+        return {
+            name: self.describe_damage(era, name)
+            for name, era in timeline.items()
+            if era.entries[name].damaged
+        }

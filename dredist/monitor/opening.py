@@ -1,0 +1,54 @@
+"""A snapshot's files as a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from dredist.engine.passes import map_items
+from dredist.monitor.config import Source
+from dredist.monitor.filters import InPeriods, passing
+from dredist.monitor.names import span
+from dredist.monitor.state import State
+from dredist.tables.files import File
+from dredist.tables.names import require_name
+from dredist.tables.opening import from_files
+from dredist.tables.periods import Periods
+from dredist.tables.table import Table
+
+
+def open_files(files: Sequence[File], name: str, source: Source) -> Table:
+    return from_files(files, name, source.text, map_items)
+
+
+def require_present(files: Sequence[File]) -> None:
+    """A table's log still names files that were cleaned up. A pass would wait for each to come back."""
+    for file, present in zip(files, map_items(_exists, files), strict=True):
+        if not present:
+            raise FileNotFoundError(file.name)
+
+
+def _exists(file: File) -> bool:
+    return file.fs.exists(file.path)
+
+
+def open_timed(files: Sequence[File], name: str, periods: Periods, source: Source) -> Table:
+    """Each file keeps its own type of time, so that its periods never depend on what it is read with."""
+    table = open_files(files, name, source)
+    if not table.rows:
+        return table
+    column = require_name(periods.column, table.columns, name, "source.time")
+    schema = table.schema.set(table.columns.index(column), pa.field(column, pa.null()))
+    return replace(table, schema=schema).regrouped([part for block in table.blocks for part in block.parts])
+
+
+def open_periods(
+    source: Source, files: dict[str, File], names: Sequence[str], state: State, where: str | None
+) -> Table:
+    """The rows that these files have in these periods."""
+    assert source.periods
+    table = open_timed(list(files.values()), span(list(names)), source.periods, source)
+    whole = {name for key in files for name in state.periods[key]} <= set(names)
+    return passing(table, where, None if whole else InPeriods(source.periods, tuple(names)))

@@ -1,0 +1,153 @@
+"""How a sketch counts one column: in bins between quantiles, or by category. Slot 0 counts missing values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dredist.encoding.views import DAY, Views
+from dredist.tables.values import as_seconds, as_text, distinct
+
+SLOTS = 64
+NAMED = 31
+"""The most categories that have a slot of their own. The rest share the other slots by hash."""
+LISTED = 256
+"""The most values without a slot of their own that a sketch lists for one column."""
+
+_TAILS = np.array([0.001, 0.003, 0.01, 0.02, 0.04])
+_QUANTILES = np.concatenate([_TAILS, np.arange(1, 14) / 14, 1 - _TAILS[::-1]])
+_FEW_VALUES = 28
+_LARGEST = float(np.finfo(np.float64).max)
+_LONGEST_VALUE = 80
+
+
+def choose_edges(values: np.ndarray, blur: float = 0.0) -> np.ndarray:
+    """Edges that are dense in the tails, give each frequent value a bin of its own, and touch no value.
+
+    A value then stays in its bin when it is rounded, as from float64 to float32. Values closer than ``blur``
+    count as one.
+    """
+    values = np.sort(values[np.isfinite(values)].astype(np.float64))
+    if len(values) == 0:
+        return np.empty(0)
+    starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > blur)
+    sizes = np.diff(starts, append=len(values))
+    low, high = values[starts], values[starts + sizes - 1]
+    ranks = np.append(_QUANTILES * len(values), [0, len(values) - 1]).astype(int)
+    picked = np.unique(np.searchsorted(starts, ranks, side="right") - 1)
+    if len(starts) <= _FEW_VALUES:
+        picked = np.arange(len(starts))
+    above, below = np.append(low[1:] - high[:-1], np.inf), np.append(np.inf, low[1:] - high[:-1])
+    frequent = sizes[picked] >= min(max(5, len(values) / 200), len(values))
+    atoms, others = picked[frequent], picked[~frequent & (picked < len(starts) - 1)]
+    rounding = np.maximum(2e-7 * np.abs(low[atoms]), max(blur, 1e-9 * (values[-1] - values[0]), 1e-300))
+    whole = np.where(low[atoms] == np.floor(low[atoms]), 0.25, np.inf)
+    margin = np.minimum.reduce([rounding, np.maximum(whole, blur), above[atoms] / 4, below[atoms] / 4])
+    edges = [
+        np.nextafter(low[atoms] - margin, -np.inf),
+        high[atoms] + margin,
+        high[others] + above[others] / 2,
+    ]
+    return np.unique(np.concatenate(edges).clip(-_LARGEST / 2, _LARGEST / 2))
+
+
+def count_between(values: np.ndarray, edges: np.ndarray, counts: np.ndarray) -> None:
+    """Fill one histogram. Values above the last edge go to the slot after it."""
+    from dredist.kernel.counting import count_bins
+
+    # Always read-only, so that the loop is compiled once for each type.
+    values = np.ascontiguousarray(values).view()
+    values.flags.writeable = False
+    count_bins(values, edges, counts[1:])
+    counts[0] = len(values) - counts[1:].sum()
+
+
+@dataclass(frozen=True)
+class NumberBins:
+    view: str
+    """"value", "items" for the length of a list, or "hour" for the time of day in UTC."""
+    edges: tuple[float, ...]
+
+    @classmethod
+    def learn(cls, view: str, array: pa.Array) -> NumberBins:
+        return cls(view, tuple(choose_edges(cls(view, ()).read(array)).tolist()))
+
+    def read(self, array: pa.Array) -> np.ndarray:
+        return as_seconds(array) % DAY / 3600 if self.view == "hour" else Views(array).numbers(self.view)
+
+    def count(self, values: np.ndarray, counts: np.ndarray) -> None:
+        count_between(values, self._edges, counts)
+
+    @property
+    def foreign_slot(self) -> int:
+        """Where infinity goes, and with it any word that stands where a number should."""
+        return len(self.edges) + 2
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        return np.array([*self.edges, _LARGEST])
+
+
+@dataclass(frozen=True)
+class Categories:
+    """One batch of a categorical column."""
+
+    values: pa.Array
+    slots: np.ndarray
+    """Of each of the distinct ``values``."""
+    positions: np.ndarray
+    """Of each row among them."""
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Categories:
+        return Categories(self.values, self.slots, self.positions[rows])
+
+
+@dataclass(frozen=True)
+class CategoryBins:
+    """Sharing by hash, and not as "seen" and "never seen", keeps the reference from looking special."""
+
+    names: tuple[str, ...]
+
+    @classmethod
+    def learn(cls, array: pa.Array) -> CategoryBins:
+        tally = pa.Table.from_struct_array(pc.value_counts(as_text(array).drop_null()))
+        tally = tally.sort_by([("counts", "descending"), ("values", "ascending")])
+        if len(tally) > NAMED:
+            tally = tally.filter(pc.field("counts") >= max(10, 0.015 * len(array)))
+        return cls(tuple(tally["values"][:NAMED].to_pylist()))
+
+    def read(self, array: pa.Array) -> Categories:
+        from dredist.kernel.counting import hash_texts
+
+        values, positions = distinct(array)
+        _, offsets, content = values.buffers()
+        bounds = np.frombuffer(offsets, np.int32)[values.offset : values.offset + len(values) + 1]
+        hashes = hash_texts(np.frombuffer(content or b"", np.uint8).copy(), bounds.copy())
+        shared = 1 + NAMED + (hashes % np.uint64(SLOTS - 1 - NAMED)).astype(np.int64)
+        named = pc.index_in(values, value_set=pa.array(self.names, pa.string())).fill_null(-1).to_numpy()
+        slots = np.where(named >= 0, 1 + named, shared)
+        return Categories(values, np.where(values.is_null(), 0, slots), positions)
+
+    def count(self, column: Categories, counts: np.ndarray) -> dict[str, int]:
+        """Fill one histogram, and return the commonest values that have no slot of their own."""
+        tally = np.bincount(column.positions, minlength=len(column.slots))
+        counts[:] = np.bincount(column.slots, tally, minlength=SLOTS)
+        others = np.flatnonzero((tally > 0) & (column.slots > NAMED))
+        if len(others) > LISTED:
+            others = others[np.argsort(-tally[others], kind="stable")[: LISTED // 8]]
+        listed: dict[str, int] = {}
+        for value, rows in zip(column.values.take(others).to_pylist(), tally[others].tolist(), strict=True):
+            listed[value[:_LONGEST_VALUE]] = listed.get(value[:_LONGEST_VALUE], 0) + rows
+        return listed
+
+
+Bins = NumberBins | CategoryBins
+
+
+def learn_bins(kind: str, array: pa.Array) -> Bins:
+    view = {"number": "value", "length": "items", "time": "hour"}.get(kind)
+    return NumberBins.learn(view, array) if view else CategoryBins.learn(array)

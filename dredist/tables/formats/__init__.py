@@ -1,0 +1,1 @@
+"""One module for each format, behind one protocol and one registry."""

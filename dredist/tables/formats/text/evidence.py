@@ -1,0 +1,202 @@
+"""Tallies of how a column's values are spelt. They add up over chunks, spans and files."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dredist.tables.formats.text import cells
+from dredist.tables.formats.text.layout import KIND, VERBATIM
+from dredist.tables.formats.text.spelling import (
+    ALWAYS_MISSING,
+    NUMBERS,
+    PADDING,
+    TIMES,
+    WORDS,
+    Kind,
+    Spelling,
+    spelling_of,
+)
+
+_SAMPLE = 16
+_MOST_UNITS = 4
+
+
+class Example(NamedTuple):
+    value: str
+    line: int
+    file: str = ""
+
+
+@dataclass
+class Evidence:
+    counts: dict[Kind, int] = field(default_factory=dict)
+    examples: dict[Kind, Example] = field(default_factory=dict)
+    units: set[str] = field(default_factory=set)
+    """What is written beside the numbers; the empty string for nothing."""
+    zoned: set[bool] = field(default_factory=set)
+    """Whether times name their zone."""
+    items: set[pa.DataType] = field(default_factory=set)
+    """The types of the values in lists."""
+    meaning: bytes | None = None
+    has_stand_ins: bool = False
+    """Words such as ``none`` occur, which mean missing among numbers but are values among text."""
+    estimated: bool = False
+    """Some counts come from a sample of a chunk that was plainly text."""
+
+    def count(self, kinds: Iterable[Kind]) -> int:
+        return sum(self.counts.get(kind, 0) for kind in kinds)
+
+    def first(self, kinds: Iterable[Kind]) -> Example:
+        return min((self.examples[k] for k in kinds if k in self.examples), key=lambda e: (e.file, e.line))
+
+    def record(self, spelling: Spelling, count: int, example: Example) -> None:
+        kind = spelling.kind
+        if kind is Kind.MISSING:
+            self.has_stand_ins |= example.value.strip(PADDING) not in (*ALWAYS_MISSING, "NA")
+            return
+        self.counts[kind] = self.counts.get(kind, 0) + count
+        self.examples.setdefault(kind, example._replace(value=example.value[:100]))
+        if kind in NUMBERS and len(self.units) < _MOST_UNITS:
+            self.units.add(spelling.unit)
+        if kind in TIMES and spelling.parts:
+            self.zoned.add(spelling.is_zoned)
+
+    def absorb(self, later: Evidence, lines_above: int = 0, file: str = "") -> None:
+        for kind, count in later.counts.items():
+            self.counts[kind] = self.counts.get(kind, 0) + count
+            if kind not in self.examples:
+                value, line, source = later.examples[kind]
+                self.examples[kind] = Example(value, line + lines_above, source or file)
+        self.units |= later.units
+        self.zoned |= later.zoned
+        self.items |= later.items
+        self.meaning = self.meaning or later.meaning
+        self.has_stand_ins |= later.has_stand_ins
+        self.estimated |= later.estimated
+
+
+def examine(about: pa.Field, column: pa.Array, lines: np.ndarray) -> tuple[Evidence, pa.Array | None]:
+    """The tally of one chunk's column, and its typed values if finding the tally gave them."""
+    metadata = about.metadata or {}
+    evidence = Evidence(meaning=metadata.get(KIND))
+    if column.type != pa.string() or VERBATIM in metadata:
+        _record_typed(evidence, column, lines)
+        return evidence, None
+    if column.null_count == len(column):
+        return evidence, None
+    sample = [(spelling_of(value), Example(value, int(lines[row]))) for row, value in _sample(column)]
+    known = [(spelling, example) for spelling, example in sample if spelling.kind is not Kind.MISSING]
+    if _is_plainly_text([spelling.kind for spelling, _ in known], len(column)):
+        _record_sample(evidence, sample, len(column) - column.null_count)
+        return evidence, None
+    missing = [example.value.strip() for spelling, example in sample if spelling.kind is Kind.MISSING]
+    typed = _cast(column, [spelling for spelling, _ in known], missing)
+    if typed is None:
+        _record_shapes(evidence, column, lines)
+    else:
+        spelling, example = next((pair for pair in known if pair[0].kind is Kind.POINT), known[0])
+        evidence.record(spelling, len(typed) - typed.null_count, example)
+    return evidence, typed
+
+
+def _sample(column: pa.StringArray) -> list[tuple[int, str]]:
+    step = -(-len(column) // _SAMPLE)
+    rows = np.arange(0, len(column), step)
+    if column.null_count * 2 > len(column):
+        rows = np.flatnonzero(column.is_valid().to_numpy(zero_copy_only=False))
+        rows = rows[:: -(-len(rows) // _SAMPLE)]
+    values = (column if len(rows) == len(column) else column.take(rows)).to_pylist()
+    return [(row, value) for row, value in zip(rows.tolist(), values, strict=True) if value is not None]
+
+
+def _is_plainly_text(kinds: list[Kind], rows: int) -> bool:
+    words = sum(kind in WORDS for kind in kinds)
+    return words > 0 and (rows <= _SAMPLE or words >= _SAMPLE // 2) and words == len(kinds)
+
+
+def _record_sample(evidence: Evidence, sample: list[tuple[Spelling, Example]], values: int) -> None:
+    counts = Counter(spelling.kind for spelling, _ in sample)
+    evidence.estimated = values > len(sample)
+    for spelling, example in sample:
+        if spelling.kind not in evidence.counts:
+            evidence.record(spelling, counts[spelling.kind] * values // len(sample), example)
+
+
+def _cast(column: pa.StringArray, sample: list[Spelling], missing: list[str]) -> pa.Array | None:
+    """Arrow's own conversion, when the sample suggests one and every value bears it out."""
+    kinds = {spelling.kind for spelling in sample}
+    if kinds == {Kind.WHOLE} and not cells.has_leading_zero(column):
+        target = pa.int64()
+    elif Kind.POINT in kinds and kinds <= {Kind.POINT, Kind.POINT_OR_GROUP, Kind.WHOLE, Kind.REAL}:
+        target = pa.float64()
+    elif kinds == {Kind.TIME}:
+        target = pa.timestamp("us", "UTC" if sample[0].is_zoned else None)
+    else:
+        return None
+    return cells.try_cast(cells.blanked(column, missing) if missing else column, target)
+
+
+def _record_shapes(evidence: Evidence, column: pa.StringArray, lines: np.ndarray) -> None:
+    found = [part for group in cells.by_shape(column) for part in _refine(group) if len(part[1])]
+    for spelling, rows in sorted(found, key=lambda part: part[1][0]):
+        value = "" if spelling.kind in evidence.examples else column[int(rows[0])].as_py()
+        evidence.record(spelling, len(rows), Example(value, int(lines[rows[0]])))
+
+
+def _refine(group: cells.Group) -> list[tuple[Spelling, np.ndarray]]:
+    """Split a group by what only its digits can tell."""
+    spelling, rows = group.spelling, group.rows
+    if spelling.kind is Kind.WHOLE and len(group.shape) >= 19:
+        try:
+            cells.group_numbers(group, pa.int64(), ".")
+        except pa.ArrowInvalid:
+            return [(Spelling(Kind.DIGITS), rows)]
+    if spelling.kind is Kind.COMMA and _are_addresses(group):
+        return [(Spelling(Kind.TEXT), rows)]
+    if spelling.kind not in TIMES:
+        return [(spelling, rows)]
+    values, day_first = cells.group_times(group, month_first=False)
+    if spelling.kind is Kind.TIME:
+        return [(spelling, rows[day_first]), (Spelling(Kind.TEXT), rows[~day_first])]
+    swapped, month_first = cells.group_times(group, month_first=True)
+    both = day_first & month_first
+    masks = {
+        Kind.TIME: both & (values == swapped),
+        spelling.kind: both & (values != swapped),
+        Kind.DAY_FIRST: day_first & ~both,
+        Kind.MONTH_FIRST: month_first & ~both,
+        Kind.TEXT: ~(day_first | month_first),
+    }
+    return [(spelling._replace(kind=kind), rows[mask]) for kind, mask in masks.items()]
+
+
+def _are_addresses(group: cells.Group) -> bool:
+    """192.168.100.200 is an address, though it could be a number with thousands points."""
+    if not re.fullmatch(r"\d{1,3}(\.\d{3}){3}", group.shape):
+        return False
+    digits = group.characters(list(range(len(group.shape) - 12, len(group.shape)))).astype(int) - ord("0")
+    return bool((digits.reshape(-1, 4)[:, 1:] @ [100, 10, 1] <= 255).all())
+
+
+def _record_typed(evidence: Evidence, column: pa.Array, lines: np.ndarray) -> None:
+    type = column.type
+    if pa.types.is_null(type):
+        return
+    if pa.types.is_list(type):
+        kind = Kind.LIST
+        evidence.items.add(type.value_type)
+    elif pa.types.is_timestamp(type):
+        kind = Kind.TIME
+        evidence.zoned.add(type.tz is not None)
+    else:
+        kind = {pa.int64(): Kind.WHOLE, pa.float64(): Kind.REAL, pa.bool_(): Kind.BOOL}.get(type, Kind.TEXT)
+    row = int(column.is_valid().to_numpy(zero_copy_only=False).argmax()) if column.null_count else 0
+    value = "" if kind is Kind.TIME else str(column[row].as_py())
+    evidence.record(Spelling(kind), len(column) - column.null_count, Example(value, int(lines[row])))

@@ -1,0 +1,72 @@
+"""A surveyed span, which yields typed batches."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from dredist.errors import InputError
+from dredist.tables.formats.text.layout import Unreadable
+from dredist.tables.formats.text.reading import Reading, convert
+from dredist.tables.formats.text.scan import as_batch
+from dredist.tables.formats.text.span import Span, Walk
+from dredist.tables.formats.text.spool import Receipt
+from dredist.tables.piece import batch_rows
+
+
+@dataclass(frozen=True)
+class TextPiece:
+    span: Span
+    start: int
+    rows: int
+    schema: pa.Schema
+    readings: dict[str, Reading]
+    receipt: Receipt | None
+
+    @property
+    def source(self) -> str:
+        return self.span.file.name
+
+    @property
+    def nbytes(self) -> int:
+        return self.span.nbytes
+
+    @property
+    def token(self) -> str:
+        how = hashlib.sha256(f"{self.span.token}|{self.readings}".encode(errors="replace")).hexdigest()
+        return f"{self.span.file.token}|{how[:32]}"
+
+    def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        schema = pa.schema([self.schema.field(name) for name in columns])
+        step, rows = batch_rows(len(columns)), 0
+        for parsed in self._parsed(set(columns)):
+            rows += len(parsed)
+            if rows > self.rows:
+                break
+            batch = pa.record_batch([self._column(parsed, name) for name in columns], schema=schema)
+            yield from (batch.slice(first, step) for first in range(0, len(batch), step))
+        if rows != self.rows:
+            raise self._changed()
+
+    def _parsed(self, columns: set[str]) -> Iterable[pa.RecordBatch]:
+        casts = self.receipt.casts if self.receipt else ()
+        still_hold = all(self.readings[name].accepts(type) for name, type in casts if name in columns)
+        if self.receipt and still_hold and (kept := self.receipt.open()):
+            yield from kept
+            return
+        try:
+            yield from (as_batch(chunk) for chunk in Walk(self.span) if len(chunk.lines))
+        except Unreadable:
+            raise self._changed() from None
+
+    def _column(self, parsed: pa.RecordBatch, name: str) -> pa.Array:
+        index = parsed.schema.get_field_index(name)
+        if index < 0:
+            return pa.nulls(len(parsed), self.readings[name].type)
+        return convert(parsed.schema.field(index), parsed.column(index), self.readings[name])
+
+    def _changed(self) -> InputError:
+        return InputError(f"{self.source} changed while it was being read. Run again, or work on a copy.")

@@ -1,0 +1,218 @@
+"""From the tallies of every row of every file to one type per column."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from dredist.errors import InputError
+from dredist.tables.formats.text.evidence import Evidence, Example
+from dredist.tables.formats.text.layout import KIND, Layout, shorten
+from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.formats.text.reading import Reading
+from dredist.tables.formats.text.spelling import CURRENCY, NUMBERS, TIMES, WORDS, Kind
+
+STRAY_SHARE = 0.01
+"""Up to this share of a column, or one value, may be of another type without making it text."""
+
+_DATE_NAME = re.compile(r"(?<![a-zA-Z])(?i:date|day|datum)(?![a-z])|[a-z]Date")
+_FAMILIES = {"numbers": NUMBERS | {Kind.DIGITS}, "dates": TIMES, "true or false": frozenset({Kind.BOOL})}
+
+
+class Convention(NamedTuple):
+    """A choice between two ways to write values, which some values prove and others leave open."""
+
+    proofs: dict[str, Kind]
+    open: frozenset[Kind]
+    cure: str
+
+
+_DECIMAL = Convention(
+    {".": Kind.POINT, ",": Kind.COMMA},
+    frozenset({Kind.POINT_OR_GROUP, Kind.COMMA_OR_GROUP}),
+    "Name the decimal mark with --decimal . or --decimal ,",
+)
+_ORDER = Convention(
+    {"dmy": Kind.DAY_FIRST, "mdy": Kind.MONTH_FIRST},
+    frozenset({Kind.EITHER_FIRST, Kind.DOTTED}),
+    "Say whether the day or the month comes first with --date-order dmy or --date-order mdy.",
+)
+
+
+@dataclass
+class Column:
+    """One name, in all the files that have it."""
+
+    name: str
+    evidence: Evidence
+    type: pa.DataType = None
+
+
+class Settlement:
+    """Types are settled over all files. Decimal marks and date orders may differ from file to file."""
+
+    def __init__(self, files: Iterable[dict[str, Evidence]], options: TextOptions) -> None:
+        self.notes: list[str] = []
+        self._options = options
+        self._columns: dict[str, Column] = {}
+        files = list(files)
+        # Names that differ only in case are one column, unless some file holds both.
+        self._exact = {key for columns in files for key in _clashes(columns)}
+        for columns in files:
+            for name, evidence in columns.items():
+                self._columns.setdefault(self._key(name), Column(name, Evidence())).evidence.absorb(evidence)
+        for column in self._columns.values():
+            column.type = self._type(column)
+
+    def _key(self, name: str) -> str:
+        return name if name.casefold() in self._exact else name.casefold()
+
+    def field(self, name: str) -> pa.Field:
+        column = self._columns[self._key(name)]
+        meaning = column.evidence.meaning
+        return pa.field(name, column.type, metadata={KIND: meaning} if meaning else None)
+
+    def readings(self, columns: dict[str, Evidence], layout: Layout) -> dict[str, Reading]:
+        """How to read the columns of one file."""
+        typed = [e for name, e in columns.items() if self._columns[self._key(name)].type != pa.string()]
+        in_file = {kind for evidence in typed for kind in evidence.counts}
+        return {name: self._reading(name, evidence, in_file, layout) for name, evidence in columns.items()}
+
+    def _reading(self, name: str, own: Evidence, in_file: set[Kind], layout: Layout) -> Reading:
+        column = self._columns[self._key(name)]
+        around = [in_file, set(column.evidence.counts)]
+        if column.type == pa.float64():
+            # Semicolons are the custom where 1.234 is over a thousand.
+            usual = None if Kind.COMMA_OR_GROUP in own.counts or layout.separator == ";" else "."
+            given = self._options.decimal
+            return Reading(
+                column.type, decimal=self._choose(_DECIMAL, name, own, given, around, usual) or "."
+            )
+        if pa.types.is_timestamp(column.type):
+            usual = None if Kind.EITHER_FIRST in own.counts else "dmy"
+            order = self._choose(_ORDER, name, own, self._options.date_order, around, usual)
+            return Reading(column.type, month_first=order == "mdy")
+        words = column.evidence.count(WORDS)
+        return Reading(column.type, keeps_na=column.evidence.count([Kind.CAPITALS]) * 2 > words)
+
+    def _choose(
+        self,
+        convention: Convention,
+        name: str,
+        own: Evidence,
+        given: str | None,
+        around: list[set[Kind]],
+        usual: str | None,
+    ) -> str | None:
+        """The column's own values decide; then the option, the rest of the file, the other files, custom."""
+        proven = [choice for choice, kind in convention.proofs.items() if kind in own.counts]
+        if len(proven) == 1:
+            if given and given != proven[0] and own.count(convention.open):
+                raise _conflict(name, own.first([convention.proofs[proven[0]]]), given)
+            return proven[0]
+        if proven and not given:
+            one, other = (own.examples[kind] for kind in convention.proofs.values())
+            raise InputError(
+                f"Column {name!r} is written in two ways: {_cite(one)} and {_cite(other)}. {convention.cure}"
+            )
+        if proven:
+            others = [kind for choice, kind in convention.proofs.items() if choice != given]
+            self._note_strays(name, own, others, f"written as {given!r} asks")
+        if given or not own.count(convention.open):
+            return given
+        for kinds in around:
+            proven = [choice for choice, kind in convention.proofs.items() if kind in kinds]
+            if len(proven) == 1:
+                return proven[0]
+            if proven:
+                usual = None
+                break
+        if usual is None:
+            example = _cite(own.first(convention.open))
+            raise InputError(f"Column {name!r} can be read in two ways, as in {example}. {convention.cure}")
+        return usual
+
+    def _type(self, column: Column) -> pa.DataType:
+        evidence = column.evidence
+        kinds = set(evidence.counts)
+        if not kinds:
+            return pa.string() if evidence.has_stand_ins else pa.null()
+        if Kind.LIST in kinds:
+            return pa.list_(_item_type(evidence))
+        family = max(_FAMILIES, key=lambda f: (evidence.count(_FAMILIES[f]), bool(kinds & _FAMILIES[f])))
+        strays = kinds - _FAMILIES[family]
+        fitting, stray = evidence.count(_FAMILIES[family]), evidence.count(strays)
+        if kinds == strays or (stray and fitting <= stray):
+            return pa.string()
+        type = self._number_type(column) if family == "numbers" else _other_type(family, evidence)
+        if stray and type != pa.string():
+            are_codes = type == pa.int64() and Kind.CODE in strays
+            if are_codes or stray > max(1, STRAY_SHARE * (fitting + stray)):
+                self.notes.append(
+                    f"Column {column.name!r} was read as text: it holds {family}, "
+                    f"but also values such as {_cite(evidence.first(strays))}."
+                )
+                return pa.string()
+            self._note_strays(column.name, evidence, strays, family)
+        if family == "dates" and len(evidence.zoned) > 1:
+            self.notes.append(f"In column {column.name!r}, the times that name no zone were read as UTC.")
+        return type
+
+    def _number_type(self, column: Column) -> pa.DataType:
+        evidence = column.evidence
+        units = evidence.units - {""}
+        if len(units) > 1 or (units and "" in evidence.units and not re.fullmatch(CURRENCY, min(units))):
+            named = ", ".join(sorted(unit or "none" for unit in evidence.units))
+            self.notes.append(f"Column {column.name!r} was read as text: its units differ ({named}).")
+            return pa.string()
+        if evidence.counts.keys() & (NUMBERS - {Kind.WHOLE}):
+            return pa.float64()
+        if Kind.DIGITS in evidence.counts:
+            return pa.string()
+        example = evidence.examples[Kind.WHOLE]
+        if _DATE_NAME.search(column.name) and re.fullmatch("[34][0-9]{4}", example.value):
+            self.notes.append(
+                f"Column {column.name!r} was read as numbers, but {_cite(example)} may be a spreadsheet's "
+                "serial number for a date. If so, format the cells as dates and save the file again."
+            )
+        return pa.int64()
+
+    def _note_strays(self, name: str, evidence: Evidence, kinds: Iterable[Kind], expected: str) -> None:
+        count = f"{'about ' if evidence.estimated else ''}{evidence.count(kinds):,}"
+        self.notes.append(
+            f"In column {name!r}, values that are not {expected} were read as missing: "
+            f"{count} in all, such as {_cite(evidence.first(kinds))}."
+        )
+
+
+def _other_type(family: str, evidence: Evidence) -> pa.DataType:
+    return pa.timestamp("us", "UTC" if True in evidence.zoned else None) if family == "dates" else pa.bool_()
+
+
+def _item_type(evidence: Evidence) -> pa.DataType:
+    items = evidence.items - {pa.null()}
+    if len(evidence.counts) > 1:
+        return pa.string()
+    if items == {pa.int64(), pa.float64()}:
+        return pa.float64()
+    return items.pop() if len(items) == 1 else pa.string()
+
+
+def _clashes(names: Iterable[str]) -> set[str]:
+    seen: dict[str, str] = {}
+    return {name.casefold() for name in names if seen.setdefault(name.casefold(), name) != name}
+
+
+def _conflict(name: str, example: Example, given: str) -> InputError:
+    flag = "--decimal" if given in ".," else "--date-order"
+    return InputError(
+        f"Column {name!r} holds {_cite(example)}, which contradicts {flag} {given} . Leave that option out."
+    )
+
+
+def _cite(example: Example) -> str:
+    return f"{shorten(example.value)} ({example.file}, line {example.line})"

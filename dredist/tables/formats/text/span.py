@@ -1,0 +1,140 @@
+"""A stretch of one file, and the walk over its records that the survey and every later pass share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from dredist.tables.files import File
+from dredist.tables.formats.text.access import AccessParser
+from dredist.tables.formats.text.delimited import DelimitedParser
+from dredist.tables.formats.text.jsonl import JsonParser
+from dredist.tables.formats.text.layout import (
+    MAX_LINE_BYTES,
+    Chunk,
+    Layout,
+    NeedMore,
+    Parser,
+    Unreadable,
+    Window,
+)
+from dredist.tables.formats.text.sniff import LINE_TOO_LONG
+from dredist.tables.formats.text.stream import Buffer, blocks, can_split
+from dredist.tables.formats.text.zeek import ZeekParser
+
+SPAN_BYTES = 2**25
+CHUNK_BYTES = 2**22
+_LOOK_AHEAD = 2**16
+_PARSERS: dict[str, Callable[[Layout], Parser]] = {
+    "csv": DelimitedParser,
+    "jsonl": JsonParser,
+    "zeek": ZeekParser,
+    "access": AccessParser,
+}
+
+
+@dataclass(frozen=True)
+class Span:
+    """The records that start from ``start`` on and before ``stop``."""
+
+    file: File
+    layout: Layout
+    start: int
+    stop: int | None
+    chunk_bytes: int
+    is_aligned: bool = True
+    """False while ``start`` is just some byte, which may lie within a record."""
+
+    @property
+    def nbytes(self) -> int:
+        if not can_split(self.layout):
+            return self.file.size
+        return max((self.stop or self.file.size) - self.start, 0)
+
+    @property
+    def token(self) -> str:
+        layout = replace(self.layout, optional=frozenset(), addresses=frozenset())  # Sets print in any order.
+        return f"{self.file.token}|{self.start}|{self.stop}|{layout}"
+
+    def aligned(self) -> Span:
+        """Move the start to what seems to be a record. The survey checks that against the span before."""
+        if self.is_aligned:
+            return self
+        with closing(blocks(self.file, self.layout, self.start - 1)) as source:
+            buffer = Buffer(source)
+            skipped = _window(buffer, 1, _LOOK_AHEAD).line_end(0)
+            buffer.drop(skipped)
+            if self.layout.format == "csv":
+                skipped += DelimitedParser(self.layout).first_record(_window(buffer, 1, _LOOK_AHEAD))
+        return replace(self, start=self.start - 1 + skipped, is_aligned=True)
+
+
+def cut(file: File, layout: Layout) -> list[Span]:
+    count = max(round((file.size - layout.offset) / SPAN_BYTES), 1) if can_split(layout) else 1
+    starts = [layout.offset + (file.size - layout.offset) * index // count for index in range(count)]
+    # Wide tables need longer chunks, or the fixed cost of each column outweighs its values.
+    chunk_bytes = CHUNK_BYTES * min(1 + len(layout.names) // 100, 4)
+    return [
+        Span(file, layout, start, stop, chunk_bytes, is_aligned=start == layout.offset)
+        for start, stop in zip(starts, [*starts[1:], None], strict=True)
+    ]
+
+
+class Walk:
+    """Yields a span's chunks, with lines counted from 0 at its start. The same span gives the same chunks."""
+
+    def __init__(self, span: Span) -> None:
+        self._span = span
+        self.position = span.start
+        self.lines = 0
+
+    def __iter__(self) -> Iterator[Chunk]:
+        span = self._span
+        parser = _PARSERS[span.layout.format](span.layout)
+        with closing(blocks(span.file, span.layout, span.start)) as source:
+            buffer = Buffer(source)
+            while span.stop is None or self.position < span.stop:
+                wanted = span.chunk_bytes if span.stop is None else span.stop - self.position
+                try:
+                    chunks, used, lines = _take(parser, buffer, min(wanted, span.chunk_bytes))
+                except Unreadable as error:
+                    raise Unreadable(self.lines + error.line, error.reason) from None
+                if not used:
+                    return
+                for chunk in chunks:
+                    chunk.lines += self.lines
+                    chunk.bad = [bad._replace(line=bad.line + self.lines) for bad in chunk.bad]
+                    yield chunk
+                self.position += used
+                self.lines += lines
+                buffer.drop(used)
+
+
+def _take(parser: Parser, buffer: Buffer, wanted: int) -> tuple[list[Chunk], int, int]:
+    """The next chunks, with the bytes and the lines that they took."""
+    ahead = _LOOK_AHEAD
+    while (window := _window(buffer, wanted, ahead)).size:
+        try:
+            chunks, used = parser.take(window)
+            return chunks, used, window.lines_before(used)
+        except NeedMore:
+            ahead = 2 * len(buffer.data)
+    return [], 0, 0
+
+
+def _window(buffer: Buffer, wanted: int, ahead: int) -> Window:
+    """Whole lines that cover the wanted bytes, and about this many more."""
+    buffer.fill(wanted + ahead)
+    while (
+        not buffer.at_end
+        and buffer.data.find(b"\n", wanted - 1) < 0
+        and len(buffer.data) <= wanted + MAX_LINE_BYTES
+    ):
+        buffer.fill(2 * len(buffer.data))
+    data = buffer.data
+    wanted = min(wanted, len(data))
+    last_start = data.rfind(b"\n", 0, max(wanted - 1, 0)) + 1
+    if (data.find(b"\n", last_start) + 1 or len(data)) - last_start > MAX_LINE_BYTES:
+        raise Unreadable(data.count(b"\n", 0, last_start), LINE_TOO_LONG)
+    return Window(data, wanted, at_end=buffer.at_end)

@@ -1,0 +1,170 @@
+"""Text files as pieces whose rows are counted and typed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from dredist.errors import InputError
+from dredist.tables.files import File
+from dredist.tables.formats.text.evidence import Evidence
+from dredist.tables.formats.text.jsonl import TOO_MANY_FIELDS
+from dredist.tables.formats.text.layout import Layout, shorten
+from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.formats.text.piece import TextPiece
+from dredist.tables.formats.text.scan import Scan, scan
+from dredist.tables.formats.text.settle import Settlement
+from dredist.tables.formats.text.sniff import sniff
+from dredist.tables.formats.text.span import Span, Walk, cut
+from dredist.tables.names import one_of
+from dredist.tables.piece import Mapper, Piece, Survey
+from dredist.tables.schema import MAX_COLUMNS
+
+_Item = TypeVar("_Item")
+_TASK_ITEMS, _TASK_BYTES = 32, 2**22
+_MOST_NOTES = 30
+
+
+@dataclass
+class FileScan:
+    """The scans of one file, joined."""
+
+    file: File
+    layout: Layout
+    scans: list[tuple[Scan, int]] = field(default_factory=list)
+    """Each with the number, from 1, of its first line."""
+    columns: dict[str, Evidence] = field(default_factory=dict)
+
+
+def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> Survey:
+    """Read every row once, to count the rows and settle the type of each column."""
+    layouts = _map(mapper, partial(sniff, options=options), files, [0] * len(files))
+    spans = [
+        span for file, layout in zip(files, layouts, strict=True) if layout for span in cut(file, layout)
+    ]
+    scanned = _scan_files(spans, options, mapper)
+    settlement = Settlement((each.columns for each in scanned), options)
+    pieces = [piece for each in scanned for piece in _pieces(each, settlement)]
+    notes = _file_notes(scanned) + settlement.notes
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more notes on reading are not shown."]
+    damaged = [(found, line) for each in scanned for found, line in each.scans if found.first_bad]
+    if damaged and not pieces:
+        found, line = damaged[0]
+        raise InputError(f"No line can be read. {_describe(found, line)} Check --format and --separator.")
+    set_aside = partial(_bad_lines, [(found.span, line) for found, line in damaged]) if damaged else None
+    return Survey(pieces, notes, sum(found.bad_rows for found, _ in damaged), set_aside)
+
+
+def _map(
+    mapper: Mapper, function: Callable[[_Item], Any], items: Sequence[_Item], sizes: list[int]
+) -> list[Any]:
+    """Small items share a task."""
+    groups: list[list[_Item]] = []
+    load = 0
+    for item, size in zip(items, sizes, strict=True):
+        if not groups or len(groups[-1]) == _TASK_ITEMS or load + size > _TASK_BYTES:
+            groups.append([])
+            load = 0
+        groups[-1].append(item)
+        load += size
+    if not groups:
+        return []
+    return [result for results in mapper(partial(_each, function), groups) for result in results]
+
+
+def _each(function: Callable[[_Item], Any], items: list[_Item]) -> list[Any]:
+    return [function(item) for item in items]
+
+
+def _scan_files(spans: list[Span], options: TextOptions, mapper: Mapper) -> list[FileScan]:
+    skip = options.on_bad_rows == "skip"
+
+    def run(some: list[Span]) -> list[Scan]:
+        return _map(mapper, partial(scan, skip=skip), some, [span.nbytes for span in some])
+
+    # Not grouped by path, as a list may name one file twice.
+    ends = [index + 1 for index, span in enumerate(spans) if span.stop is None]
+    scans = run(spans)
+    return [_join(scans[start:end], run, skip) for start, end in pairwise([0, *ends])]
+
+
+def _join(scans: list[Scan], run: Callable[[list[Span]], list[Scan]], skip: bool) -> FileScan:
+    """Chain a file's spans. One that guessed its start wrongly, within quotes, is scanned again."""
+    file, layout = scans[0].span.file, scans[0].span.layout
+    joined = FileScan(file, layout, columns={name: Evidence() for name in layout.names})
+    position, line = layout.offset, layout.lines_above + 1
+    for found in scans:
+        if found.span.start != position or not found.span.is_aligned:
+            (found,) = run([replace(found.span, start=position, is_aligned=True)])
+        if found.first_bad and not skip:
+            cure = "Mend it, or set such lines aside with --on-bad-rows skip."
+            if layout.format == "csv" and not joined.scans and found.first_bad.line == 0:
+                cure += " If the file is laid out otherwise, give --separator or --header."
+            raise InputError(f"{_describe(found, line)} {cure}")
+        if found.failure:
+            raise InputError(f"{_place(found.span, line + found.failure.line)}: {found.failure.reason}.")
+        for name, evidence in found.columns.items():
+            joined.columns.setdefault(name, Evidence()).absorb(evidence, line, file.name)
+        if len(joined.columns) > MAX_COLUMNS:
+            raise InputError(f"{_place(found.span, line + found.lines - 1)}: {TOO_MANY_FIELDS}.")
+        joined.scans.append((found, line))
+        position, line = found.end, line + found.lines
+    _drop_hollow_columns(joined)
+    return joined
+
+
+def _drop_hollow_columns(joined: FileScan) -> None:
+    """Those that only a trailing separator made, and JSON objects that were null on some lines."""
+    parents = {
+        name.rsplit(".", depth)[0] for name in joined.columns for depth in range(1, name.count(".") + 1)
+    }
+    hollow = joined.layout.optional | (parents if joined.layout.format == "jsonl" else set())
+    joined.columns = {n: e for n, e in joined.columns.items() if n not in hollow or any(e.counts.values())}
+
+
+def _place(span: Span, line: int) -> str:
+    return f"{span.file.name}, {'record' if span.layout.rewrite == 'document' else 'line'} {line}"
+
+
+def _describe(found: Scan, first_line: int) -> str:
+    bad = found.first_bad
+    assert bad is not None
+    return f"{_place(found.span, first_line + bad.line)}: {bad.reason}: {shorten(bad.text)}."
+
+
+def _pieces(scanned: FileScan, settlement: Settlement) -> Iterator[Piece]:
+    readings = settlement.readings(scanned.columns, scanned.layout)
+    schema = pa.schema([settlement.field(name) for name in readings])
+    start = 0
+    for found, _ in scanned.scans:
+        if found.rows:
+            yield TextPiece(found.span, start, found.rows, schema, readings, found.receipt)
+            start += found.rows
+
+
+def _file_notes(scanned: list[FileScan]) -> list[str]:
+    """One sentence for each choice, however many files it was made for."""
+    files: dict[str, list[str]] = {}
+    for each in scanned:
+        for note in dict.fromkeys([*each.layout.notes, *(n for found, _ in each.scans for n in found.notes)]):
+            files.setdefault(note, []).append(each.file.name)
+    return [f"In {one_of(names[0], len(names))}, {note}." for note, names in files.items()]
+
+
+def _bad_lines(spans: list[tuple[Span, int]]) -> Iterator[dict[str, Any]]:
+    """Found by reading the damaged spans again, since there may be too many to hold."""
+    for span, first_line in spans:
+        for chunk in Walk(span):
+            for bad in chunk.bad:
+                yield {
+                    "file": span.file.name,
+                    "line": first_line + bad.line,
+                    "text": bad.text,
+                    "reason": bad.reason,
+                }

@@ -1,0 +1,72 @@
+import json
+
+import pyarrow as pa
+import pytest
+
+from dredist import InputError
+from tests.monitor.helpers import command, configure, day, rows, run, write, write_days, written_summary
+
+
+@pytest.mark.parametrize("status", [503, 400, 302])
+def test_an_alert_waits_until_the_webhook_takes_it(tmp_path, receiver, monkeypatch, capsys, status):
+    monkeypatch.setenv("HOOK", receiver.url.replace("//", "//me:hook-secret@"))
+    config = configure(tmp_path, "[alert]", "threshold = 0.1", 'webhook_env = "HOOK"')
+    write_days(tmp_path, range(2), moved=[1])
+    receiver.status = status
+    assert command("run", config) == 1
+    assert written_summary(tmp_path)["undelivered"] == 1
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert not any(b"hook-secret" in path.read_bytes() for path in files)
+    assert "hook-secret" not in "".join(capsys.readouterr())
+    receiver.status = 200
+    assert command("run", config) == 0
+    write_days(tmp_path, [1], moved=[1], count=310)
+    assert command("run", config) == 0
+    (alert,) = receiver.accepted
+    assert (alert["snapshot"], alert["columns"][0]["name"]) == (day(1), "x")
+    assert {(headers["Idempotency-Key"], body["id"]) for headers, body in receiver.requests} == {
+        (alert["id"],) * 2
+    }
+    assert receiver.requests[0][0]["Authorization"] == "Basic bWU6aG9vay1zZWNyZXQ="
+
+
+def test_an_unset_webhook_variable_stops_the_run(tmp_path):
+    with pytest.raises(InputError, match=r"alert\.webhook_env names is not set"):
+        run(configure(tmp_path, "[alert]", 'webhook_env = "DREDIST_UNSET"'))
+
+
+def test_odd_column_names_stay_text_everywhere(tmp_path, receiver, capsys, drawn_report):
+    name = '<b>"$\\x$"\n@all'
+    for number in range(2):
+        table = rows(number, move=2 * number).rename_columns({"x": name})
+        write(tmp_path / "lake" / day(number) / "a.parquet", table.append_column("n", pa.nulls(300)))
+    config = configure(tmp_path, "[alert]", "threshold = 0.1", f'webhook = "{receiver.url}"')
+    assert command("run", config, "--json") == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert summary == written_summary(tmp_path)
+    assert "<b>" not in (tmp_path / "watch-report" / "report.html").read_text()
+    assert not {"<", "@"} & set(receiver.accepted[0]["text"])
+    lines = (tmp_path / "watch-report" / "metrics.prom").read_text().splitlines()
+    values = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+    column = r'dredist_monitor_column_effect{monitor="watch",column="<b>\"$\\x$\"\n@all"}'
+    assert float(values[column]) == summary["latest"]["columns"][0]["effect"]
+    assert float(values['dredist_monitor_effect{monitor="watch"}']) == summary["latest"]["effect"]
+    assert float(values['dredist_monitor_alert{monitor="watch"}']) == 1
+
+
+def test_the_report_says_that_it_is_warming_up(tmp_path, drawn_report):
+    config, page = configure(tmp_path), tmp_path / "watch-report" / "report.html"
+    write_days(tmp_path, [0], count=10)
+    run(config)
+    assert "warming up, with no snapshots yet" in page.read_text()
+    write_days(tmp_path, [1, 2])
+    run(config)
+    assert "7 comparisons, and has 2" in page.read_text()
+
+
+def test_files_of_others_are_not_overwritten(tmp_path):
+    write_days(tmp_path, range(2))
+    (tmp_path / "summary.json").write_text("mine")
+    with pytest.raises(InputError, match="not written by a monitor"):
+        run(configure(tmp_path, top='out = "."'))
+    assert (tmp_path / "summary.json").read_text() == "mine"
