@@ -29,8 +29,11 @@ _MAX_TICKS = 100
 _SECONDS_BETWEEN_POLLS, _SECONDS_BETWEEN_LOOKS = 0.2, 2.0
 
 
-def execute(root: Delayed, leaves: Sequence[Delayed], rows: Sequence[int], label: str) -> Any:
-    """Compute ``root``. Progress counts the ``rows`` of each of its ``leaves`` as they finish."""
+def execute(
+    tasks: Delayed | list[list[Delayed]], leaves: Sequence[Delayed], rows: Sequence[int], label: str
+) -> Any:
+    """Compute the tasks. Progress counts the ``rows`` of each of their ``leaves`` as they finish."""
+    root = delayed(tasks)
     client = client_for(sum(rows))
     with track(label, sum(rows)) as advance:
         if client is None:

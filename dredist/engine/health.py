@@ -8,6 +8,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -143,10 +144,9 @@ def _version_reader() -> Callable[[], str | None]:
     # Nested, so that it is sent whole and needs no dredist where it runs.
     def installed() -> str | None:
         try:
-            import dredist
+            return getattr(import_module("dredist"), "__version__", None)
         except ImportError:
             return None
-        return getattr(dredist, "__version__", None)
 
     return installed
 

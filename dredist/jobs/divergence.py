@@ -13,10 +13,10 @@ from dredist.engine.passes import reduce_blocks
 from dredist.engine.sampling import random_generator
 from dredist.fitting.overlap import find_outside
 from dredist.fitting.pair import EncodedPair, encode_pair
-from dredist.fitting.weighting import default_ratio
 from dredist.kernel.moments import Moments
 from dredist.kernel.threads import single_threaded_blas
 from dredist.models.ulsif import ULSIF, RatioFunction
+from dredist.models.weighting import default_ratio
 from dredist.solve.ulsif import RatioProblem
 from dredist.tables.table import Block
 

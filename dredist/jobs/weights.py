@@ -13,9 +13,9 @@ import pyarrow as pa
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import RowMap, as_values, kept_columns, map_rows
 from dredist.engine.sampling import random_generator
-from dredist.fitting.weighting import WeightFunction, Weighting, fit_weighting
 from dredist.jobs.balance import Balance, balances
 from dredist.jobs.result import Result, input_summary
+from dredist.models.weighting import WeightFunction, Weighting, fit_weighting
 from dredist.store.output import OutputFolder
 from dredist.store.partitions import Partitions
 

@@ -28,8 +28,8 @@ from dredist.fitting.supervised import (
     open_target,
     predictions,
 )
-from dredist.fitting.weighting import WeightFunction, fit_weighting
 from dredist.kernel.basis import Basis
+from dredist.models.weighting import WeightFunction, fit_weighting
 from dredist.store.estimators import Saveable, restore
 from dredist.store.stored import Stored
 from dredist.tables.table import Table

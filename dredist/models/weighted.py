@@ -23,7 +23,7 @@ from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
 from dredist.fitting.supervised import as_matrix, open_target
-from dredist.fitting.weighting import WeightFunction, check_taming, fit_weighting
+from dredist.models.weighting import WeightFunction, check_taming, fit_weighting
 from dredist.store.estimators import Saveable, restore
 from dredist.store.packing import pack, unpack
 from dredist.store.stored import Stored

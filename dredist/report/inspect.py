@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dask.utils import format_bytes
+from rich.filesize import decimal as format_bytes
 
 from dredist.jobs.inspect import Inspection
 from dredist.report.overview import Overview

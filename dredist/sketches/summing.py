@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from dask import delayed
 
 from dredist.engine.execution import execute
 from dredist.engine.passes import block_tasks, reduce_blocks
@@ -60,7 +59,7 @@ def sketch_together(tables: Sequence[Table], basis: SketchBasis, by: str | None)
         return [_sketch_all(table, job) for table, job in jobs]
     tasks = [block_tasks(table, _sketch_block, job, "Sketching") for table, job in jobs]
     leaves, rows = [task for side in tasks for task in side], [b.rows for t in tables for b in t.blocks]
-    sides = execute(delayed(tasks), leaves, rows, "Sketching")
+    sides = execute(tasks, leaves, rows, "Sketching")
     return [_finished(reduce(_merge, side), *job) for side, job in zip(sides, jobs, strict=True)]
 
 

@@ -65,7 +65,7 @@ def run_out_of_disk(*inputs, **options):
 
 def stop_before_the_summary(*inputs, **options):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(job, "finish", lambda *_: 1 / 0)
+        patch.setattr("dredist.api.outliers.publish", lambda *_: 1 / 0)
         dredist.outliers(*inputs, **options)
 
 
@@ -166,7 +166,7 @@ def test_an_object_store_resumes_and_overwrites(tables, whole, s3):
 
 @pytest.mark.parametrize("run", [dredist.outliers, dredist.shift, dredist.importance_weights])
 def test_two_runs_cannot_share_a_folder(tables, tmp_path, run):
-    with OutputFolder(tmp_path).claimed([]), pytest.raises(dredist.InputError, match="Another dredist"):
+    with OutputFolder(tmp_path).claimed(), pytest.raises(dredist.InputError, match="Another dredist"):
         run(*tables, out=tmp_path)
 
 
