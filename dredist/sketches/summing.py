@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -25,11 +25,37 @@ from dredist.tables.values import as_instants, decoded, is_missing
 MAX_GROUPS = 5000
 _FEW_BLOCKS = 8
 Keys = Callable[[pa.RecordBatch], pa.Array]
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+_Groups: TypeAlias = "dict[Any, Summed[Any]]"
+
+
+class Tally(Protocol[T_co]):
+    """Further sums to take from the same read. It travels to the workers, and its results add with ``+``."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """What it reads. A column that the table lacks arrives as nulls."""
+
+    def __call__(self, data: pa.RecordBatch, positions: np.ndarray, /) -> T_co:
+        """Sum at least one row. ``positions`` says where each stands in the whole table."""
+
+
+@dataclass(frozen=True, eq=False)
+class Summed(Generic[T]):
+    """The sketch of some rows, and the tally of the same rows."""
+
+    sketch: Sketch
+    tally: T
+
+    def __add__(self, other: Summed[T]) -> Summed[T]:
+        tally = self.tally if other.tally is None else self.tally + other.tally  # type: ignore[operator]
+        return Summed(self.sketch + other.sketch, tally)
 
 
 def sketch_table(table: Table, basis: SketchBasis) -> Sketch:
     """One pass. A table with no rows gives an empty sketch."""
-    return _sketch_all(table, _Job(basis)).get(None) or Sketch.empty(basis)
+    return _sketch_all(table, _Job(basis))[None].sketch if table.rows else Sketch.empty(basis)
 
 
 def sketch_groups(
@@ -46,7 +72,14 @@ def sketch_groups(
     ``every``, the column holds times, and the keys are the starts of periods of that length since 1970, in UTC.
     """
     job = _job_by(table, basis, by, every) if isinstance(by, str) else _Job(basis, by, reads)
-    return _sketch_all(table, job)
+    return {key: group.sketch for key, group in _sketch_all(table, job).items()}
+
+
+def sketch_and_tally(
+    table: Table, basis: SketchBasis, tally: Tally[T], by: Keys | None = None, *, reads: Sequence[str] = ()
+) -> dict[Any, Summed[T]]:
+    """Each group's sketch and tally, in one pass. Without ``by`` the one key is None; with no rows there is none."""
+    return _sketch_all(table, _Job(basis, by, reads, tally))
 
 
 def sketch_together(tables: Sequence[Table], basis: SketchBasis, by: str | None) -> list[dict[Any, Sketch]]:
@@ -56,11 +89,13 @@ def sketch_together(tables: Sequence[Table], basis: SketchBasis, by: str | None)
     """
     jobs = [(table, _Job(basis) if by is None else _job_by(table, basis, by)) for table in tables]
     if len(tables) < 2 or any(len(table.blocks) > _FEW_BLOCKS for table in tables):
-        return [_sketch_all(table, job) for table, job in jobs]
-    tasks = [block_tasks(table, _sketch_block, job, "Sketching") for table, job in jobs]
-    leaves, rows = [task for side in tasks for task in side], [b.rows for t in tables for b in t.blocks]
-    sides = execute(tasks, leaves, rows, "Sketching")
-    return [_finished(reduce(_merge, side), *job) for side, job in zip(sides, jobs, strict=True)]
+        found = [_sketch_all(table, job) for table, job in jobs]
+    else:
+        tasks = [block_tasks(table, _sketch_block, job, "Sketching") for table, job in jobs]
+        leaves, rows = [task for side in tasks for task in side], [b.rows for t in tables for b in t.blocks]
+        sides = execute(tasks, leaves, rows, "Sketching")
+        found = [_finished(reduce(_merge, side), *job) for side, job in zip(sides, jobs, strict=True)]
+    return [{key: group.sketch for key, group in side.items()} for side in found]
 
 
 def _job_by(table: Table, basis: SketchBasis, by: str, every: pd.Timedelta | None = None) -> _Job:
@@ -84,19 +119,20 @@ class _Job:
     keys: Keys | None = None
     reads: Sequence[str] = ()
     """The columns that ``keys`` needs."""
+    tally: Tally[Any] | None = None
 
 
-def _sketch_all(table: Table, job: _Job) -> dict[Any, Sketch]:
+def _sketch_all(table: Table, job: _Job) -> _Groups:
     if table.rows == 0:
         return {}
     return _finished(reduce_blocks(table, _sketch_block, job, label="Sketching", merge=_merge), table, job)
 
 
-def _finished(groups: dict[Any, Sketch], table: Table, job: _Job) -> dict[Any, Sketch]:
+def _finished(groups: _Groups, table: Table, job: _Job) -> _Groups:
     present = _present(table, job)
-    for group in groups.values():
+    for sketch in (group.sketch for group in groups.values()):
         # Each worker sends back a copy of the basis: keep one.
-        group.basis, group.present = job.basis, dict.fromkeys(present, group.rows)
+        sketch.basis, sketch.present = job.basis, dict.fromkeys(present, sketch.rows)
     return {key: groups[key] for key in sorted(groups, key=lambda key: (key is None, key))}
 
 
@@ -112,16 +148,25 @@ def _present(table: Table, job: _Job) -> list[str]:
     ]
 
 
-def _sketch_block(block: Block, job: _Job) -> dict[Any, Sketch]:
-    groups: dict[Any, Sketch] = {}
+def _sketch_block(block: Block, job: _Job) -> _Groups:
+    groups: _Groups = {}
     step = job.basis.encoder.slice_rows
-    for run in block.runs(list(dict.fromkeys([*job.basis.names, *job.reads]))):
+    tallied = job.tally.columns if job.tally else ()
+    for run in block.runs(list(dict.fromkeys([*job.basis.names, *job.reads, *tallied]))):
         for start in range(0, len(run.data), step):
             data = run.data.slice(start, step)
             read = ReadBatch.of(job.basis, data, run.offset + start)
             members = _members(job.keys(data)) if job.keys else [(None, slice(None))]
-            groups = _merge(groups, {key: read.sketch(rows) for key, rows in members})
+            count = partial(_tally, job.tally, data, run.offset + start)
+            groups = _merge(groups, {key: Summed(read.sketch(rows), count(rows)) for key, rows in members})
     return groups
+
+
+def _tally(tally: Tally[T] | None, data: pa.RecordBatch, offset: int, rows: np.ndarray | slice) -> T | None:
+    if tally is None:
+        return None
+    own = data.select(list(dict.fromkeys(tally.columns)))
+    return tally(own if isinstance(rows, slice) else own.take(rows), offset + np.arange(len(data))[rows])
 
 
 def _members(keys: pa.Array) -> Iterator[tuple[Any, np.ndarray]]:
@@ -136,7 +181,7 @@ def _members(keys: pa.Array) -> Iterator[tuple[Any, np.ndarray]]:
     return zip(values, np.split(order, np.bincount(codes).cumsum()[:-1]), strict=True)
 
 
-def _merge(first: dict[Any, Sketch], second: dict[Any, Sketch]) -> dict[Any, Sketch]:
+def _merge(first: _Groups, second: _Groups) -> _Groups:
     merged = first | {key: first[key] + group if key in first else group for key, group in second.items()}
     _limit_groups(len(merged))
     return merged
