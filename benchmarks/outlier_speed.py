@@ -23,7 +23,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import dredist
 from benchmarks.common import numeric_table, parser, seconds, target
-from dredist.detector.folds import OUTPUTS
+from dredist.detector.scoring import OUTPUTS
 from dredist.engine.inputs import open_table
 from dredist.engine.moments import table_moments
 from dredist.engine.passes import reduce_blocks

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from dredist.detector.folds import FOLDS, Scoring, folds_at, held_out_rows, split_by_fold
 from dredist.detector.layout import Layout, place_layout
 from dredist.detector.model import OutlierModel
 from dredist.detector.scorer import PARTS, Counts, Measures, Scorer, weigh
+from dredist.detector.scoring import FOLDS, Scoring, folds_at, held_out_rows, split_by_fold
 from dredist.detector.tuning import Tuning, tune
 from dredist.encoding.learn import (
     Selection,
@@ -44,6 +44,11 @@ class Fit:
     scoring: Scoring
     """For the rows of the data that it was fitted on."""
 
+    @classmethod
+    def of(cls, model: OutlierModel) -> Fit:
+        """For data that took no part in the model's fit."""
+        return cls(model, model.scoring)
+
 
 @dataclass(frozen=True, eq=False)
 class _Side:
@@ -61,15 +66,20 @@ class _Side:
 
 
 def fit_detector(
-    reference: Table,
+    reference: Table | None,
     data: Table,
     method: str,
     *,
     columns: Any = None,
     exclude: Any = None,
+    time: str | None = None,
     random_state: Any = 0,
 ) -> Fit:
-    """Two passes over the data (sample, sum) and three over the reference (sample, sum, calibrate)."""
+    """Two passes over the data (sample, sum) and three over the reference (sample, sum, calibrate).
+
+    With no reference the data is judged against itself. ``time`` names the reference's clock, if it has several.
+    """
+    has_reference, reference = reference is not None, reference or data
     if method not in PARTS:
         raise InputError(f"`method` must be 'combined' or 'ulsif'; got {method!r}.")
     if reference.rows < MIN_REFERENCE_ROWS:
@@ -93,7 +103,8 @@ def fit_detector(
         scorers, whole = _scorers(method, layouts, counts, sides, tuning)
     context = (scorers, whole.weights, samples[0].positions[~sides[0].free])
     by_fold, as_saved = reduce_blocks(reference, _calibrate, context, label="Calibrating")
-    return Fit(OutlierModel(method, Scoring([whole], as_saved), tuning.record()), Scoring(scorers, by_fold))
+    model = OutlierModel(method, Scoring([whole], as_saved), tuning.record(), has_reference)
+    return Fit(model, Scoring(scorers, by_fold))
 
 
 def _place(

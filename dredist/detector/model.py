@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dredist.detector.folds import OUTPUTS, Scoring
 from dredist.detector.layout import Landmarks, Layout
-from dredist.detector.scorer import Measures, Scorer
+from dredist.detector.scorer import PARTS, Measures, Scorer
+from dredist.detector.scoring import OUTPUTS, Scoring
 from dredist.detector.tuning import TuningRecord
 from dredist.encoding.encoder import Encoder
 from dredist.engine.per_row import RowMap, kept_columns, map_rows
@@ -47,28 +47,45 @@ class OutlierModel:
     """A frozen detector: a row's score never depends on the rows beside it."""
 
     method: str
-    _scoring: Scoring
-    _tuning: TuningRecord
+    scoring: Scoring
+    tuning: TuningRecord
+    has_reference: bool = True
 
     @property
-    def _encoder(self) -> Encoder:
-        return self._scoring.scorers[0].layout.encoder
+    def encoder(self) -> Encoder:
+        return self.scoring.scorers[0].layout.encoder
+
+    @property
+    def measures(self) -> Measures:
+        return self.scoring.scorers[0].measures
+
+    @property
+    def part_weights(self) -> dict[str, float]:
+        """Each part's share of the score, by name."""
+        weights = self.scoring.scorers[0].weights
+        return {
+            part.name: float(w) for part, w in zip(PARTS[self.method], weights / weights.sum(), strict=True)
+        }
+
+    _encoder = encoder
+    _scoring = property(lambda self: self.scoring)
+    _tuning = property(lambda self: self.tuning)
 
     def score(self, data: Any, *, keep: Any = None) -> Any:
         """``score``, ``p_value`` and ``ratio`` for each row: pandas for a table in memory, else lazy Dask."""
-        table = open_for(self._encoder, data)
-        job = RowMap(self._scoring, self._scoring.columns, OUTPUTS, kept_columns(table, keep, list(OUTPUTS)))
+        table = open_for(self.encoder, data)
+        job = RowMap(self.scoring, self.scoring.columns, OUTPUTS, kept_columns(table, keep, list(OUTPUTS)))
         return map_rows(table, job)[0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as Zarr. ``dredist.load`` opens it."""
-        write_stored(self._to_stored(), path)
+        write_stored(self.to_stored(), path)
 
     def __repr__(self) -> str:
-        return f"<OutlierModel: method {self.method!r}, {len(self._encoder.names)} columns>"
+        return f"<OutlierModel: method {self.method!r}, {len(self.encoder.names)} columns>"
 
-    def _to_stored(self) -> Stored:
-        (scorer,), tuning = self._scoring.scorers, self._tuning
+    def to_stored(self) -> Stored:
+        (scorer,), tuning = self.scoring.scorers, self.tuning
         layout, measures, white = scorer.layout, scorer.measures, scorer.layout.whitened_landmarks
         values = {
             "landmarks": layout.landmarks.centers,
@@ -85,7 +102,7 @@ class OutlierModel:
             "tail_limits": scorer.tails.limits,
             "tail_tables": scorer.tails.tables,
             "weights": scorer.weights,
-            "calibration": self._scoring.calibration,
+            "calibration": self.scoring.calibration,
             "sigma": tuning.sigmas,
             "lam": tuning.lams,
             "loocv": tuning.losses,
@@ -101,8 +118,11 @@ class OutlierModel:
             "sigma": tuning.sigma,
             "lam": tuning.lam,
             "intercept": measures.intercept,
+            "has_reference": self.has_reference,
         }
         return Stored("outliers", FORMAT_VERSION, arrays, meta)
+
+    _to_stored = to_stored
 
 
 def from_stored(stored: Stored) -> OutlierModel:
@@ -122,4 +142,6 @@ def from_stored(stored: Stored) -> OutlierModel:
     measures = Measures(layout, stored["theta"], meta["intercept"], stored["rarity"], stored["excess"])
     scorer = Scorer(measures, Tails(stored["tail_limits"], stored["tail_tables"]), stored["weights"])
     tuning = TuningRecord(stored["sigma"], stored["lam"], stored["loocv"], meta["sigma"], meta["lam"])
-    return OutlierModel(meta["method"], Scoring([scorer], stored["calibration"]), tuning)
+    return OutlierModel(
+        meta["method"], Scoring([scorer], stored["calibration"]), tuning, meta.get("has_reference", True)
+    )

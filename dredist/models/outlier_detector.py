@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from dredist.detector import model as outliers
 from dredist.detector.fit import SAMPLE_ROWS, fit_detector
-from dredist.detector.folds import OUTPUTS, Scoring
 from dredist.detector.model import OutlierModel
+from dredist.detector.scoring import OUTPUTS, Scoring
 from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_table, open_tables
 from dredist.engine.per_row import RowMap, map_rows, map_to_values

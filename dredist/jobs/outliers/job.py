@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from dredist.detector.fit import Fit, fit_detector
-from dredist.detector.folds import OUTPUTS
 from dredist.detector.model import OutlierModel
+from dredist.detector.scoring import OUTPUTS
 from dredist.encoding.learn import check_compatible
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import RowMap, exact_frame, kept_columns, lazy_frame, run_rows

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dredist.detector.folds import OUTPUTS
 from dredist.detector.model import OutlierModel
+from dredist.detector.scoring import OUTPUTS
 from dredist.encoding.learn import choose_kinds, learn_encoder, select_columns
 from dredist.engine.per_row import kept_columns
 from dredist.engine.plan import describe_passes, task_bytes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dredist.detector.fit import Fit
-from dredist.detector.model import OutlierModel, from_stored
+from dredist.detector.model import OutlierModel
+from dredist.detector.resuming import fit_from_stored, fit_to_stored
 from dredist.engine.cluster import client_for
 from dredist.engine.health import require_visible
 from dredist.engine.passes import reduce_blocks
@@ -22,7 +23,6 @@ from dredist.engine.per_row import Outputs, RowMap
 from dredist.store.checkpoint import Checkpoint
 from dredist.store.output import OutputFolder
 from dredist.store.partitions import Partitions
-from dredist.store.stored import Stored
 from dredist.tables.table import Block, Table
 
 log = logging.getLogger("dredist")
@@ -40,7 +40,7 @@ def open_checkpoint(
         require_visible(client, folder.fs, folder.marker)
     facts = {f"the {role}": table.token for role, table in tables.items()}
     if isinstance(reference, OutlierModel):
-        facts["the model"] = reference._to_stored().to_xarray().attrs["checksum"]
+        facts["the model"] = reference.to_stored().to_xarray().attrs["checksum"]
     # Any other kind of seed gives another sample each time.
     facts["the seed"] = str(random_state) if isinstance(random_state, Integral) else uuid.uuid4().hex
     checkpoint = Checkpoint(folder, facts | {f"`{name}`": value for name, value in options.items()})
@@ -55,32 +55,11 @@ def open_checkpoint(
 
 def fit_once(checkpoint: Checkpoint, fit: Callable[[], Fit]) -> Fit:
     if stored := checkpoint.load():
-        return _restored(stored)
+        return fit_from_stored(stored)
     fitted = fit()
     checkpoint.start()
-    checkpoint.save(_stored(fitted))
+    checkpoint.save(fit_to_stored(fitted))
     return fitted
-
-
-def _stored(fit: Fit) -> list[Stored]:
-    """The model, then each fold's scorer as a model, with a note of the first fold that has its layout."""
-    layouts = [id(scorer.layout) for scorer in fit.scoring.scorers]
-    items = [fit.model._to_stored()]
-    for scorer in fit.scoring.scorers:
-        item = replace(fit.model, _scoring=replace(fit.scoring, scorers=[scorer]))._to_stored()
-        items.append(replace(item, meta={**item.meta, "layout_of": layouts.index(id(scorer.layout))}))
-    return items
-
-
-def _restored(items: Sequence[Stored]) -> Fit:
-    model, *folds = map(from_stored, items)
-    own = [fold._scoring.scorers[0] for fold in folds]
-    # Folds that share one layout object are encoded together, which is faster.
-    scorers = [
-        replace(scorer, measures=replace(scorer.measures, layout=own[item.meta["layout_of"]].layout))
-        for scorer, item in zip(own, items[1:], strict=True)
-    ]
-    return Fit(model, replace(folds[0]._scoring, scorers=scorers))
 
 
 def only_candidates(job: RowMap, fdr: float) -> RowMap:

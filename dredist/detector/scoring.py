@@ -12,7 +12,7 @@ import pyarrow as pa
 from dredist.detector.layout import Layout
 from dredist.detector.scorer import Scorer
 from dredist.kernel.basis import columns_of
-from dredist.solve.discovery import p_values, score_bins
+from dredist.solve.discovery import bin_floors, p_values, score_bins
 
 FOLDS = 4
 OUTPUTS = {"score": np.float32, "p_value": np.float64, "ratio": np.float32}
@@ -71,6 +71,11 @@ class Scoring:
     @cached_property
     def p_by_bin(self) -> np.ndarray:
         return p_values(self.calibration)
+
+    def extreme_threshold(self, rows: int) -> float:
+        """The score from which a row is extreme in a table of so many. It is the floor of a score bin."""
+        highest = bin_floors()[np.flatnonzero(self.calibration)[-1]]
+        return float(bin_floors()[score_bins(np.array([1.5 * highest]))[0]])
 
     def __call__(self, data: pa.RecordBatch, offset: int) -> dict[str, np.ndarray]:
         if len(self.scorers) == 1:
