@@ -11,11 +11,12 @@ from dredist.engine.collections import as_partitions
 from dredist.engine.passes import map_blocks, map_items
 from dredist.engine.spreading import spread
 from dredist.errors import InputError
+from dredist.tables.conditions import Combination, Comparison, Condition
 from dredist.tables.names import require_name
 from dredist.tables.opening import as_table
 from dredist.tables.source import Source
 from dredist.tables.table import Block, Part, Table
-from dredist.tables.where import Combination, Comparison, Condition, parse_where
+from dredist.tables.where import parse_where
 
 
 def open_table(data: Any, role: str = "the data", *, names: Sequence[str] | None = None) -> Table:

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.engine.inputs import rows_where
+from dredist.tables.conditions import Combination
 from dredist.tables.periods import Periods
 from dredist.tables.table import Table
-from dredist.tables.where import Combination, parse_where
+from dredist.tables.where import parse_where
 
 
 @dataclass(frozen=True)

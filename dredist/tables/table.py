@@ -17,7 +17,7 @@ from dredist.tables.schema import conform
 from dredist.tables.values import decoded
 
 if TYPE_CHECKING:
-    from dredist.tables.where import Condition
+    from dredist.tables.conditions import Condition
 
 # A Dask task costs milliseconds, so a block should hold a tenth of a second of work or more.
 BLOCK_CELLS = 10_000_000

@@ -2,179 +2,251 @@
 
 from __future__ import annotations
 
-import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any
-
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+from typing import NamedTuple
 
 from dredist.errors import InputError
+from dredist.tables.conditions import Combination, Comparison, Condition, Constant, InNetworks, Match
 from dredist.tables.names import require_name
-from dredist.tables.schema import is_instant, is_number, is_text, plain_type
-from dredist.tables.values import as_instants, as_numbers, as_text, decoded, is_missing
+from dredist.tables.networks import as_network
 
 _MAX_LENGTH = 10_000
-_DATE_LIKE = r"\d{4}-\d\d|\d{1,4}[/.-]\d{1,2}[/.-]\d{2,4}($|[ T])"
-_COMPARISONS = {"=": pc.equal, "<": pc.less, "<=": pc.less_equal, ">": pc.greater, ">=": pc.greater_equal}
-_SYMBOLS = {ast.Eq: "=", ast.In: "=", ast.Is: "=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
-_NEGATIONS = (ast.NotEq, ast.NotIn, ast.IsNot)
+_NAME = r"[^\W\d][\w.]*"
+_TOKEN = re.compile(
+    rf"""\s*(?:
+        [eE]'(?P<escaped>(?:[^'\\]|\\.)*)'
+      | (?P<text>(?:'[^']*')+|(?:"[^"]*")+)
+      | (?P<ticked>(?:`[^`]*`)+)
+      | (?P<word>{_NAME})
+      | (?P<number>\.?\d(?:[eE][+-]|[\w.])*)
+      | (?P<symbol><>|[<>!=]=|[-+<>=,()\[\]{{}}])
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
+_CONSTANTS = {"null": None, "none": None, "true": True, "false": False}
+# `like`, `contains` and `between` are operators only after a column, so they remain usable as names.
+_RESERVED = {"and", "or", "not", "in", "is", *_CONSTANTS}
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_TOKENS = re.compile(r"""('[^']*'|"[^"]*")|`([^`]*)`|(<>|[<>!=]=|=|[^\W\d][\w.]*|\d[\w.]*)""")
-_SPELLINGS = {
-    "=": "==", "<>": "!=", "null": "None", "none": "None", "true": "True", "false": "False",
-    **{word: word for word in ("and", "or", "not", "in", "is")},
-}  # fmt: skip
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _EXAMPLE = "Write it like: status >= 500 and host not in ('a', 'b') and `user name` is not null"
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """A column against a value; with "=", against any of several. None stands for missing."""
-
-    column: str
-    symbol: str
-    values: tuple[Any, ...]
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.column]
-
-    def mask(self, data: pa.RecordBatch) -> np.ndarray:
-        array = data.column(self.column)
-        passed = np.zeros(len(array), dtype=bool)
-        for value in self.values:
-            if value is None:
-                passed |= is_missing(array)
-            elif array.null_count < len(array):
-                result = _COMPARISONS[self.symbol](*self._comparable(array, value))
-                passed |= result.fill_null(False).to_numpy(zero_copy_only=False)
-        return passed
-
-    def _comparable(self, array: pa.Array, value: Any) -> tuple[pa.Array, Any]:
-        kind, is_ordering = plain_type(array.type), self.symbol != "="
-        if isinstance(value, str) and (is_instant(kind) or (is_ordering and re.match(_DATE_LIKE, value))):
-            return self._instants(array), self._instant(value)
-        number = pd.to_numeric(value if isinstance(value, str) else value + 0, errors="coerce")
-        if is_text(kind) or pa.types.is_boolean(kind):
-            if isinstance(value, bool):
-                return pc.utf8_lower(as_text(array)), str(value).lower()
-            # In the order of the alphabet, "9" would come after "10".
-            if isinstance(value, str) and not (is_ordering and pd.notna(number)):
-                return as_text(array), value
-            return pa.array(as_numbers(array)[0], from_pandas=True), float(number)
-        if pa.types.is_integer(kind) and isinstance(number, int | np.integer) and abs(int(number)) < 10**20:
-            exact = pa.int64() if kind != pa.uint64() and abs(int(number)) < 2**63 else pa.decimal128(20)
-            return decoded(array).cast(exact), pa.scalar(int(number), exact)
-        if is_number(kind) and pd.notna(number):
-            numbers = as_numbers(array)[0]
-            return pa.array(numbers), numbers.dtype.type(number)
-        raise InputError(f"Column {self.column!r} holds {kind}, which cannot be compared with {value!r}.")
-
-    def _instants(self, array: pa.Array) -> pa.Array:
-        instants = as_instants(array)
-        unread = is_missing(instants) & ~is_missing(array)
-        if unread.any():
-            raise InputError(
-                f"Column {self.column!r} holds {as_text(array)[int(unread.argmax())].as_py()[:40]!r}, which is not "
-                "an ISO 8601 time, so it cannot be compared with one. Store the column as timestamps."
-            )
-        return instants
-
-    def _instant(self, value: str) -> pa.Scalar:
-        if not _is_date(value):
-            raise InputError(
-                f"{value!r} is not a time for column {self.column!r}. Write it like 2024-03-01T12:00."
-            )
-        return as_instants(pa.array([value]))[0]
-
-
-def _is_date(text: str) -> bool:
-    return bool(re.match(r"\d{4}-\d\d", text)) and as_instants(pa.array([text])).null_count == 0
-
-
-@dataclass(frozen=True)
-class Combination:
-    word: str
-    """"and", "or", or "not" with one term."""
-    terms: tuple[Condition, ...]
-
-    @property
-    def columns(self) -> list[str]:
-        return [name for term in self.terms for name in term.columns]
-
-    def mask(self, data: pa.RecordBatch) -> np.ndarray:
-        masks = [term.mask(data) for term in self.terms]
-        if self.word == "not":
-            return ~masks[0]
-        return reduce(np.logical_and if self.word == "and" else np.logical_or, masks)
-
-
-Condition = Comparison | Combination
 
 
 def parse_where(text: str, columns: Sequence[str], table: str) -> Condition:
     """Comparisons of a column with constants, joined by and, or, not and brackets."""
-    names: list[str] = []
-
-    def as_python(token: re.Match[str]) -> str:
-        quoted, ticked, word = token.groups()
-        if quoted:
-            return f" ({quoted[1:-1]!r}) "
-        if word and word.lower() in _SPELLINGS:
-            return f" {_SPELLINGS[word.lower()]} "
-        if word and not re.match(r"[^\W\d]", word):  # A number or a comparison.
-            return word
-        names.append(word or ticked)
-        return f" column{len(names) - 1} "
-
     try:
         if len(text) > _MAX_LENGTH:
-            raise ValueError
-        tree = ast.parse(_TOKENS.sub(as_python, text.replace("\n", " ")).strip(), mode="eval").body
-        resolved = {
-            f"column{i}": require_name(name, columns, table, "the filter") for i, name in enumerate(names)
-        }
-        return _condition(tree, resolved)
+            raise InputError(f"The filter is longer than {_MAX_LENGTH:,} characters. Shorten it.")
+        text.encode()
+        return _Parser(_tokens(text), lambda name: require_name(name, columns, table, "the filter")).whole()
     except InputError:
         raise
-    except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
+    except (ValueError, RecursionError):
         raise InputError(f"The filter {text[:200]!r} is not understood. {_EXAMPLE}") from None
 
 
-def _condition(node: ast.expr, names: dict[str, str]) -> Condition:
-    match node:
-        case ast.BoolOp(op=op, values=values):
-            return Combination(
-                "and" if isinstance(op, ast.And) else "or", tuple(_condition(v, names) for v in values)
+def quote_name(name: str) -> str:
+    """A column's name as a filter spells it."""
+    is_plain = re.fullmatch(_NAME, name) and name.lower() not in _RESERVED
+    return name if is_plain else "`" + name.replace("`", "``") + "`"
+
+
+def quote_text(text: str) -> str:
+    """A value as a filter spells it. Control characters are escaped, so the filter can be shown and copied."""
+    if text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    return "e'" + text.encode("unicode_escape").decode().replace("'", "\\'") + "'"
+
+
+class _Token(NamedTuple):
+    kind: str
+    """"name", "constant", or the symbol or reserved word itself."""
+    value: Constant = None
+    word: str = ""
+    """For a name without backticks, its lower case."""
+
+
+def _tokens(text: str) -> list[_Token]:
+    tokens, position, text = [], 0, text.rstrip()
+    while position < len(text):
+        if not (found := _TOKEN.match(text, position)):
+            raise ValueError
+        tokens.append(_token(str(found.lastgroup), found[str(found.lastgroup)]))
+        position = found.end()
+    return tokens
+
+
+def _token(kind: str, text: str) -> _Token:
+    match kind:
+        case "escaped":
+            return _Token("constant", re.sub(r"\\(x\w{2}|u\w{4}|U\w{8}|.)", _unescaped, text))
+        case "text" | "ticked":
+            return _Token("constant" if kind == "text" else "name", text[1:-1].replace(text[0] * 2, text[0]))
+        case "number":
+            return _Token("constant", _number(text))
+        case "word" if text.lower() in _CONSTANTS:
+            return _Token("constant", _CONSTANTS[text.lower()])
+        case "word" if text.lower() not in _RESERVED:
+            return _Token("name", text, text.lower())
+    return _Token({"==": "=", "<>": "!="}.get(text, text.lower()))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1]
+    if len(code) == 1:
+        return {"n": "\n", "r": "\r", "t": "\t"}.get(code, code)
+    if (point := int(code[1:], 16)) > 0x10FFFF or 0xD800 <= point < 0xE000:
+        raise ValueError
+    return chr(point)
+
+
+def _number(text: str) -> int | float:
+    if re.fullmatch(r"[\d_]*\.[\d_]*|[\d_.]+[eE][+-]?\d+", text):
+        return float(text)
+    if (number := int(text, 0)) > 10**300:
+        raise ValueError
+    return number
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str
+
+
+_Operand = _Column | list[Constant] | Constant
+
+
+class _Parser:
+    """Recursive descent. From loosest to tightest: or, and, not, a comparison."""
+
+    def __init__(self, tokens: list[_Token], resolve: Callable[[str], str]) -> None:
+        self._tokens, self._resolve, self._at = [*tokens, _Token("end"), _Token("end")], resolve, 0
+
+    def whole(self) -> Condition:
+        condition = self._joined("or")
+        self._expect("end")
+        return condition
+
+    def _take(self, *kinds: str) -> bool:
+        """Step over the next tokens if they are these."""
+        ahead = self._tokens[self._at : self._at + len(kinds)]
+        found = all(kind in (token.kind, token.word) for kind, token in zip(kinds, ahead, strict=True))
+        self._at += len(kinds) * found
+        return found
+
+    def _expect(self, kind: str) -> None:
+        if not self._take(kind):
+            raise ValueError
+
+    def _joined(self, word: str) -> Condition:
+        terms: list[Condition] = []
+        while not terms or self._take(word):
+            terms.append(self._joined("and") if word == "or" else self._term())
+        return terms[0] if len(terms) == 1 else Combination(word, tuple(terms))
+
+    def _term(self) -> Condition:
+        if self._take("not"):
+            return _negated(self._term())
+        if self._opens_group():
+            self._expect("(")
+            inner = self._joined("or")
+            self._expect(")")
+            return inner
+        left = self._operand()
+        if isinstance(left, _Column) and (condition := self._worded(left)):
+            return condition
+        links = []
+        while relation := self._relation():
+            right = self._operand()
+            links.append(_compared(left, *relation, right))
+            left = right
+        if links:
+            return links[0] if len(links) == 1 else Combination("and", tuple(links))
+        return _compared(left, "=", False, True)
+
+    def _opens_group(self) -> bool:
+        """Whether a bracket here holds a condition, as against a lone operand such as ``(n) = 1``."""
+        kinds = [token.kind for token in self._tokens[self._at :] if token.kind not in ("(", "-", "+")]
+        return self._tokens[self._at].kind == "(" and kinds[1] != ")"
+
+    def _worded(self, column: _Column) -> Condition | None:
+        for word in ("like", "contains", "between"):
+            if (is_negated := self._take("not", word)) or self._take(word):
+                condition = self._between(column) if word == "between" else self._match(column, word)
+                return _negated(condition) if is_negated else condition
+        return None
+
+    def _between(self, column: _Column) -> Condition:
+        low = self._operand()
+        self._expect("and")
+        bounds = (_compared(column, ">=", False, low), _compared(column, "<=", False, self._operand()))
+        return Combination("and", bounds)
+
+    def _match(self, column: _Column, word: str) -> Condition:
+        if not isinstance(pattern := self._operand(), str):
+            raise InputError(
+                f"`{word}` takes text in quotes, as in: path like '/api/%' or path contains '.php'"
             )
-        case ast.UnaryOp(op=ast.Not(), operand=operand):
-            return Combination("not", (_condition(operand, names),))
-        case ast.Compare(left=left, ops=ops, comparators=rights):
-            links = zip([left, *rights], ops, rights, strict=False)
-            return Combination("and", tuple(_comparison(*link, names) for link in links))
-        case ast.Name(id=name):
-            return Comparison(names[name], "=", (True,))
-    raise ValueError
+        return Match(column.name, word, pattern)
+
+    def _relation(self) -> tuple[str, bool] | None:
+        """A symbol, and whether it is negated."""
+        if self._take("not", "in"):
+            return "in", True
+        if self._take("!=") or self._take("is", "not"):
+            return "=", True
+        if self._take("is"):
+            return "=", False
+        return next(((symbol, False) for symbol in ("in", *_MIRRORED) if self._take(symbol)), None)
+
+    def _operand(self) -> _Operand:
+        token = self._tokens[self._at]
+        self._at += 1
+        if token.kind == "name":
+            return _Column(self._resolve(str(token.value)))
+        if token.kind == "constant":
+            return token.value
+        if token.kind in _CLOSERS:
+            return self._bracketed(token.kind)
+        if token.kind in ("+", "-") and isinstance(number := self._operand(), int | float):
+            return -number if token.kind == "-" else number
+        raise ValueError
+
+    def _bracketed(self, opener: str) -> _Operand:
+        items: list[Constant] = []
+        while not self._take(_CLOSERS[opener]):
+            item = self._operand()
+            if opener == "(" and not items and self._take(")"):
+                return item
+            if isinstance(item, _Column | list):
+                raise ValueError
+            items.append(item)
+            if self._tokens[self._at].kind != _CLOSERS[opener]:
+                self._expect(",")
+        return items
 
 
-def _comparison(left: ast.expr, op: ast.cmpop, right: ast.expr, names: dict[str, str]) -> Condition:
-    negated = isinstance(op, _NEGATIONS)
-    symbol = "=" if negated else _SYMBOLS[type(op)]
-    is_membership = isinstance(op, ast.In | ast.NotIn)
-    if not isinstance(left, ast.Name) and not is_membership:
+def _negated(condition: Condition) -> Condition:
+    return Combination("not", (condition,))
+
+
+def _compared(left: _Operand, symbol: str, is_negated: bool, right: _Operand) -> Condition:
+    if not isinstance(left, _Column) and symbol != "in":
         left, right, symbol = right, left, _MIRRORED[symbol]
-    value = ast.literal_eval(right)
-    values = tuple(value) if is_membership and isinstance(value, tuple | list | set) else (value,)
-    if any(isinstance(item, int) and abs(item) > 10**300 for item in values):
+    if not isinstance(left, _Column) or isinstance(right, _Column):
         raise ValueError
-    allowed = (str, int, float, type(None)) if symbol == "=" else (str, int, float)
-    if not isinstance(left, ast.Name) or not all(isinstance(item, allowed) for item in values):
+    if symbol == "in" or (symbol == "=" and not isinstance(right, list)):
+        condition = _equal_to_any(left.name, right if isinstance(right, list) else [right])
+    elif right is None or isinstance(right, list):
         raise ValueError
-    comparison = Comparison(names[left.id], symbol, values)
-    return Combination("not", (comparison,)) if negated else comparison
+    else:
+        condition = Comparison(left.name, symbol, (right,))
+    return _negated(condition) if is_negated else condition
+
+
+def _equal_to_any(column: str, values: Sequence[Constant]) -> Condition:
+    """A CIDR range also matches its own spelling, for a column that holds ranges."""
+    equal = Comparison(column, "=", tuple(values))
+    networks = [network for value in values if isinstance(value, str) and (network := as_network(value))]
+    return Combination("or", (equal, InNetworks(column, tuple(networks)))) if networks else equal
