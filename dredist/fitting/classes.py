@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dredist.engine.folds import scrambled
 from dredist.engine.passes import reduce_blocks
 from dredist.errors import InputError
-from dredist.fitting.folds import scrambled
 from dredist.fitting.supervised import Beside
 from dredist.tables.names import listing
 from dredist.tables.table import Block, Table

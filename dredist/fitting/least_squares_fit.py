@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.encoding.encoder import Encoder
+from dredist.engine.folds import FOLDS, fold_rows
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.sampling import Sample
 from dredist.errors import InputError
-from dredist.fitting.folds import FOLDS, fold_rows
 from dredist.fitting.options import resolve_centers
 from dredist.fitting.supervised import (
     Beside,

@@ -12,12 +12,12 @@ import pandas as pd
 
 from dredist.encoding.encoder import Encoder
 from dredist.encoding.learn import Selection, choose_kinds, learn_encoder, select_columns
+from dredist.engine.folds import FOLDS, fold_rows
 from dredist.engine.inputs import open_table
 from dredist.engine.moments import add_each, encoded_slices
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.sampling import random_generator, sample_rows
 from dredist.errors import InputError
-from dredist.fitting.folds import FOLDS, fold_rows
 from dredist.fitting.pair import SAMPLE_ROWS
 from dredist.kernel.basis import Basis
 from dredist.kernel.centers import place_centers, typical_distance

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from dredist.engine.folds import FOLDS
 from dredist.errors import InputError
-from dredist.fitting.folds import FOLDS
 from dredist.fitting.options import MAX_CENTERS, Grid, as_grid, resolve_centers
 from dredist.kernel.basis import Basis, squared_distances
 from dredist.models.in_memory import SLAB, InMemory, InMemoryRatio

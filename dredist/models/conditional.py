@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.encoding.encoder import Encoder
+from dredist.engine.folds import FOLDS
 from dredist.engine.inputs import open_table
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.per_row import RowMap, as_values, map_rows
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.fitting.folds import FOLDS
 from dredist.fitting.options import resolve_centers
 from dredist.fitting.supervised import (
     Beside,

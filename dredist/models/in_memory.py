@@ -9,11 +9,11 @@ import pyarrow as pa
 from sklearn.utils.validation import check_is_fitted
 
 from dredist.encoding.learn import Scaling
+from dredist.engine.folds import FOLDS
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.fitting.folds import FOLDS
 from dredist.fitting.options import Grid, as_grid
 from dredist.fitting.overlap import warn_if_apart
 from dredist.fitting.pair import encode_pair, open_for

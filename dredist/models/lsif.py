@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from dredist.encoding.encoder import Encoder
+from dredist.engine.folds import FOLDS, fold_rows
 from dredist.engine.inputs import open_tables
 from dredist.engine.moments import add_each, encoded_slices
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.fitting.folds import FOLDS, fold_rows
 from dredist.fitting.options import Grid, as_grid, resolve_centers
 from dredist.fitting.overlap import warn_if_apart
 from dredist.fitting.pair import encode_pair, open_for
