@@ -15,11 +15,13 @@ import pyarrow as pa
 from dredist.errors import InputError
 from dredist.tables.credentials import hiding_credentials
 from dredist.tables.files import File, list_files, locate, redact
-from dredist.tables.formats.columnar import ArrowPiece, ParquetPiece, columnar_pieces
+from dredist.tables.formats.registry import formats
 from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.formats.text.survey import survey_text
 from dredist.tables.memory import MemoryPiece, has_names, to_arrow
 from dredist.tables.names import find_name
-from dredist.tables.piece import Mapper, Survey
+from dredist.tables.origins import HasLines
+from dredist.tables.piece import Mapper, Piece, Survey
 from dredist.tables.schema import unify
 from dredist.tables.table import Part, Table, block_rows
 
@@ -53,32 +55,40 @@ def _from_location(location: str | os.PathLike[str], options: TextOptions, mappe
     if not name:
         raise InputError("The path is empty. Name a file, a folder or a URL.")
     try:
-        fs, path = locate(location)
-        if fs.isdir(path):
-            if fs.isdir(f"{path}/_delta_log"):
-                from dredist.tables.formats.delta import delta_files
-
-                return from_files(delta_files(os.fspath(location)), name, options, mapper)
-            if fs.glob(f"{path}/metadata/*.metadata.json"):
-                raise InputError(
-                    f"{name} is an Iceberg table, whose folder also holds deleted rows. "
-                    "Use `dredist monitor` with its catalogue, or pass the Arrow table of a scan."
-                )
         return _from_paths([location], name, options, mapper)
     except PermissionError as error:
         raise InputError(f"{name} may not be read ({redact(str(error))}). Check the permissions.") from None
 
 
 def _from_paths(paths: Sequence[Any], name: str, options: TextOptions, mapper: Mapper) -> Table:
-    files = [file for path in paths for file in list_files(*locate(path))]
+    logged = [_files_in_log(os.fspath(path)) for path in paths]
+    files = [
+        file
+        for path, found in zip(paths, logged, strict=True)
+        for file in (list_files(*locate(path)) if found is None else found)
+    ]
     table = from_files(files, name, options, mapper)
     pieces = (part.piece for block in table.blocks for part in block.parts)
-    columnar = {piece.source for piece in pieces if isinstance(piece, ParquetPiece | ArrowPiece)}
-    return replace(table, require_unchanged=partial(_require_unchanged, paths, files, columnar))
+    fixed = {piece.source for piece in pieces if not isinstance(piece, HasLines)}
+    listed = [path for path, found in zip(paths, logged, strict=True) if found is None]
+    return replace(table, require_unchanged=partial(_require_unchanged, listed, files, fixed))
+
+
+def _files_in_log(location: str) -> list[File] | None:
+    """The files that a table format, such as Delta Lake, lists for this location."""
+    return next((files for each in formats() if (files := each.files_at(location)) is not None), None)
+
+
+def _binary_pieces(file: File) -> list[Piece] | None:
+    """None for a file that is left to the text formats."""
+    with file.open() as stream:
+        magic = stream.read(8)
+    found = (pieces for each in formats() if (pieces := each.pieces(file, magic)) is not None)
+    return next(found, None if file.size else [])
 
 
 @hiding_credentials()
-def _require_unchanged(paths: Sequence[Any], before: Sequence[File], columnar: set[str]) -> None:
+def _require_unchanged(paths: Sequence[Any], before: Sequence[File], fixed: set[str]) -> None:
     """A text file may grow, as logs do: only its earlier lines are read."""
     now: dict[str, File] = {}
     for path in paths:
@@ -87,17 +97,15 @@ def _require_unchanged(paths: Sequence[Any], before: Sequence[File], columnar: s
             now |= {file.name: file for file in list_files(*locate(path))}
     for file in before:
         found = now.get(file.name, file)
-        if found.token != file.token and (file.name in columnar or found.size <= file.size):
+        if found.token != file.token and (file.name in fixed or found.size <= file.size):
             raise InputError(f"{file.name} changed while it was being read. Run again, or work on a copy.")
 
 
 def from_files(files: Sequence[File], name: str, options: TextOptions, mapper: Mapper) -> Table:
     """The table of these files, in this order. They may differ in format and in columns."""
-    found = [None] * len(files) if options.format else mapper(columnar_pieces, files)
+    found = [None] * len(files) if options.format else mapper(_binary_pieces, files)
     survey = Survey([piece for pieces in found for piece in pieces or ()])
     if text_files := [file for file, pieces in zip(files, found, strict=True) if pieces is None]:
-        from dredist.tables.formats.text.survey import survey_text
-
         text = survey_text(text_files, options, mapper)
         survey = replace(text, pieces=survey.pieces + text.pieces)
     rank = {file.name: position for position, file in enumerate(files)}

@@ -13,24 +13,40 @@ import pyarrow.parquet as pq
 
 from dredist.errors import InputError
 from dredist.tables.files import File
+from dredist.tables.formats.registry import Format
 from dredist.tables.piece import Piece, batch_rows
 from dredist.tables.schema import flatten
 from dredist.tables.table import block_rows
 
-_SUFFIXES = {"parquet": (".parquet", ".parq", ".pq"), "arrow": (".arrow", ".arrows", ".feather", ".ipc")}
-_MAGIC = {b"PAR1": "parquet", b"PARE": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
 _INDEX_PREFIX = "__index_level_"
 
 
-def columnar_pieces(file: File) -> list[Piece] | None:
-    """The file's pieces, or None if it is neither Parquet nor Arrow."""
-    with file.open() as stream:
-        head = stream.read(6)
-    by_name = next((kind for kind, ends in _SUFFIXES.items() if file.path.lower().endswith(ends)), None)
-    kind = next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), by_name)
-    if kind is None:
-        return None if file.size else []
-    return _parquet_pieces(file) if kind == "parquet" else _arrow_pieces(file)
+class Parquet(Format):
+    name = "parquet"
+    magic: tuple[bytes, ...] = (b"PAR1", b"PARE")
+    suffixes: tuple[str, ...] = (".parquet", ".parq", ".pq")
+
+    def pieces(self, file: File, magic: bytes) -> list[Piece] | None:
+        return _parquet_pieces(file) if _is_of(self, file, magic) else None
+
+
+class Arrow(Format):
+    name = "arrow"
+    magic = (b"ARROW1", b"\xff\xff\xff\xff")
+    suffixes = (".arrow", ".arrows", ".feather", ".ipc")
+
+    def pieces(self, file: File, magic: bytes) -> list[Piece] | None:
+        return _arrow_pieces(file) if _is_of(self, file, magic) else None
+
+
+FORMATS = (Parquet(), Arrow())
+
+
+def _is_of(format: Parquet | Arrow, file: File, magic: bytes) -> bool:
+    """The content decides. If it is neither, the name does, so that a damaged file is called so."""
+    if magic.startswith(Parquet.magic + Arrow.magic):
+        return magic.startswith(format.magic)
+    return file.path.lower().endswith(format.suffixes)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ import pyarrow as pa
 from dredist.errors import InputError
 from dredist.tables.extras import import_extra
 from dredist.tables.files import File, locate, redact, shown_name
+from dredist.tables.formats.registry import Format
 from dredist.tables.formats.version import Commit, Version
 
 # Reader features that leave the meaning of the Parquet files as it is, or that are checked by their use.
@@ -29,6 +30,17 @@ _UNDERSTOOD = {
     "variantType",
 }
 _COPYING_OPERATIONS = {"UPDATE", "MERGE"}
+
+
+class Delta(Format):
+    name = "delta"
+
+    def files_at(self, location: str) -> list[File] | None:
+        fs, path = locate(location)
+        return delta_files(location) if fs.isdir(path) and fs.isdir(f"{path}/_delta_log") else None
+
+
+FORMATS = (Delta(),)
 
 
 def delta_files(url: str | os.PathLike[str]) -> list[File]:

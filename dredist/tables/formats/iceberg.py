@@ -12,10 +12,27 @@ from typing import Any
 from dredist.errors import InputError
 from dredist.tables.extras import import_extra, install_command, not_installed
 from dredist.tables.files import File, locate, shown_name
+from dredist.tables.formats.registry import Format
 from dredist.tables.formats.version import Commit, Version
 
 # The same client, and so the same endpoint and credentials, as for every other file.
 _FILE_IO = {"py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO"}
+
+
+class Iceberg(Format):
+    name = "iceberg"
+
+    def files_at(self, location: str) -> list[File] | None:
+        fs, path = locate(location)
+        if fs.isdir(path) and fs.glob(f"{path}/metadata/*.metadata.json"):
+            raise InputError(
+                f"{shown_name(fs, path)} is an Iceberg table, whose folder also holds deleted rows. "
+                "Use `dredist monitor` with its catalogue, or pass the Arrow table of a scan."
+            )
+        return None
+
+
+FORMATS = (Iceberg(),)
 
 
 class IcebergLog:

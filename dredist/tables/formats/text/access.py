@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.cells import blanked, to_times
-from dredist.tables.formats.text.layout import KIND, VERBATIM, BadLine, Chunk, Layout, Window
+from dredist.tables.formats.text.head import Head
+from dredist.tables.formats.text.layout import KIND, VERBATIM, BadLine, Chunk, Layout, Parser, Window
 from dredist.tables.formats.text.stream import to_utf8
 
 _QUOTED = r'(?:[^"\\]|\\.)*'
@@ -37,7 +39,7 @@ def sniff_access(lines: list[bytes], layout: Layout) -> tuple[Layout, float]:
     return replace(layout, optional=optional, addresses=addresses), len(found) / len(sample)
 
 
-class AccessParser:
+class AccessParser(Parser):
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
 
@@ -77,3 +79,21 @@ def _request(request: pa.StringArray) -> dict[str, pa.Array]:
     """What is no HTTP request, such as a scanner's probe, is kept whole as the path."""
     method, path, protocol = pc.extract_regex(request, _REQUEST).flatten()
     return {"method": method, "path": pc.coalesce(path, request), "protocol": protocol}
+
+
+class AccessLog(Format):
+    name = "access"
+    rank = 30
+    flags = ("access",)
+
+    def recognises(self, head: Head) -> bool:
+        return sniff_access(head.lines, head.layout)[1] >= 0.5
+
+    def layout(self, head: Head) -> Layout:
+        return sniff_access(head.lines, head.layout)[0]
+
+    def parser(self, layout: Layout) -> AccessParser:
+        return AccessParser(layout)
+
+
+FORMATS = (AccessLog(),)

@@ -19,6 +19,7 @@ from dredist.tables.formats.text.layout import (
     BadLine,
     Chunk,
     Layout,
+    Parser,
     Window,
     as_bytes,
     find_byte,
@@ -103,7 +104,7 @@ class Quoting:
         return None
 
 
-class DelimitedParser:
+class DelimitedParser(Parser):
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._separator = layout.separator.encode()
@@ -149,15 +150,14 @@ class DelimitedParser:
             table, notes = self._parse(data)
         except pa.ArrowInvalid:
             return None
-        lines = (
-            np.arange(len(table)) if window.lines_before(end) == len(table) else _record_lines(data, quotes)
-        )
+        is_plain = window.lines_before(end) == len(table)
+        lines, heights = (np.arange(len(table)), None) if is_plain else _record_lines(data, quotes)
         if len(lines) != len(table) or _may_hold_empty_rows(table):
             return None
-        return Chunk(table, lines, notes=notes), end
+        return Chunk(table, lines, notes=notes, heights=heights), end
 
     def _vetted(self, window: Window) -> tuple[Chunk, int]:
-        records, lines, bad = [], [], []
+        records, lines, heights, bad = [], [], [], []
         position = line = 0
         while position < window.limit:
             record, end, fault = self._record(window, position)
@@ -167,10 +167,11 @@ class DelimitedParser:
             elif record:
                 records.append(record)
                 lines.append(line)
+                heights.append(window.data.count(b"\n", position, end - 1) + 1)
             line += window.data.count(b"\n", position, end)
             position = end
         table, notes = self._parse(b"\n".join([b"", *records, b""]) if records else b"")
-        return Chunk(table, np.array(lines, np.intp), bad, notes), position
+        return Chunk(table, np.array(lines, np.intp), bad, notes, np.array(heights, np.intp)), position
 
     def _record(self, window: Window, start: int) -> tuple[bytes, int, str]:
         """The record in standard form (empty if it is no row), its end, and what is wrong with it."""
@@ -222,7 +223,7 @@ class DelimitedParser:
 
 def _drop(chunk: Chunk, rows: np.ndarray, note: str) -> None:
     if rows.any():
-        chunk.table, chunk.lines = chunk.table.filter(~rows), chunk.lines[~rows]
+        chunk.keep(~rows)
         chunk.notes.append(note)
 
 
@@ -242,11 +243,12 @@ def _are_in_place(quotes: np.ndarray, codes: np.ndarray, separator: bytes) -> bo
     return not any(neighbours.tobytes().translate(None, b'"\r\n' + separator) for neighbours in beside)
 
 
-def _record_lines(data: bytes, quotes: np.ndarray) -> np.ndarray:
-    """The lines that are neither empty nor within quotes."""
-    codes = as_bytes(data)
+def _record_lines(data: bytes, quotes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lines that are neither empty nor within quotes, and how many lines the record on each takes."""
     starts = line_starts(data)
-    return np.flatnonzero((np.searchsorted(quotes, starts) % 2 == 0) & ~np.isin(codes[starts], (10, 13)))
+    lines = np.flatnonzero(np.searchsorted(quotes, starts) % 2 == 0)
+    filled = ~np.isin(as_bytes(data)[starts[lines]], (10, 13))
+    return lines[filled], np.diff(lines, append=len(starts))[filled]
 
 
 def _may_hold_empty_rows(table: pa.Table) -> bool:

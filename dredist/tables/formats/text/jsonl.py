@@ -15,10 +15,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from dredist.tables.formats.registry import Format
+from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.layout import (
     BadLine,
     Chunk,
     Layout,
+    Parser,
     Unreadable,
     Window,
     as_bytes,
@@ -41,7 +44,7 @@ TOO_MANY_FIELDS = (
 )
 
 
-class JsonParser:
+class JsonParser(Parser):
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._schema: pa.Schema | None = None
@@ -254,3 +257,23 @@ def _without_nulls(value: Any) -> Any:
 
 def _encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+class JsonLines(Format):
+    name = "jsonl"
+    rank = 20
+    flags = ("jsonl", "json", "ndjson")
+    nests = True
+
+    def recognises(self, head: Head) -> bool:
+        content = [line.strip() for line in head.lines[:50] if not re.match(rb"\s*(#|//|```|$)", line)]
+        objects = [line for line in content if re.match(rb'\{\s*["}]', line)]
+        # A log may open with a banner, or with the tail of a line that rotation cut.
+        closed = sum(line.endswith(b"}") for line in objects)
+        return bool(objects) and (objects[0] is content[0] or closed * 2 > len(content))
+
+    def parser(self, layout: Layout) -> JsonParser:
+        return JsonParser(layout)
+
+
+FORMATS = (JsonLines(),)

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from dredist.tables.reading_version import READING_VERSION
+
 MAX_LINE_BYTES = 2**24
+LINE_TOO_LONG = (
+    f"it is over {MAX_LINE_BYTES >> 20} MiB long, which is the limit. Check that the file has one row a line"
+)
 _CACHE_BYTES = 2**18
 
 KIND = b"dredist.kind"
@@ -23,11 +29,13 @@ class Layout:
     """All that is needed to parse any stretch of one file."""
 
     format: str = "csv"
+    """The name of its ``Format``."""
+    reading_version: int = READING_VERSION
     compression: str | None = None
     encoding: str | None = None
     """``None`` is UTF-8, with Windows-1252 for the lines that are not."""
-    rewrite: str | None = None
-    """``cr`` for old Mac line ends; ``document`` for JSON that is not one object a line."""
+    ends_in_cr: bool = False
+    """Lines end as on old Macs."""
     offset: int = 0
     """Bytes before the first row."""
     lines_above: int = 0
@@ -42,6 +50,8 @@ class Layout:
     """Columns that exist only if they hold a value."""
     addresses: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    details: Hashable = None
+    """Whatever else the format's parser needs. Its ``repr`` must be the same in every process."""
 
 
 class BadLine(NamedTuple):
@@ -64,6 +74,13 @@ class Chunk:
     """The line on which each row starts."""
     bad: list[BadLine] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    heights: np.ndarray | None = None
+    """How many lines each row takes, if any takes more than one."""
+
+    def keep(self, rows: np.ndarray) -> None:
+        """Drop the rows that this mask leaves out."""
+        self.table, self.lines = self.table.filter(rows), self.lines[rows]
+        self.heights = None if self.heights is None else self.heights[rows]
 
 
 class NeedMore(Exception):
@@ -113,9 +130,19 @@ class Window:
             raise NeedMore
 
 
-class Parser(Protocol):
+class Parser:
+    """Reads one span of one file, a window at a time."""
+
     def take(self, window: Window) -> tuple[list[Chunk], int]:
         """The wanted rows, and how many bytes they took."""
+        raise NotImplementedError
+
+    def first_record(self, window: Window) -> int:
+        """A guess at where a record starts, in a window that starts at some line in mid-file.
+
+        A wrong guess costs only time: the survey reads the span again from where the one before it ended.
+        """
+        return 0
 
 
 def as_bytes(data: bytes) -> np.ndarray:

@@ -6,10 +6,11 @@ import codecs
 from dataclasses import dataclass
 
 from dredist.errors import InputError
+from dredist.tables.formats.registry import flag_values
+from dredist.tables.reading_version import READING_VERSION
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECIMAL_NAMES = {"comma": ",", "point": ".", "dot": "."}
-_FORMAT_NAMES = {"tsv": "csv", "json": "jsonl", "ndjson": "jsonl"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,7 @@ class TextOptions:
     """How to read text files. ``None`` means that the content decides."""
 
     format: str | None = None
-    """``csv`` (any separator), ``jsonl``, ``zeek`` or ``access``."""
+    """A text format, such as ``csv`` (any separator) or ``jsonl``."""
     separator: str | None = None
     """One character, or ``tab`` or ``space``."""
     decimal: str | None = None
@@ -30,9 +31,12 @@ class TextOptions:
     """``dmy`` or ``mdy``, for dates such as 01/02/2024."""
     on_bad_rows: str = "stop"
     """``stop`` at a malformed line, or ``skip`` it and set it aside."""
+    reading_version: int = READING_VERSION
+    """Set from a stored model, never by the user."""
 
     def __post_init__(self) -> None:
-        self._choose("format", ("csv", "jsonl", "zeek", "access", None), _FORMAT_NAMES)
+        if self.format is not None:
+            self._choose("format", tuple(sorted(set(flag_values().values()))), flag_values())
         self._choose("decimal", (".", ",", None), _DECIMAL_NAMES)
         self._choose("date_order", ("dmy", "mdy", None), {})
         self._choose("on_bad_rows", ("stop", "skip"), {})

@@ -10,16 +10,19 @@ import pyarrow as pa
 
 from dredist.errors import InputError
 from dredist.tables.formats.text.layout import Unreadable
+from dredist.tables.formats.text.origin import find_rows
 from dredist.tables.formats.text.reading import Reading, convert
 from dredist.tables.formats.text.scan import as_batch
 from dredist.tables.formats.text.span import Span, Walk
 from dredist.tables.formats.text.spool import Receipt
 from dredist.tables.piece import batch_rows
+from dredist.types import Integers
 
 
 @dataclass(frozen=True)
 class TextPiece:
     span: Span
+    first_line: int
     start: int
     rows: int
     schema: pa.Schema
@@ -50,6 +53,15 @@ class TextPiece:
             yield from (batch.slice(first, step) for first in range(0, len(batch), step))
         if rows != self.rows:
             raise self._changed()
+
+    def lines_at(self, positions: Integers) -> tuple[list[int], list[str]]:
+        try:
+            lines, texts = find_rows(self.span, self.first_line, positions - self.start)
+        except Unreadable:
+            raise self._changed() from None
+        if len(lines) != len(positions):
+            raise self._changed()
+        return lines, texts
 
     def _parsed(self, columns: set[str]) -> Iterable[pa.RecordBatch]:
         casts = self.receipt.casts if self.receipt else ()

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 from dredist.tables.files import File
-from dredist.tables.formats.text.access import AccessParser
-from dredist.tables.formats.text.delimited import DelimitedParser
-from dredist.tables.formats.text.jsonl import JsonParser
+from dredist.tables.formats.registry import format_named
 from dredist.tables.formats.text.layout import (
+    LINE_TOO_LONG,
     MAX_LINE_BYTES,
     Chunk,
     Layout,
@@ -19,19 +18,11 @@ from dredist.tables.formats.text.layout import (
     Unreadable,
     Window,
 )
-from dredist.tables.formats.text.sniff import LINE_TOO_LONG
 from dredist.tables.formats.text.stream import Buffer, blocks, can_split
-from dredist.tables.formats.text.zeek import ZeekParser
 
 SPAN_BYTES = 2**25
 CHUNK_BYTES = 2**22
 _LOOK_AHEAD = 2**16
-_PARSERS: dict[str, Callable[[Layout], Parser]] = {
-    "csv": DelimitedParser,
-    "jsonl": JsonParser,
-    "zeek": ZeekParser,
-    "access": AccessParser,
-}
 
 
 @dataclass(frozen=True)
@@ -57,6 +48,9 @@ class Span:
         layout = replace(self.layout, optional=frozenset(), addresses=frozenset())  # Sets print in any order.
         return f"{self.file.token}|{self.start}|{self.stop}|{layout}"
 
+    def parser(self) -> Parser:
+        return format_named(self.layout.format).parser(self.layout)
+
     def aligned(self) -> Span:
         """Move the start to what seems to be a record. The survey checks that against the span before."""
         if self.is_aligned:
@@ -65,8 +59,7 @@ class Span:
             buffer = Buffer(source)
             skipped = _window(buffer, 1, _LOOK_AHEAD).line_end(0)
             buffer.drop(skipped)
-            if self.layout.format == "csv":
-                skipped += DelimitedParser(self.layout).first_record(_window(buffer, 1, _LOOK_AHEAD))
+            skipped += self.parser().first_record(_window(buffer, 1, _LOOK_AHEAD))
         return replace(self, start=self.start - 1 + skipped, is_aligned=True)
 
 
@@ -88,10 +81,12 @@ class Walk:
         self._span = span
         self.position = span.start
         self.lines = 0
+        self.held = b""
+        """The bytes from ``position`` on, in which the current chunk lies."""
 
     def __iter__(self) -> Iterator[Chunk]:
         span = self._span
-        parser = _PARSERS[span.layout.format](span.layout)
+        parser = span.parser()
         with closing(blocks(span.file, span.layout, span.start)) as source:
             buffer = Buffer(source)
             while span.stop is None or self.position < span.stop:
@@ -102,6 +97,7 @@ class Walk:
                     raise Unreadable(self.lines + error.line, error.reason) from None
                 if not used:
                     return
+                self.held = buffer.data
                 for chunk in chunks:
                     chunk.lines += self.lines
                     chunk.bad = [bad._replace(line=bad.line + self.lines) for bad in chunk.bad]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import json
 import lzma
 import re
 from collections.abc import Generator, Iterator
@@ -13,9 +12,9 @@ import pyarrow as pa
 
 from dredist.errors import InputError
 from dredist.tables.files import File
+from dredist.tables.formats.registry import format_named
 from dredist.tables.formats.text.layout import Layout
 
-MAX_DOCUMENT_BYTES = 2**26
 _FIRST_BLOCK, _LARGEST_BLOCK = 2**16, 2**18
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
@@ -32,7 +31,11 @@ def compression_of(head: bytes) -> str | None:
 
 def can_split(layout: Layout) -> bool:
     """Whether reading can start in the middle of the file."""
-    return not (layout.compression or layout.rewrite or _is_transcoded(layout))
+    return not (layout.compression or layout.ends_in_cr or _is_transcoded(layout) or _is_rewritten(layout))
+
+
+def _is_rewritten(layout: Layout) -> bool:
+    return format_named(layout.format).rewrites
 
 
 def _is_transcoded(layout: Layout) -> bool:
@@ -74,9 +77,9 @@ def _content(file: File, raw: IO[bytes], layout: Layout) -> Iterator[bytes]:
     content = _read(raw, None if layout.compression else file.size or None)
     if layout.encoding and _is_transcoded(layout):
         content = (text.encode() for text in codecs.iterdecode(content, layout.encoding))
-    if layout.rewrite == "cr":
-        return (block.replace(b"\r", b"\n") for block in content)
-    return _document_as_lines(file, content, layout) if layout.rewrite == "document" else content
+    if layout.ends_in_cr:
+        content = (block.replace(b"\r", b"\n") for block in content)
+    return format_named(layout.format).as_lines(file.name, content)
 
 
 def _read(raw: IO[bytes], left: int | None) -> Iterator[bytes]:
@@ -92,29 +95,6 @@ def _skip(content: Iterator[bytes], count: int) -> Iterator[bytes]:
         if count < len(block):
             yield block[count:]
         count = max(count - len(block), 0)
-
-
-def _document_as_lines(file: File, content: Iterator[bytes], layout: Layout) -> Iterator[bytes]:
-    """A JSON array, or a series of indented objects, as one object a line."""
-    document = bytearray()
-    for block in content:
-        document += block
-        if len(document) > MAX_DOCUMENT_BYTES:
-            raise InputError(
-                f"{file.name} is a JSON document of over {MAX_DOCUMENT_BYTES >> 20} MiB. "
-                "Write it with one object a line, for example with: jq -c '.[]'"
-            )
-    text = to_utf8(bytes(document), layout)[0].decode().lstrip("\ufeff")
-    decoder, position, visible = json.JSONDecoder(), 0, re.compile(r"\S")
-    while found := visible.search(text, position):
-        try:
-            value, position = decoder.raw_decode(text, found.start())
-            for record in value if isinstance(value, list) else [value]:
-                yield json.dumps(record).encode() + b"\n"
-        except ValueError as error:
-            raise InputError(f"{file.name} is not valid JSON: {error}. Mend it there.") from None
-        except RecursionError:
-            raise InputError(f"{file.name} is nested too deeply. Flatten its records.") from None
 
 
 def to_utf8(data: bytes, layout: Layout) -> tuple[bytes, list[str]]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from dredist.errors import InputError
 from dredist.tables.files import File
+from dredist.tables.formats.registry import format_named
 from dredist.tables.formats.text.evidence import Evidence
 from dredist.tables.formats.text.jsonl import TOO_MANY_FIELDS
 from dredist.tables.formats.text.layout import Layout, shorten
@@ -104,8 +105,8 @@ def _join(scans: list[Scan], run: Callable[[list[Span]], list[Scan]], skip: bool
             (found,) = run([replace(found.span, start=position, is_aligned=True)])
         if found.first_bad and not skip:
             cure = "Mend it, or set such lines aside with --on-bad-rows skip."
-            if layout.format == "csv" and not joined.scans and found.first_bad.line == 0:
-                cure += " If the file is laid out otherwise, give --separator or --header."
+            if not joined.scans and found.first_bad.line == 0:
+                cure = f"{cure} {format_named(layout.format).first_line_advice}".strip()
             raise InputError(f"{_describe(found, line)} {cure}")
         if found.failure:
             raise InputError(f"{_place(found.span, line + found.failure.line)}: {found.failure.reason}.")
@@ -124,12 +125,12 @@ def _drop_hollow_columns(joined: FileScan) -> None:
     parents = {
         name.rsplit(".", depth)[0] for name in joined.columns for depth in range(1, name.count(".") + 1)
     }
-    hollow = joined.layout.optional | (parents if joined.layout.format == "jsonl" else set())
+    hollow = joined.layout.optional | (parents if format_named(joined.layout.format).nests else set())
     joined.columns = {n: e for n, e in joined.columns.items() if n not in hollow or any(e.counts.values())}
 
 
 def _place(span: Span, line: int) -> str:
-    return f"{span.file.name}, {'record' if span.layout.rewrite == 'document' else 'line'} {line}"
+    return f"{span.file.name}, {format_named(span.layout.format).unit} {line}"
 
 
 def _describe(found: Scan, first_line: int) -> str:
@@ -142,9 +143,9 @@ def _pieces(scanned: FileScan, settlement: Settlement) -> Iterator[Piece]:
     readings = settlement.readings(scanned.columns, scanned.layout)
     schema = pa.schema([settlement.field(name) for name in readings])
     start = 0
-    for found, _ in scanned.scans:
+    for found, line in scanned.scans:
         if found.rows:
-            yield TextPiece(found.span, start, found.rows, schema, readings, found.receipt)
+            yield TextPiece(found.span, line, start, found.rows, schema, readings, found.receipt)
             start += found.rows
 
 

@@ -10,14 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.errors import InputError
+from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.cells import blanked
 from dredist.tables.formats.text.delimited import read_strings
+from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.layout import (
     KIND,
     VERBATIM,
     BadLine,
     Chunk,
     Layout,
+    Parser,
     Unreadable,
     Window,
     count_lines,
@@ -52,7 +55,7 @@ def sniff_zeek(name: str, lines: list[bytes], layout: Layout) -> Layout:
     return replace(layout, names=tuple(names), types=tuple(types), separator=separator, marks=marks)
 
 
-class ZeekParser:
+class ZeekParser(Parser):
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._set_separator, self._empty, self._unset = layout.marks
@@ -167,3 +170,21 @@ def _times(column: pa.StringArray) -> pa.Array:
     if pc.any(pc.invert(pc.less(pc.abs(seconds), _LATEST_TIME))).as_py():
         raise pa.ArrowInvalid("out of range")
     return pc.round(pc.multiply(seconds, 1e6)).cast(pa.int64()).cast(pa.timestamp("us", "UTC"))
+
+
+class ZeekLog(Format):
+    name = "zeek"
+    rank = 10
+    flags = ("zeek",)
+
+    def recognises(self, head: Head) -> bool:
+        return head.start.startswith((b"#separator ", b"#fields\t"))
+
+    def layout(self, head: Head) -> Layout:
+        return sniff_zeek(head.name, head.lines, head.layout)
+
+    def parser(self, layout: Layout) -> ZeekParser:
+        return ZeekParser(layout)
+
+
+FORMATS = (ZeekLog(),)

@@ -1,0 +1,35 @@
+"""Where rows of a text file came from: their line numbers and their text as written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dredist.tables.formats.text.layout import Chunk, line_starts
+from dredist.tables.formats.text.span import Span, Walk
+from dredist.tables.formats.text.stream import to_utf8
+from dredist.types import Integers
+
+
+def find_rows(span: Span, first_line: int, rows: Integers) -> tuple[list[int], list[str]]:
+    """The first line and the text of these rows of a span. ``rows`` ascend, and count from 0."""
+    found: list[tuple[int, str]] = []
+    walk, passed = Walk(span), 0
+    for chunk in walk:
+        here = rows[len(found) : np.searchsorted(rows, passed + len(chunk.lines))] - passed
+        if len(here):
+            lines = (first_line + chunk.lines[here]).tolist()
+            found += zip(lines, _texts(span, walk, chunk, here), strict=True)
+        passed += len(chunk.lines)
+        if len(found) == len(rows):
+            break
+    return [line for line, _ in found], [text for _, text in found]
+
+
+def _texts(span: Span, walk: Walk, chunk: Chunk, rows: Integers) -> Iterator[str]:
+    bounds = np.append(line_starts(walk.held), len(walk.held))
+    first = chunk.lines[rows] - walk.lines
+    after = first + (1 if chunk.heights is None else chunk.heights[rows])
+    for start, end in zip(bounds[first], bounds[np.minimum(after, len(bounds) - 1)], strict=True):
+        yield to_utf8(walk.held[start:end].rstrip(b"\r\n"), span.layout)[0].decode()
