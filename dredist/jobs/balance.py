@@ -11,6 +11,7 @@ import pyarrow as pa
 from dredist.encoding.views import DAY, Views
 from dredist.encoding.wording import spell
 from dredist.fitting.pair import EncodedPair
+from dredist.solve.bins import bin_codes, choose_edges, even_quantiles
 from dredist.tables.values import as_seconds, as_text, decoded
 
 _BINS = 10
@@ -52,13 +53,12 @@ def _number_bins(kind: str, arrays: list[pa.Array]) -> tuple[list[str], list[np.
         as_seconds(array) % DAY / 3600 if kind == "time" else Views(array).numbers(view) for array in arrays
     ]
     pooled = np.concatenate(sides)
-    pooled = pooled[np.isfinite(pooled)]
-    edges = np.unique(pooled)
-    if len(edges) > _BINS:
-        edges = np.unique(np.quantile(pooled, np.arange(1, _BINS) / _BINS, method="lower"))
+    edges = choose_edges(pooled, even_quantiles(_BINS))
     unit = " h" if kind == "time" else ""
-    labels = [f"≤ {spell(edge)}{unit}" for edge in edges] + ["higher", "missing"]
-    return labels, [np.where(np.isnan(side), len(edges) + 1, np.searchsorted(edges, side)) for side in sides]
+    tops = [pooled[pooled <= edge].max() for edge in edges]
+    last = f"> {spell(tops[-1])}{unit}" if tops else "any"
+    labels = [*(f"≤ {spell(top)}{unit}" for top in tops), last, "missing"]
+    return labels, [bin_codes(side, edges) for side in sides]
 
 
 def _category_bins(arrays: list[pa.Array]) -> tuple[list[str], list[np.ndarray]]:

@@ -17,7 +17,7 @@ from dredist.encoding.encoder import ColumnEncoding, Encoder
 from dredist.encoding.learn import Selection, learn_encoder
 from dredist.kernel.basis import Basis, least_distance
 from dredist.kernel.centers import place_centers, typical_distance
-from dredist.sketches.bins import SLOTS, Bins, CategoryBins, NumberBins, choose_edges, learn_bins
+from dredist.sketches.bins import SLOTS, Bins, CategoryBins, NumberBins, learn_bins, sketch_edges
 from dredist.solve.lsdd import Overlap
 from dredist.solve.relations import precision
 from dredist.store.stored import Stored, write_stored
@@ -264,6 +264,6 @@ def _derived_edges(basis: SketchBasis, features: np.ndarray) -> np.ndarray:
     edges = np.full((len(derived), SLOTS - 2), np.inf, np.float32)
     for row, values in zip(edges, derived, strict=True):
         # BLAS rounds a row's result differently by its place in a batch.
-        chosen = choose_edges(values, blur=1e-5 * (1 + float(np.abs(values).max(initial=0))))
+        chosen = sketch_edges(values, blur=1e-5 * (1 + float(np.abs(values).max(initial=0))))
         row[: len(chosen)] = chosen
     return edges

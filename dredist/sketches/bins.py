@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.encoding.views import DAY, Views
+from dredist.solve.bins import LARGEST, choose_edges, even_quantiles
 from dredist.tables.values import as_seconds, as_text, distinct
 
 SLOTS = 64
@@ -19,40 +20,14 @@ LISTED = 256
 """The most values without a slot of their own that a sketch lists for one column."""
 
 _TAILS = np.array([0.001, 0.003, 0.01, 0.02, 0.04])
-_QUANTILES = np.concatenate([_TAILS, np.arange(1, 14) / 14, 1 - _TAILS[::-1]])
+_QUANTILES = np.concatenate([[0], _TAILS, even_quantiles(14), 1 - _TAILS[::-1], [1]])
 _FEW_VALUES = 28
-_LARGEST = float(np.finfo(np.float64).max)
 _LONGEST_VALUE = 80
 
 
-def choose_edges(values: np.ndarray, blur: float = 0.0) -> np.ndarray:
-    """Edges that are dense in the tails, give each frequent value a bin of its own, and touch no value.
-
-    A value then stays in its bin when it is rounded, as from float64 to float32. Values closer than ``blur``
-    count as one.
-    """
-    values = np.sort(values[np.isfinite(values)].astype(np.float64))
-    if len(values) == 0:
-        return np.empty(0)
-    starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > blur)
-    sizes = np.diff(starts, append=len(values))
-    low, high = values[starts], values[starts + sizes - 1]
-    ranks = np.append(_QUANTILES * len(values), [0, len(values) - 1]).astype(int)
-    picked = np.unique(np.searchsorted(starts, ranks, side="right") - 1)
-    if len(starts) <= _FEW_VALUES:
-        picked = np.arange(len(starts))
-    above, below = np.append(low[1:] - high[:-1], np.inf), np.append(np.inf, low[1:] - high[:-1])
-    frequent = sizes[picked] >= min(max(5, len(values) / 200), len(values))
-    atoms, others = picked[frequent], picked[~frequent & (picked < len(starts) - 1)]
-    rounding = np.maximum(2e-7 * np.abs(low[atoms]), max(blur, 1e-9 * (values[-1] - values[0]), 1e-300))
-    whole = np.where(low[atoms] == np.floor(low[atoms]), 0.25, np.inf)
-    margin = np.minimum.reduce([rounding, np.maximum(whole, blur), above[atoms] / 4, below[atoms] / 4])
-    edges = [
-        np.nextafter(low[atoms] - margin, -np.inf),
-        high[atoms] + margin,
-        high[others] + above[others] / 2,
-    ]
-    return np.unique(np.concatenate(edges).clip(-_LARGEST / 2, _LARGEST / 2))
+def sketch_edges(values: np.ndarray, blur: float = 0.0) -> np.ndarray:
+    """Edges that are dense in the tails, and give each frequent value a bin of its own."""
+    return choose_edges(values, _QUANTILES, few=_FEW_VALUES, isolate=True, blur=blur)
 
 
 def count_between(values: np.ndarray, edges: np.ndarray, counts: np.ndarray) -> None:
@@ -74,7 +49,7 @@ class NumberBins:
 
     @classmethod
     def learn(cls, view: str, array: pa.Array) -> NumberBins:
-        return cls(view, tuple(choose_edges(cls(view, ()).read(array)).tolist()))
+        return cls(view, tuple(sketch_edges(cls(view, ()).read(array)).tolist()))
 
     def read(self, array: pa.Array) -> np.ndarray:
         return as_seconds(array) % DAY / 3600 if self.view == "hour" else Views(array).numbers(self.view)
@@ -89,7 +64,7 @@ class NumberBins:
 
     @cached_property
     def _edges(self) -> np.ndarray:
-        return np.array([*self.edges, _LARGEST])
+        return np.array([*self.edges, LARGEST])
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-_BINS = 20
+from dredist.solve.bins import bin_codes, choose_edges, even_quantiles
+
+_QUANTILES = even_quantiles(20)
 _ROUNDS, _SWEEPS = 3, 10
 _FALSE_ALARMS = 0.01
 # How large a log factor is expected to be. It sets the ridge, which so fades as rows grow.
@@ -29,15 +31,15 @@ class Factors:
     values: np.ndarray
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return self.values[_codes(x[:, self.coordinate], self.edges)]
+        return self.values[bin_codes(x[:, self.coordinate], self.edges)]
 
 
 def rake(target: np.ndarray, train: np.ndarray, weights: np.ndarray) -> Sequence[Factors]:
     """The factors that bring the weighted ``train`` rows nearer to ``target``, coordinate by coordinate."""
-    edges = [_edges(np.append(a, b)) for a, b in zip(target.T, train.T, strict=True)]
-    codes = [_codes(values, cuts) for values, cuts in zip(train.T, edges, strict=True)]
+    edges = [choose_edges(np.append(a, b), _QUANTILES) for a, b in zip(target.T, train.T, strict=True)]
+    codes = [bin_codes(values, cuts) for values, cuts in zip(train.T, edges, strict=True)]
     wanted = [
-        np.bincount(_codes(values, cuts), minlength=len(cuts) + 1) / len(target)
+        np.bincount(bin_codes(values, cuts), minlength=len(cuts) + 1) / len(target)
         for values, cuts in zip(target.T, edges, strict=True)
     ]
     weights = weights / weights.sum()
@@ -57,24 +59,6 @@ def rake(target: np.ndarray, train: np.ndarray, weights: np.ndarray) -> Sequence
             weights = weights * (np.exp(step) / (held @ np.exp(step)))[codes[k]]
     # Scaled to keep the weights' mean, about, as the caller has a floor under them.
     return [Factors(k, edges[k], np.exp(log) * (wanted[k] @ np.exp(-log))) for k, log in logs.items()]
-
-
-def _edges(values: np.ndarray) -> np.ndarray:
-    """Midway between neighbouring values, so that a repeated value keeps its bin in float32 too."""
-    distinct, counts = np.unique(values, return_counts=True)
-    below = np.arange(len(distinct))
-    if len(distinct) > _BINS:
-        below = np.unique(np.searchsorted(np.cumsum(counts), np.arange(1, _BINS) * len(values) / _BINS))
-    below = below[below < len(distinct) - 1]
-    return (distinct[below] + distinct[below + 1]) / 2
-
-
-def _codes(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """With so few edges, counting those below is quicker than a binary search."""
-    values, codes = np.ascontiguousarray(values), np.zeros(len(values), np.uint8)
-    for edge in edges.astype(values.dtype):
-        codes += values > edge
-    return codes
 
 
 def _p_value(wanted: np.ndarray, rows: int, codes: np.ndarray, weights: np.ndarray) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 
 from dredist.kernel.moments import Moments
 from dredist.solve import histograms
+from dredist.solve.bins import bin_codes, choose_edges, even_quantiles
 
 _RIDGE = 1e-3
-_QUANTILES = (0.25, 0.5, 0.75)
+_QUANTILES = even_quantiles(4)
 _PAIRED_FEATURES = 40
 
 
@@ -62,7 +63,7 @@ def most_changed_pair(
     pairs = [(j, k) for j, k in combinations(range(pooled.shape[1]), 2) if owners[j] != owners[k]]
     if not pairs or min(len(a), len(b)) < 2:
         return None
-    bins = (pooled > np.quantile(pooled, _QUANTILES, axis=0)[:, None]).sum(axis=0)
+    bins = np.column_stack([bin_codes(column, choose_edges(column, _QUANTILES)) for column in pooled.T])
     side = len(_QUANTILES) + 1
     cells = np.array([bins[:, j] * side + bins[:, k] for j, k in pairs])[..., None] == np.arange(side**2)
     counts = cells[:, : len(a)].sum(axis=1, dtype=float), cells[:, len(a) :].sum(axis=1, dtype=float)
