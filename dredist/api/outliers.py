@@ -7,6 +7,7 @@ from typing import Any
 
 from dredist.api.results import Shown, publish
 from dredist.jobs.outliers import job
+from dredist.store.ledger import FLAGGED_SCORES, MODEL, SCORES
 from dredist.store.output import output_folder
 
 
@@ -52,7 +53,7 @@ def outliers(
         Replace earlier results in ``out``, once the new ones are complete. A run that did not finish
         is resumed by the same call, without this option.
     """
-    with output_folder(out, overwrite) as folder:
+    with output_folder(out, overwrite, [MODEL, SCORES, FLAGGED_SCORES, "flagged.parquet"]) as folder:
         result = job.find_outliers(
             reference, data, folder, fdr=fdr, keep=keep, method=method, columns=columns, exclude=exclude,
             flagged_only=flagged_only, random_state=random_state,

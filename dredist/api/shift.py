@@ -7,6 +7,7 @@ from typing import Any
 
 from dredist.api.results import Shown, publish
 from dredist.jobs import shift as job
+from dredist.store.ledger import MODEL
 from dredist.store.output import output_folder
 
 
@@ -46,7 +47,7 @@ def shift(
     overwrite
         Replace finished results in ``out``.
     """
-    with output_folder(out, overwrite) as folder:
+    with output_folder(out, overwrite, [MODEL]) as folder:
         result = job.find_shift(
             reference, current, folder, threshold=threshold, by=by, columns=columns, exclude=exclude,
             sample=sample, random_state=random_state,

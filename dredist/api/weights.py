@@ -8,6 +8,7 @@ from typing import Any
 
 from dredist.api.results import publish
 from dredist.jobs import weights as job
+from dredist.store.ledger import MODEL, SCORES
 from dredist.store.output import output_folder
 
 
@@ -57,7 +58,7 @@ def run_weights(
     train: Any, target: Any, out: str | os.PathLike[str] | None, overwrite: bool, **options: Any
 ) -> job.WeightsResult:
     """The whole result, of which ``importance_weights`` returns the weights."""
-    with output_folder(out, overwrite) as folder:
+    with output_folder(out, overwrite, [MODEL, SCORES]) as folder:
         result = job.weigh(train, target, folder, **options)
         publish(result, folder)
     return result

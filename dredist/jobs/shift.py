@@ -99,7 +99,7 @@ def find_shift(
         result = _result(compare(sketches["reference"], sketches["current"]), threshold, segments, tables)
     if folder:
         folder.begin(list(tables.values()))
-        sketches["reference"].save(folder.model_url)
+        folder.save_model(sketches["reference"])
     return result
 
 

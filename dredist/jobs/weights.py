@@ -84,7 +84,7 @@ def weigh(
     folder.begin(tables)
     result = apply(folder.partitions())
     tables[0].require_unchanged()
-    weighting.model.save(folder.model_url)
+    folder.save_model(weighting.model)
     return result
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,14 @@ from typing import Any
 import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
+
+_OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az", "oss"}
+
+
+def make_folder(fs: AbstractFileSystem, path: str) -> None:
+    """An object store needs no folders, and asking it for one would create a mistyped bucket."""
+    if _OBJECT_STORES.isdisjoint([fs.protocol] if isinstance(fs.protocol, str) else fs.protocol):
+        fs.makedirs(path, exist_ok=True)
 
 
 @contextmanager
@@ -58,7 +67,7 @@ def _draft_for(path: str) -> Iterator[str]:
 
 def remove_drafts(fs: AbstractFileSystem, folder: str) -> None:
     """Those of a process that was killed while it wrote."""
-    for name in os.listdir(folder) if isinstance(fs, LocalFileSystem) else ():
-        if name.startswith(".") and name.endswith(".draft"):
+    for name in os.listdir(folder) if isinstance(fs, LocalFileSystem) and os.path.isdir(folder) else ():
+        if re.fullmatch(r"\..+\.[0-9a-f]{8}\.draft", name):
             with suppress(FileNotFoundError):
                 fs.rm_file(f"{folder}/{name}")

@@ -13,8 +13,9 @@ from fsspec.implementations.local import LocalFileSystem
 
 from dredist._version import __version__
 from dredist.store.arrays import read_arrays, write_arrays
-from dredist.store.atomic import atomic_file, remove_drafts
-from dredist.store.output import SUMMARY, UNFINISHED, OutputFolder
+from dredist.store.atomic import atomic_file, make_folder, remove_drafts
+from dredist.store.ledger import SCORES, SUMMARY
+from dredist.store.output import UNFINISHED, OutputFolder
 from dredist.store.partitions import Partitions
 from dredist.store.stored import Stored
 from dredist.tables.table import Table
@@ -55,10 +56,10 @@ class Checkpoint:
         """Drop what other unfinished runs left."""
         if self.is_resumed:
             return
-        self.folder.clear([UNFINISHED])
+        self.folder.drop_unfinished()
         if not self.is_staged:
             self.folder.begin()
-        self.fs.makedirs(self._path, exist_ok=True)
+        make_folder(self.fs, self._path)
         with atomic_file(self.fs, self._facts) as stream:
             stream.write(json.dumps(self._digests).encode())
 
@@ -83,7 +84,7 @@ class Checkpoint:
 
     def scores(self) -> Partitions:
         return self._partitions(
-            self._staged if self.is_staged else f"{self.folder.path}/scores", receipts=True
+            self._staged if self.is_staged else self.folder.reserve(SCORES), receipts=True
         )
 
     def scratch(self, name: str, *, receipts: bool = False) -> Partitions:
@@ -91,7 +92,7 @@ class Checkpoint:
 
     def _partitions(self, path: str, *, receipts: bool) -> Partitions:
         for folder in (path, f"{self._path}/receipts"):
-            self.fs.makedirs(folder, exist_ok=True)
+            make_folder(self.fs, folder)
         return Partitions(self.fs, path, f"{self._path}/receipts" if receipts else None, self._facts)
 
     def publish(self, partitions: Partitions, name: str, inputs: Sequence[Table]) -> Partitions:
@@ -101,20 +102,20 @@ class Checkpoint:
         remove_drafts(self.fs, partitions.folder)
         self.folder.begin(inputs, sparing=[UNFINISHED, *([name] if partitions.folder == final else [])])
         if partitions.folder != final:
-            self._move(partitions.folder, final)
+            self._move(partitions.folder, self.folder.reserve(name))
         return Partitions(self.fs, final)
 
     def _move(self, folder: str, final: str) -> None:
-        if isinstance(self.fs, LocalFileSystem):
-            os.rename(folder, final)
-            return
-        # An object store has no folders to rename. The originals stay until the job has finished.
+        """File by file, as the user may keep others there."""
         files = self.fs.find(folder)
-        self.fs.makedirs(final, exist_ok=True)
-        self.fs.copy(files, [f"{final}/{path.rpartition('/')[2]}" for path in files])
-
-    def close(self) -> None:
-        self.folder.clear([UNFINISHED])
+        targets = [f"{final}/{path.rpartition('/')[2]}" for path in files]
+        make_folder(self.fs, final)
+        if isinstance(self.fs, LocalFileSystem):
+            for path, target in zip(files, targets, strict=True):
+                os.replace(path, target)
+        else:
+            # An object store cannot rename. The originals stay until the job has finished.
+            self.fs.copy(files, targets)
 
 
 def _digest(fact: Any) -> str:

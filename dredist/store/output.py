@@ -9,7 +9,8 @@ import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from typing import Any
+from functools import cached_property
+from typing import Any, BinaryIO, Protocol
 
 import locket
 import numpy as np
@@ -19,21 +20,19 @@ import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
 from dredist.errors import InputError
-from dredist.store.atomic import atomic_file, remove_drafts
+from dredist.store.atomic import atomic_file, make_folder, remove_drafts
+from dredist.store.ledger import BAD_ROWS, MODEL, REPORT, SCORES, SUMMARY, Ledger
 from dredist.store.partitions import Partitions
 from dredist.tables.files import locate, shown_name
 from dredist.tables.names import listing
 from dredist.tables.table import Table
 
-SUMMARY = "summary.json"
 UNFINISHED = ".unfinished"
-FLAGGED_SCORES = "flagged_scores"
-_MARKER = ".dredist"
-# The summary comes first: once it is gone, nobody takes the rest for finished.
-_OWN = (
-    SUMMARY, "report.html", "model.zarr", "scores", FLAGGED_SCORES, "flagged.parquet", "bad_rows.jsonl",
-    UNFINISHED,
-)  # fmt: skip
+MARKER = ".dredist"
+
+
+class Saveable(Protocol):
+    def save(self, path: str, /) -> None: ...
 
 
 class Folder:
@@ -43,56 +42,84 @@ class Folder:
         self.fs, self.path = locate(location)
         self.name = shown_name(self.fs, self.path)
 
+    def _create(self, name: str) -> AbstractContextManager[BinaryIO]:
+        return atomic_file(self.fs, f"{self.path}/{name}")
+
     def write_text(self, name: str, text: str) -> None:
-        with atomic_file(self.fs, f"{self.path}/{name}") as stream:
+        with self._create(name) as stream:
             stream.write(text.encode(errors="replace"))
+
+    def write_table(self, name: str, table: pa.Table) -> None:
+        with self._create(name) as stream:
+            pq.write_table(table, stream)
 
     def finish(self, summary: Mapping[str, Any]) -> None:
         self.write_text(SUMMARY, to_json(summary) + "\n")
 
 
 class OutputFolder(Folder):
-    """Made before any work, so that a bad folder is refused at once. Making it touches nothing."""
+    """Made before any work, so that a bad folder is refused at once. Making it touches nothing.
 
-    def __init__(self, location: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    ``writes`` names what the job writes beside its report, so that a file in the way is noticed now.
+    """
+
+    def __init__(
+        self, location: str | os.PathLike[str], *, overwrite: bool = False, writes: Sequence[str] = ()
+    ) -> None:
         self.url = os.fspath(location).rstrip("/")
         if not self.url:
             raise InputError("The output folder has no name. Give --out a new or empty folder.")
         super().__init__(self.url)
-        self._is_claimed = False
-        if self.fs.isfile(self.path):
-            raise InputError(f"{self.name} is a file. Give --out a new or empty folder.")
-        held = self._entries()
-        if held and _MARKER not in held:
-            raise InputError(
-                f"{self.name} holds files that dredist did not write ({listing(held, 3)}). "
-                "Give --out a new or empty folder."
-            )
-        if SUMMARY in held and not overwrite:
+        self._may_overwrite = overwrite
+        with self._explaining_refusals():
+            if self.fs.isfile(self.path):
+                raise InputError(f"{self.name} is a file. Give --out a new or empty folder.")
+            held = self._entries()
+            if held and MARKER not in held:
+                raise InputError(
+                    f"{self.name} holds files that dredist did not write ({listing(held, 3)}). "
+                    "Give --out a new or empty folder."
+                )
+            self._require_unfinished()
+            if held:
+                Ledger(self.fs, self.path).require_free([SUMMARY, REPORT, *writes])
+
+    def _entries(self) -> list[str]:
+        self.fs.invalidate_cache()
+        paths = self.fs.ls(self.path, detail=False) if self.fs.isdir(self.path) else []
+        return sorted(path.rstrip("/").rpartition("/")[2] for path in paths if path.rstrip("/") != self.path)
+
+    def _require_unfinished(self) -> None:
+        if not self._may_overwrite and SUMMARY in self._entries():
             raise InputError(
                 f"{self.name} holds finished results. Choose another folder, or pass --overwrite."
             )
 
-    def _entries(self) -> list[str]:
-        paths = self.fs.ls(self.path, detail=False) if self.fs.isdir(self.path) else []
-        return sorted(path.rstrip("/").rpartition("/")[2] for path in paths if path.rstrip("/") != self.path)
+    @contextmanager
+    def _explaining_refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+            raise InputError(
+                f"{self.name} cannot be written ({error.strerror or error}). Give --out another folder."
+            ) from None
 
     @property
     def marker(self) -> str:
-        return f"{self.path}/{_MARKER}"
+        return f"{self.path}/{MARKER}"
 
-    def begin(self, inputs: Sequence[Table] = (), *, sparing: Sequence[str] = ()) -> None:
-        """Claim the folder and clear dredist's earlier results from it. Call it once the inputs have been read."""
-        self.admit(inputs)
-        self.clear([name for name in _OWN if name not in sparing])
-        remove_drafts(self.fs, self.path)
-        self._set_aside(inputs)
+    @cached_property
+    def _ledger(self) -> Ledger:
+        """First read when the folder is held."""
+        return Ledger(self.fs, self.path)
 
     @contextmanager
     def claimed(self) -> Iterator[OutputFolder]:
         """Hold the folder against other runs, and clear nothing. A job that fails early leaves no trace."""
-        existed = self.fs.exists(self.path)
-        self._mark()
+        with self._explaining_refusals():
+            existed = self.fs.exists(self.path)
+            make_folder(self.fs, self.path)
+            self.fs.pipe_file(self.marker, b"")
         with ExitStack() as stack:
             try:
                 # Not every network file system has locks, and no object store does.
@@ -103,71 +130,76 @@ class OutputFolder(Folder):
                 raise InputError(
                     f"Another dredist is writing to {self.name}. Wait for it, or give --out another folder."
                 ) from None
-            self._is_claimed = True
-            stack.callback(setattr, self, "_is_claimed", False)
+            self._require_unfinished()
             try:
                 yield self
             except BaseException:
                 with suppress(OSError):
-                    if self._entries() == [_MARKER]:
+                    if self._entries() == [MARKER]:
                         self.fs.rm(self.marker if existed else self.path, recursive=True)
                 raise
 
-    def clear(self, names: Sequence[str]) -> None:
+    def begin(self, inputs: Sequence[Table] = (), *, sparing: Sequence[str] = ()) -> None:
+        """Clear dredist's earlier results. Call it once the inputs have been read."""
+        self.admit(inputs)
+        # Where there are no locks, another run may have finished meanwhile.
+        self._require_unfinished()
+        for folder in (self.path, f"{self.path}/{SCORES}"):
+            remove_drafts(self.fs, folder)
+        self._ledger.delete(sparing)
+        if UNFINISHED not in sparing:
+            self.drop_unfinished()
+        if sources := [table.set_aside for table in inputs if table.bad_rows and table.set_aside]:
+            with self._create(BAD_ROWS) as stream:
+                for line in (line for source in sources for line in source()):
+                    stream.write(json.dumps(line).encode() + b"\n")
+
+    def drop_unfinished(self) -> None:
         self.fs.invalidate_cache()
-        for name in names:
-            with suppress(FileNotFoundError):
-                self.fs.rm(f"{self.path}/{name}", recursive=True)
+        with suppress(FileNotFoundError):
+            self.fs.rm(f"{self.path}/{UNFINISHED}", recursive=True)
 
     def admit(self, inputs: Sequence[Table]) -> None:
-        own = tuple(f"{self.name}/{name}" for name in _OWN)
+        """Refuse an input that this run would delete."""
+        own = {f"{self.name}/{file}" for file in self._ledger.files()}
         for table in inputs:
-            if any(part.piece.source.startswith(own) for block in table.blocks for part in block.parts):
+            if any(part.piece.source in own for block in table.blocks for part in block.parts):
                 raise InputError(
                     f"{table.name} lies in the output folder {self.name}. Give --out another folder."
                 )
 
-    def _mark(self) -> None:
-        try:
-            self.fs.makedirs(self.path, exist_ok=True)
-            self.fs.pipe_file(self.marker, b"")
-        except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
-            raise InputError(
-                f"{self.name} cannot be written ({error.strerror}). Give --out another folder."
-            ) from None
+    def reserve(self, name: str) -> str:
+        """The path at which to write something, which is now recorded as dredist's."""
+        self._ledger.add(name)
+        return f"{self.path}/{name}"
 
-    def _set_aside(self, inputs: Sequence[Table]) -> None:
-        if sources := [table.set_aside for table in inputs if table.bad_rows and table.set_aside]:
-            with atomic_file(self.fs, f"{self.path}/bad_rows.jsonl") as stream:
-                for line in (line for source in sources for line in source()):
-                    stream.write(json.dumps(line).encode() + b"\n")
+    def _create(self, name: str) -> AbstractContextManager[BinaryIO]:
+        return atomic_file(self.fs, self.reserve(name))
 
-    @property
-    def model_url(self) -> str:
-        return f"{self.url}/model.zarr"
+    def save_model(self, model: Saveable) -> None:
+        self.reserve(MODEL)
+        model.save(f"{self.url}/{MODEL}")
 
     def partitions(self) -> Partitions:
-        """For a job that does not resume. They can be written until ``UNFINISHED`` is cleared."""
-        for name in ("scores", UNFINISHED):
-            self.fs.makedirs(f"{self.path}/{name}", exist_ok=True)
-        lease = f"{self.path}/{UNFINISHED}/{uuid.uuid4().hex}"
+        """For a job that does not resume. They can be written until the job has finished."""
+        scores, lease = self.reserve(SCORES), f"{self.path}/{UNFINISHED}/{uuid.uuid4().hex}"
+        for folder in (scores, f"{self.path}/{UNFINISHED}"):
+            make_folder(self.fs, folder)
         self.fs.pipe_file(lease, b"")
-        return Partitions(self.fs, f"{self.path}/scores", lease=lease)
+        return Partitions(self.fs, scores, lease=lease)
 
     def finish(self, summary: Mapping[str, Any]) -> None:
+        self.reserve(SUMMARY)
+        self._ledger.seal()
         super().finish(summary)
-        self.clear([UNFINISHED])
-
-    def write_table(self, name: str, table: pa.Table) -> None:
-        with atomic_file(self.fs, f"{self.path}/{name}") as stream:
-            pq.write_table(table, stream)
+        self.drop_unfinished()
 
 
 def output_folder(
-    out: str | os.PathLike[str] | None, overwrite: bool
+    out: str | os.PathLike[str] | None, overwrite: bool, writes: Sequence[str] = ()
 ) -> AbstractContextManager[OutputFolder | None]:
     """How every job claims its folder, before any work."""
-    return nullcontext() if out is None else OutputFolder(out, overwrite=overwrite).claimed()
+    return nullcontext() if out is None else OutputFolder(out, overwrite=overwrite, writes=writes).claimed()
 
 
 def to_json(value: Any) -> str:

@@ -73,7 +73,7 @@ def test_only_missing_and_damaged_partitions_are_made_again(tables, whole, tmp_p
     stop_before_the_summary(*tables, out=tmp_path)
     (tmp_path / "scores" / "part-00000002.parquet").unlink()
     (tmp_path / "scores" / "part-00000005.parquet").write_bytes(b"PAR1")
-    (tmp_path / "scores" / ".part-00000005.parquet.0123.draft").touch()
+    (tmp_path / "scores" / ".part-00000005.parquet.0123abcd.draft").touch()
     receipt = next(tmp_path.rglob("00000007.npz"))
     receipt.write_bytes(receipt.read_bytes().replace(bytes(64), b"\1" * 64, 1))
     written.clear()
@@ -162,6 +162,35 @@ def test_an_object_store_resumes_and_overwrites(tables, whole, s3):
         result = dredist.outliers(model, tables[1], out=out, overwrite=True, fdr=fdr)
     assert len(result.scores.compute()) == 18_000
     assert {path.removeprefix("resumed/out/") for path in s3.find(out)} == rigs.fingerprint(whole).keys()
+
+
+def test_a_mistyped_bucket_is_not_created(tables, s3):
+    with pytest.raises(dredist.InputError, match=r"cannot be written .*bucket does not exist"):
+        dredist.shift(*tables, out="s3://mistyped/out")
+    assert "mistyped" not in s3.ls("", refresh=True)
+
+
+def test_a_policy_that_allows_one_prefix_is_enough(tables, whole, s3, monkeypatch):
+    s3.mkdir("shared")
+    call = type(s3)._call_s3
+    list_folder = type(s3)._iterdir
+
+    async def call_within(self, method, *more, **request):
+        if not request.get("Key", request.get("Prefix", "team/" * ("Delete" in request))).startswith("team/"):
+            raise PermissionError("Access Denied")
+        return await call(self, method, *more, **request)
+
+    def list_within(self, bucket, **request):
+        if not request["prefix"].startswith("team/"):
+            raise PermissionError("Access Denied")
+        return list_folder(self, bucket, **request)
+
+    monkeypatch.setattr(type(s3), "_call_s3", call_within)
+    monkeypatch.setattr(type(s3), "_iterdir", list_within)
+    dredist.outliers(dredist.load(whole), tables[1], out="s3://shared/team/out")
+    assert s3.isfile("shared/team/out/summary.json")
+    with pytest.raises(dredist.InputError, match=r"cannot be written \(Access Denied"):
+        dredist.outliers(dredist.load(whole), tables[1], out="s3://shared/other/out")
 
 
 @pytest.mark.parametrize("run", [dredist.outliers, dredist.shift, dredist.importance_weights])

@@ -26,14 +26,15 @@ def demo(
     from dredist.api.outliers import outliers
     from dredist.jobs.demo import read_flights
     from dredist.monitor.demo import configure_flights
-    from dredist.store.output import OutputFolder
+    from dredist.store.output import Folder, OutputFolder
 
     if "://" in out:
         raise InputError("The demo writes to a local folder. Give --out a path.")
     path, table = os.path.join(out, "flights.parquet"), read_flights()
     with OutputFolder(out, overwrite=flags.overwrite or os.path.exists(path)).claimed() as folder:
         folder.begin()
-        folder.write_table("flights.parquet", table)
+        # Unrecorded, as it is the input of the runs that follow.
+        Folder(out).write_table("flights.parquet", table)
     flags = dataclasses.replace(flags, out=out, overwrite=True, columns=[_COLUMNS])
     with flags.running():
         command = ["dredist", "outliers", path, "--reference-where", _REFERENCE, "--data-where", _DATA]

@@ -26,7 +26,8 @@ from dredist.jobs.outliers.writing import fit_once, keep_flagged, only_candidate
 from dredist.jobs.result import Result, input_summary
 from dredist.solve.discovery import benjamini_hochberg
 from dredist.store.checkpoint import Checkpoint
-from dredist.store.output import FLAGGED_SCORES, OutputFolder
+from dredist.store.ledger import FLAGGED_SCORES
+from dredist.store.output import OutputFolder
 from dredist.tables.names import as_names
 from dredist.tables.table import Table
 
@@ -145,7 +146,7 @@ def _write(
         written = checkpoint.publish(written, "scores", inputs)
         if frame is None:
             result = replace(result, _scores=partial(lazy_frame, table, job, written))
-    fitted.model.save(folder.model_url)
+    folder.save_model(fitted.model)
     folder.write_table("flagged.parquet", pa.Table.from_pandas(result.flagged, preserve_index=False))
     return result
 
