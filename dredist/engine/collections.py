@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,34 @@ from dredist.tables.files import locate, shown_name
 from dredist.tables.memory import MemoryPiece, has_names, to_arrow
 from dredist.tables.schema import plain_type
 from dredist.tables.table import Block, Part, Table, block_rows
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """What ``Table.collection`` holds."""
+
+    partitions: list[Delayed]
+    """One for each block. A task puts its value into the block."""
+    frame: Any = None
+    """The Dask DataFrame, if the collection is one."""
+
+
+def collection_of(table: Table) -> Collection | None:
+    return table.collection if isinstance(table.collection, Collection) else None
+
+
+def frame_of(table: Table) -> Any:
+    """The Dask DataFrame that holds the table's rows, or None."""
+    return collection.frame if (collection := collection_of(table)) else None
+
+
+def with_frame(table: Table, frame: Any) -> Table:
+    collection = collection_of(table)
+    assert collection
+    return replace(table, collection=replace(collection, frame=frame))
 
 
 @dataclass(frozen=True)
@@ -70,7 +98,7 @@ def from_dask_frame(frame: Any, name: str) -> Table:
     columns = dict.fromkeys(column for _, held in measured for column in held)
     schema = pa.schema([(column, types.get(column, pa.null())) for column in columns])
     table = _pending(name, schema, partitions, [rows for rows, _ in measured])
-    return replace(table, frame=frame, nameless=not has_names(empty))
+    return replace(with_frame(table, frame), nameless=not has_names(empty))
 
 
 def _measure(partition: pd.DataFrame, name: str) -> tuple[int, list[str]]:
@@ -164,7 +192,7 @@ def _pending(name: str, schema: pa.Schema, partitions: list[Any], sizes: Sequenc
         Part(PendingPiece(name, int(start), int(rows), 8 * int(rows) * len(schema), schema, token), int(rows))
         for start, rows in zip(starts, sizes, strict=False)
     ]
-    return Table(name, schema, [], partitions=partitions).regrouped(parts)
+    return Table(name, schema, [], collection=Collection(partitions)).regrouped(parts)
 
 
 def as_partitions(data: Any, role: str, names: Sequence[str] | None) -> Any:

@@ -13,7 +13,7 @@ import pandas as pd
 from dask import delayed
 
 from dredist.engine.allocator import reusing_memory
-from dredist.engine.collections import PendingPiece, bind
+from dredist.engine.collections import PendingPiece, bind, frame_of
 from dredist.engine.execution import key_prefix
 from dredist.errors import InputError
 from dredist.kernel.threads import single_threaded_blas
@@ -30,10 +30,10 @@ def derived_frame(
     """
     shared = delayed(_Shared(table.blocks[0], function, context), name=key_prefix("model"), traverse=False)
     options = {"align_dataframes": False, "transform_divisions": False, "enforce_metadata": False}
-    spans = table.frame.map_partitions(
+    spans = frame_of(table).map_partitions(
         _span, shared, meta=(None, "int64"), token="dredist-counting", **options
     )
-    return table.frame.map_partitions(
+    return frame_of(table).map_partitions(
         _apply, spans.cumsum(), shared, meta=meta, token="dredist-scores", **options
     )
 

@@ -30,7 +30,7 @@ _SECONDS_BETWEEN_POLLS, _SECONDS_BETWEEN_LOOKS = 0.2, 2.0
 
 
 def execute(
-    tasks: Delayed | list[list[Delayed]], leaves: Sequence[Delayed], rows: Sequence[int], label: str
+    tasks: Delayed | list[Delayed], leaves: Sequence[Delayed], rows: Sequence[int], label: str
 ) -> Any:
     """Compute the tasks. Progress counts the ``rows`` of each of their ``leaves`` as they finish."""
     root = delayed(tasks)

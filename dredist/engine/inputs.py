@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from dredist.encoding.encoder import KINDS
-from dredist.engine.collections import as_partitions
+from dredist.engine.collections import as_partitions, frame_of, with_frame
 from dredist.engine.passes import map_blocks, map_items
 from dredist.engine.spreading import spread
 from dredist.errors import InputError
@@ -32,9 +32,9 @@ def open_table(data: Any, role: str = "the data", *, names: Sequence[str] | None
         if kind not in KINDS:
             raise InputError(f"{kind!r} is not a kind for column {name!r}. Use one of: {', '.join(KINDS)}.")
     table = replace(spread(table), kinds={**table.kinds, **source.kinds})
-    if table.frame is not None and not table.frame.known_divisions and not isinstance(source.data, Table):
+    if (frame := frame_of(table)) is not None and not frame.known_divisions and not isinstance(source.data, Table):
         # Results line up with such a frame only if they derive from the user's own, not from an optimised copy.
-        table = replace(table, frame=source.data.to_frame() if source.data.ndim == 1 else source.data)
+        table = with_frame(table, source.data.to_frame() if source.data.ndim == 1 else source.data)
     if source.where:
         table = filtered(table, parse_where(source.where, table.columns, table.name), source.where)
     if source.split:

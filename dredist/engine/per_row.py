@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dredist.engine.collections import frame_of
 from dredist.engine.derived import derived_frame
 from dredist.engine.passes import block_tasks, reduce_blocks
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, stack
@@ -102,7 +103,7 @@ def as_values(table: Table, column: Any) -> Any:
     """One column of ``map_rows``' frame, in the kind of container that the input had."""
     if table.in_memory:
         return column.to_numpy(copy=True) if table.index is None else column
-    if table.nameless and table.frame is None:
+    if table.nameless and frame_of(table) is None:
         return column.to_dask_array(lengths=[block.rows for block in table.blocks])
     return column
 
@@ -174,19 +175,19 @@ def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> Any:
     outputs = [pa.field(name, pa.from_numpy_dtype(dtype)) for name, dtype in job.outputs.items()]
     meta = _to_pandas(pa.schema(outputs + [table.schema.field(name) for name in job.keep]).empty_table())
     divisions: Any = None
-    if table.frame is not None:
+    if (frame := frame_of(table)) is not None:
         # Partition by partition with the user's own frame, so that the two join without a shuffle.
-        meta.index = pd.Index([], dtype=table.frame.index.dtype, name=table.frame.index.name)
-        divisions = table.frame.divisions
+        meta.index = pd.Index([], dtype=frame.index.dtype, name=frame.index.name)
+        divisions = frame.divisions
         # Categories stay plain values, as Dask may not know them all.
         own = {
             name: kind
-            for name, kind in table.frame.dtypes.items()
+            for name, kind in frame.dtypes.items()
             if not isinstance(kind, pd.CategoricalDtype)
         }
         meta = meta.astype({name: own[name] for name in job.keep if name in own})
         written = None
-        if not table.frame.known_divisions:
+        if not frame.known_divisions:
             return derived_frame(table, _block_frame, (replace(job, tally=None), None, meta), meta)
     elif all(block.rows for block in table.blocks):
         divisions = [*(block.offset for block in table.blocks), table.rows - 1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,8 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dredist.engine.execution import execute
-from dredist.engine.passes import block_tasks, reduce_blocks
+from dredist.engine.passes import reduce_blocks, reduce_together
 from dredist.errors import InputError
 from dredist.sketches.basis import SketchBasis
 from dredist.sketches.sketch import Sketch
@@ -91,11 +90,8 @@ def sketch_together(tables: Sequence[Table], basis: SketchBasis, by: str | None)
     if len(tables) < 2 or any(len(table.blocks) > _FEW_BLOCKS for table in tables):
         found = [_sketch_all(table, job) for table, job in jobs]
     else:
-        tasks = [block_tasks(table, _sketch_block, job, "Sketching") for table, job in jobs]
-        leaves, rows = [task for side in tasks for task in side], [b.rows for t in tables for b in t.blocks]
-        sides = execute(tasks, leaves, rows, "Sketching")
-        found = [_finished(reduce(_merge, side), *job) for side, job in zip(sides, jobs, strict=True)]
-    return [{key: group.sketch for key, group in side.items()} for side in found]
+        sides = reduce_together(jobs, _sketch_block, label="Sketching", merge=_merge)
+    return [_finished(side, *job) for side, job in zip(sides, jobs, strict=True)]
 
 
 def _job_by(table: Table, basis: SketchBasis, by: str, every: pd.Timedelta | None = None) -> _Job:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 from urllib.parse import unquote
@@ -19,6 +19,13 @@ from dredist.tables.extras import install_command, not_installed
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
 _WILDCARD = re.compile(r"[*?\[]")
+# What marks a job's output folder, and a monitor's store.
+_OWN_FOLDER = re.compile(r"(.*)/(?:\.dredist|states/\d{10}\.json)")
+_ROTATED = re.compile(
+    r"(?P<log>.+?)(?:\.(?P<age>0|[1-9]\d{0,3})|[-._](?P<date>(?:19|20)\d\d-?\d\d-?\d\d[-_.T\d]*?|1\d{9}))"
+    r"(?:\.(?:gz|bz2|xz|zst))?"
+)
+_LOG_NAME = re.compile(r"(?:log|\.out|\.err|/messages|/secure)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,9 @@ def redact(url: str) -> str:
     url = re.sub(r"(?<=://)[^/]*@", "", url)
     # A secret key may hold slashes. Digits after the colon are a port, and an @ is then part of the path.
     url = re.sub(r"(?<=://)[\w.-]+:(?!\d*/)[^@:\s]*@", "", url)
+    # On the web a ? always starts the query. Elsewhere it is a wildcard, unless it follows a file's ending.
+    url = re.sub(r"(?is)(https?://[^?#]*)[?#].*", r"\1", url)
+    url = re.sub(r"(?s)(://[^/]*/[^?]*\.[a-z]{2,7})\?.*", r"\1", url)
     return re.sub(r"\?[^/]*=.*$", "", url)
 
 
@@ -73,21 +83,51 @@ def shown_name(fs: AbstractFileSystem, path: str) -> str:
     return path if isinstance(fs, LocalFileSystem) else redact(fs.unstrip_protocol(path))
 
 
+@dataclass(frozen=True)
+class Listing:
+    """What lies at a path."""
+
+    root: str
+    """The file, the folder, or the folder above a glob's first wildcard."""
+    files: list[File]
+    nearby: Collection[str] = ()
+    """The paths of other files below the root, hidden ones included, which may mark a folder as a table."""
+
+
 def list_files(fs: AbstractFileSystem, path: str) -> list[File]:
-    """Every data file at a path, below a folder or matching a glob, in natural order."""
+    """Every data file at a path, below a folder or matching a glob, in the order they were written."""
+    return require_files(list_path(fs, path).files, shown_name(fs, path))
+
+
+def require_files(files: list[File], name: str) -> list[File]:
+    if not files:
+        raise InputError(f"{name} holds no data files. Check the path or pattern.")
+    return files
+
+
+def list_path(fs: AbstractFileSystem, path: str) -> Listing:
+    """Hidden files are left out, and so is what dredist itself wrote below the path."""
     if fs.isfile(path):
-        return [_file(fs, path, fs.info(path), root=path)]
-    if fs.isdir(path):
-        root, found = path, _find(fs, path)
+        return Listing(path, [_file(fs, path, fs.info(path), root=path)])
+    if is_folder := fs.isdir(path):
+        root, found = path.rstrip("/"), _find(fs, path)
     elif _WILDCARD.search(path):
-        root, found = glob_root(path), _glob(fs, path)
+        root, found = glob_root(path).rstrip("/"), _glob(fs, path)
     else:
         raise InputError(f"{shown_name(fs, path)} does not exist. Check the path.")
-    root = root.rstrip("/")
-    names = sorted((name for name in found if not _is_hidden(name[len(root) :])), key=_natural)
-    if not names:
-        raise InputError(f"{shown_name(fs, path)} holds no data files. Check the path or pattern.")
-    return [_file(fs, name, found[name], root) for name in names]
+    names = [name for name in found if not _is_hidden(name[len(root) :])]
+    nearby = list(found) if is_folder else _around(fs, root, names)
+    own = tuple({f"{match[1]}/" for match in map(_OWN_FOLDER.fullmatch, nearby) if match} - {f"{root}/"})
+    data = [name for name in names if not name.startswith(own)]
+    # A pattern such as runs/*/scores matches nothing else, and means these very files.
+    chosen = data if data or is_folder else names
+    return Listing(root, [_file(fs, name, found[name], root) for name in _in_order(chosen)], nearby)
+
+
+def _around(fs: AbstractFileSystem, root: str, matches: Iterable[str]) -> list[str]:
+    """The files in and just below the folders that a glob passes through. It matches no marker itself."""
+    depth = max((name[len(root) :].count("/") for name in matches), default=0)
+    return fs.find(root or "/", maxdepth=depth + 1) if depth > 1 else []
 
 
 def glob_root(pattern: str) -> str:
@@ -125,6 +165,21 @@ def _is_hidden(relative: str) -> bool:
     """Markers and logs such as ``_SUCCESS``, ``.part.crc`` and ``_temporary/``."""
     parts = relative.split("/")
     return not parts[-1] or any(p.startswith(".") or (p.startswith("_") and "=" not in p) for p in parts)
+
+
+def _in_order(names: Collection[str]) -> list[str]:
+    """Natural order, except that a rotated log's files come oldest first: app.log.2.gz, app.log.1, app.log."""
+    present = set(names)
+
+    def key(name: str) -> tuple[list[tuple[int, str]], int, list[tuple[int, str]]]:
+        match = _ROTATED.fullmatch(name)
+        if not match or not (match["log"] in present or _LOG_NAME.search(match["log"])):
+            return _natural(name), 2, []
+        if match["date"]:
+            return _natural(match["log"]), 0, _natural(match["date"])
+        return _natural(match["log"]), 1, [(-int(match["age"]), name)]
+
+    return sorted(names, key=key)
 
 
 def _natural(name: str) -> list[tuple[int, str]]:

@@ -17,6 +17,8 @@ from dredist.tables.schema import conform
 from dredist.tables.values import decoded
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from dredist.tables.conditions import Condition
 
 # A Dask task costs milliseconds, so a block should hold a tenth of a second of work or more.
@@ -175,12 +177,10 @@ class Table:
     blocks: list[Block]
     in_memory: bool = False
     """Per-row results are then eager."""
-    index: Any = None
+    index: pd.Index | None = None
     """The pandas index of a frame in memory."""
-    partitions: list[Any] | None = None
-    """For a Dask collection, each block's ``Delayed``. The engine puts its value into the block."""
-    frame: Any = None
-    """The Dask DataFrame, if the table is one."""
+    collection: object | None = None
+    """Set if a Dask collection holds the rows, a block for each partition. Only the engine looks inside."""
     nameless: bool = False
     """An array: its columns are known only by position, as "0", "1" and so on."""
     partition_columns: tuple[str, ...] = ()
@@ -216,7 +216,7 @@ class Table:
 
     def regrouped(self, parts: Sequence[Part], condition: Condition | None = None) -> Table:
         """The same table over other parts."""
-        if self.partitions is None:
+        if self.collection is None:
             groups = _group([part for part in parts if part.rows], len(self.schema))
         else:
             groups = [[part] for part in parts]

@@ -16,9 +16,7 @@ import pyarrow.compute as pc
 from dredist.detector.fit import Fit
 from dredist.detector.model import OutlierModel
 from dredist.detector.resuming import fit_from_stored, fit_to_stored
-from dredist.engine.cluster import client_for
-from dredist.engine.health import require_visible
-from dredist.engine.passes import reduce_blocks
+from dredist.engine.passes import reduce_blocks, require_shared
 from dredist.engine.per_row import Outputs, RowMap
 from dredist.store.checkpoint import Checkpoint
 from dredist.store.output import OutputFolder
@@ -36,8 +34,7 @@ def open_checkpoint(
     options: dict[str, Any],
 ) -> Checkpoint:
     """For a folder that is claimed. Fails at once if a worker could not write to it."""
-    if client := client_for(0):
-        require_visible(client, folder.fs, folder.marker)
+    require_shared(folder.fs, folder.marker)
     facts = {f"the {role}": table.token for role, table in tables.items()}
     if isinstance(reference, OutlierModel):
         facts["the model"] = reference.to_stored().to_xarray().attrs["checksum"]
@@ -76,9 +73,7 @@ def keep_flagged(table: Table, candidates: Partitions, flagged: Partitions, thre
     """A pass over the candidates, not over the table."""
     blocks = [block for block in table.blocks if block.rows]
     context = (candidates, flagged, threshold, blocks[0].index)
-    reduce_blocks(
-        replace(table, partitions=None), _keep_flagged, context, label="Keeping flagged", blocks=blocks
-    )
+    reduce_blocks(table, _keep_flagged, context, label="Keeping flagged", blocks=blocks, reads_rows=False)
     return flagged
 
 
