@@ -32,7 +32,11 @@ def open_table(data: Any, role: str = "the data", *, names: Sequence[str] | None
         if kind not in KINDS:
             raise InputError(f"{kind!r} is not a kind for column {name!r}. Use one of: {', '.join(KINDS)}.")
     table = replace(spread(table), kinds={**table.kinds, **source.kinds})
-    if (frame := frame_of(table)) is not None and not frame.known_divisions and not isinstance(source.data, Table):
+    if (
+        (frame := frame_of(table)) is not None
+        and not frame.known_divisions
+        and not isinstance(source.data, Table)
+    ):
         # Results line up with such a frame only if they derive from the user's own, not from an optimised copy.
         table = with_frame(table, source.data.to_frame() if source.data.ndim == 1 else source.data)
     if source.where:

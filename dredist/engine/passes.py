@@ -11,9 +11,9 @@ from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
-from fsspec import AbstractFileSystem
 from dask import delayed
 from dask.delayed import Delayed
+from fsspec import AbstractFileSystem
 
 from dredist._version import __version__
 from dredist.engine.allocator import reusing_memory
@@ -159,7 +159,12 @@ class _Parcel:
 
 
 def _tasks(
-    table: Table, work: _Work[Context, T], name: str, groups: Sequence[Sequence[Block]], *, is_copied: bool = False
+    table: Table,
+    work: _Work[Context, T],
+    name: str,
+    groups: Sequence[Sequence[Block]],
+    *,
+    is_copied: bool = False,
 ) -> list[Delayed]:
     prefix, parcel = key_prefix(name), _Parcel(work, compress=False)
     shared = parcel if is_copied else delayed(parcel, name=key_prefix("model"), traverse=False)

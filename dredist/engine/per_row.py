@@ -180,11 +180,7 @@ def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> Any:
         meta.index = pd.Index([], dtype=frame.index.dtype, name=frame.index.name)
         divisions = frame.divisions
         # Categories stay plain values, as Dask may not know them all.
-        own = {
-            name: kind
-            for name, kind in frame.dtypes.items()
-            if not isinstance(kind, pd.CategoricalDtype)
-        }
+        own = {name: kind for name, kind in frame.dtypes.items() if not isinstance(kind, pd.CategoricalDtype)}
         meta = meta.astype({name: own[name] for name in job.keep if name in own})
         written = None
         if not frame.known_divisions:

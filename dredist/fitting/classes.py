@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dredist.engine.folds import scrambled
 from dredist.engine.passes import reduce_blocks
+from dredist.engine.sampling import subsample
 from dredist.errors import InputError
 from dredist.fitting.supervised import Beside
 from dredist.tables.names import listing
@@ -98,7 +98,9 @@ def _block_classes(block: Block, label: Beside) -> dict[str | None, _Seen]:
         _refuse_many(len(spellings) - 2, label)
         for code, spelling in enumerate(spellings.to_pylist()):
             if len(rows := np.flatnonzero(codes == code)):
-                found = _Seen(labels[int(rows[0])].as_py(), len(rows), subsample(run.offset + rows))
+                found = _Seen(
+                    labels[int(rows[0])].as_py(), len(rows), subsample(run.offset + rows, SAMPLED_PER_CLASS)
+                )
                 seen = _merge(seen, {spelling if spelling and spelling.strip() else None: found})
     return seen
 
@@ -107,12 +109,7 @@ def _merge(first: dict[str | None, _Seen], second: dict[str | None, _Seen]) -> d
     merged = first | second
     for key in first.keys() & second.keys():
         a, b = first[key], second[key]
-        merged[key] = _Seen(a.value, a.rows + b.rows, subsample(np.append(a.positions, b.positions)))
+        merged[key] = _Seen(
+            a.value, a.rows + b.rows, subsample(np.append(a.positions, b.positions), SAMPLED_PER_CLASS)
+        )
     return merged
-
-
-def subsample(positions: np.ndarray, count: int = SAMPLED_PER_CLASS) -> np.ndarray:
-    """At most ``count`` of them: the same ones however the rows were grouped, so that samples merge."""
-    if len(positions) <= count:
-        return positions
-    return positions[np.argpartition(scrambled(positions), count)[:count]]

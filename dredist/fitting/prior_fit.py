@@ -11,9 +11,9 @@ import numpy as np
 from dredist.encoding.encoder import Encoder
 from dredist.engine.moments import add_each, table_moments
 from dredist.engine.passes import reduce_blocks
-from dredist.engine.sampling import take_rows
+from dredist.engine.sampling import subsample, take_rows
 from dredist.errors import InputError
-from dredist.fitting.classes import SAMPLED_PER_CLASS, Classes, subsample
+from dredist.fitting.classes import SAMPLED_PER_CLASS, Classes
 from dredist.fitting.pair import SAMPLE_ROWS, EncodedPair, encode_pair
 from dredist.kernel.basis import Basis, accumulate, float32_suffices
 from dredist.kernel.centers import place_centers, typical_distance

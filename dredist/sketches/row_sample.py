@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dredist.engine.sampling import lowest
 from dredist.tables.values import as_text
 
 # ASCII's own separators. They are blanked out of the values, with the mark for a missing one.
@@ -48,9 +49,3 @@ class RowSample:
 
     def cells(self, row: int) -> list[str | None]:
         return [None if cell == _MISSING else cell for cell in self.lines[row].split(_CELL)]
-
-
-def lowest(tickets: np.ndarray, size: int) -> np.ndarray:
-    """The positions of the lowest tickets, in their order."""
-    kept = np.argpartition(tickets, size)[:size] if len(tickets) > size else np.arange(len(tickets))
-    return kept[np.argsort(tickets[kept], kind="stable")]

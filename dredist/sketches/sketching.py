@@ -8,10 +8,11 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
+from dredist.engine.sampling import lowest
 from dredist.kernel.basis import accumulate
 from dredist.sketches.basis import PLAIN, REPEATED, SketchBasis, row_hashes
 from dredist.sketches.bins import Categories, CategoryBins, count_between
-from dredist.sketches.row_sample import RowSample, lowest
+from dredist.sketches.row_sample import RowSample
 from dredist.sketches.sketch import Sketch
 from dredist.tables.schema import is_text
 

@@ -91,7 +91,8 @@ def sketch_together(tables: Sequence[Table], basis: SketchBasis, by: str | None)
         found = [_sketch_all(table, job) for table, job in jobs]
     else:
         sides = reduce_together(jobs, _sketch_block, label="Sketching", merge=_merge)
-    return [_finished(side, *job) for side, job in zip(sides, jobs, strict=True)]
+        found = [_finished(side, *job) for side, job in zip(sides, jobs, strict=True)]
+    return [{key: group.sketch for key, group in side.items()} for side in found]
 
 
 def _job_by(table: Table, basis: SketchBasis, by: str, every: pd.Timedelta | None = None) -> _Job:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from dredist.errors import InputError
 from dredist.tables.names import find_name
 from dredist.tables.piece import Piece
 from dredist.tables.schema import conform
+from dredist.tables.sizes import BATCH_BYTES, bounded, most_bytes
 from dredist.tables.values import decoded
 
 if TYPE_CHECKING:
@@ -116,14 +118,18 @@ class Block:
     def runs(self, columns: Sequence[str]) -> Iterator[Run]:
         """Like ``batches``, but tiny files are joined: each batch has a fixed cost."""
         waiting: list[Batch] = []
+        held = 0
         for batch in self.batches(columns):
+            size = most_bytes(batch.data) if len(batch.data) < _JOINED_ROWS else 0
             if waiting and (
                 batch.offset + len(batch.data) - waiting[0].offset > _JOINED_ROWS
+                or held + size > BATCH_BYTES
                 or batch.data.schema != waiting[0].data.schema
             ):
                 yield Run.of(waiting)
-                waiting = []
+                waiting, held = [], 0
             waiting.append(batch)
+            held += size
         if waiting:
             yield Run.of(waiting)
 
@@ -137,7 +143,7 @@ class Block:
         to_read = list(dict.fromkeys(filter(None, held.values()))) or list(own_names)[:1]
         types = self._types(needed)
         position = part.piece.start
-        for raw in part.piece.read(to_read):
+        for raw in chain.from_iterable(map(bounded, part.piece.read(to_read))):
             arrays = [
                 conform(_column(raw, name, held[name], part), types[name], name, part.piece.source)
                 for name in needed

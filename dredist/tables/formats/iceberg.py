@@ -74,6 +74,7 @@ class IcebergLog:
                 snapshot.sequence_number if numbered and snapshot.sequence_number else snapshot.timestamp_ms,
                 str(snapshot.snapshot_id),
                 partial(self._commit, snapshot, whole),
+                None if snapshot.parent_snapshot_id is None else str(snapshot.parent_snapshot_id),
             )
             for snapshot in snapshots
         ]

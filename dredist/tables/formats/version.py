@@ -25,3 +25,5 @@ class Version:
     """Differs if the same number comes to stand for another commit."""
     load: Callable[[], Commit]
     """Reads the table's metadata, so that versions seen before cost nothing."""
+    parent: str | None = None
+    """In Iceberg, the token of the version before, even if that has expired."""
