@@ -15,6 +15,11 @@ from dredist.tables.piece import Piece
 MAX_COLUMNS = 10_000
 MAX_NESTING = 32
 
+KIND = b"dredist.kind"
+"""Field metadata: what the format knows of a column, such as ``ip`` or ``category``."""
+VERBATIM = b"dredist.verbatim"
+"""Field metadata of parsed text: the format says that this column is text, so no type is sought for it."""
+
 
 def flatten(table: pa.Table, source: str) -> pa.Table:
     """Struct fields as columns named ``parent.child``."""

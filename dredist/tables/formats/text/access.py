@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.tables.formats.registry import Format
-from dredist.tables.formats.text.cells import blanked, to_times
 from dredist.tables.formats.text.head import Head
-from dredist.tables.formats.text.layout import KIND, VERBATIM, BadLine, Chunk, Layout, Parser, Window
+from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, Window
 from dredist.tables.formats.text.stream import to_utf8
+from dredist.tables.schema import KIND, VERBATIM
+from dredist.tables.values.cells import blanked, to_times
 
 _QUOTED = r'(?:[^"\\]|\\.)*'
 _LINE = (

@@ -25,8 +25,8 @@ from dredist.tables.formats.text.layout import (
     find_byte,
     line_starts,
 )
-from dredist.tables.formats.text.spelling import ALWAYS_MISSING, NUMBERS, PADDING, Kind, kind_of
 from dredist.tables.formats.text.stream import to_utf8
+from dredist.tables.values.spelling import ALWAYS_MISSING, NUMBERS, PADDING, Kind, kind_of
 
 NO_SEPARATOR = "\x1f"
 """Stands for the separator in a file with one column."""

@@ -10,7 +10,7 @@ from itertools import pairwise
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.records import ROWS_BELOW, Record, usual_width
-from dredist.tables.formats.text.spelling import NUMBERS, PADDING, UNIT, WORDS, Kind, kind_of, tidy_name
+from dredist.tables.values.spelling import NUMBERS, PADDING, UNIT, WORDS, Kind, kind_of, tidy_name
 
 _UNIT_CELL = re.compile(rf"{UNIT}|\[.*\]|\(.*\)")
 

@@ -28,9 +28,9 @@ from dredist.tables.formats.text.layout import (
     count_lines,
     line_starts,
 )
-from dredist.tables.formats.text.spelling import tidy_name
 from dredist.tables.formats.text.stream import to_utf8
 from dredist.tables.schema import MAX_COLUMNS, MAX_NESTING
+from dredist.tables.values.spelling import tidy_name
 
 _PART_BYTES = 2**17
 _MOST_CELLS = 2**24

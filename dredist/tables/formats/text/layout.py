@@ -18,11 +18,6 @@ LINE_TOO_LONG = (
 )
 _CACHE_BYTES = 2**18
 
-KIND = b"dredist.kind"
-"""Field metadata: what the format knows of a column, ``ip`` or ``category``."""
-VERBATIM = b"dredist.verbatim"
-"""Field metadata within this package: the format says that this column is text."""
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -168,8 +163,3 @@ def count_byte(codes: np.ndarray, byte: int) -> int:
     """Several times faster than ``bytes.count``, in steps that stay in the processor's cache."""
     steps = range(0, len(codes), _CACHE_BYTES)
     return sum(int(np.count_nonzero(codes[at : at + _CACHE_BYTES] == byte)) for at in steps)
-
-
-def shorten(text: str) -> str:
-    """A value as a message quotes it: brief, and with control characters spelt out."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -11,11 +11,11 @@ import pyarrow as pa
 from dredist.errors import InputError
 from dredist.tables.formats.text.layout import Unreadable
 from dredist.tables.formats.text.origin import find_rows
-from dredist.tables.formats.text.reading import Reading, convert
 from dredist.tables.formats.text.scan import as_batch
 from dredist.tables.formats.text.span import Span, Walk
 from dredist.tables.formats.text.spool import Receipt
 from dredist.tables.piece import batch_rows
+from dredist.tables.values.reading import Reading, convert
 from dredist.types import Integers
 
 

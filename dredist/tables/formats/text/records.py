@@ -6,7 +6,7 @@ import csv
 from collections import Counter
 from typing import NamedTuple
 
-from dredist.tables.formats.text.spelling import PADDING
+from dredist.tables.values.spelling import PADDING
 
 MOST_RECORDS = 200
 ROWS_BELOW = 12

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from dredist.tables.formats.text import spool
-from dredist.tables.formats.text.evidence import Evidence, examine
 from dredist.tables.formats.text.layout import BadLine, Chunk, Unreadable
 from dredist.tables.formats.text.span import Span, Walk
+from dredist.tables.values.evidence import Evidence, examine
 
 
 @dataclass

@@ -7,9 +7,8 @@ import re
 
 from dredist.errors import InputError
 from dredist.tables.formats.text.delimited import NO_SEPARATOR
-from dredist.tables.formats.text.layout import shorten
 from dredist.tables.formats.text.records import MOST_RECORDS, ROWS_BELOW, Record, read_records, usual_width
-from dredist.tables.formats.text.spelling import NUMBERS, WORDS, kind_of
+from dredist.tables.values.spelling import NUMBERS, WORDS, kind_of, shorten
 
 _SEPARATORS = ",\t;|\x01"
 

@@ -13,18 +13,19 @@ import pyarrow as pa
 from dredist.errors import InputError
 from dredist.tables.files import File
 from dredist.tables.formats.registry import format_named
-from dredist.tables.formats.text.evidence import Evidence
 from dredist.tables.formats.text.jsonl import TOO_MANY_FIELDS
-from dredist.tables.formats.text.layout import Layout, shorten
+from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.piece import TextPiece
 from dredist.tables.formats.text.scan import Scan, scan
-from dredist.tables.formats.text.settle import Settlement
 from dredist.tables.formats.text.sniff import sniff
 from dredist.tables.formats.text.span import Span, Walk, cut
 from dredist.tables.names import one_of
 from dredist.tables.piece import Mapper, Piece, Survey
 from dredist.tables.schema import MAX_COLUMNS
+from dredist.tables.values.evidence import Evidence
+from dredist.tables.values.settle import Settlement
+from dredist.tables.values.spelling import shorten
 
 _Item = TypeVar("_Item")
 _TASK_ITEMS, _TASK_BYTES = 32, 2**22

@@ -11,22 +11,13 @@ import pyarrow.compute as pc
 
 from dredist.errors import InputError
 from dredist.tables.formats.registry import Format
-from dredist.tables.formats.text.cells import blanked
 from dredist.tables.formats.text.delimited import read_strings
 from dredist.tables.formats.text.head import Head
-from dredist.tables.formats.text.layout import (
-    KIND,
-    VERBATIM,
-    BadLine,
-    Chunk,
-    Layout,
-    Parser,
-    Unreadable,
-    Window,
-    count_lines,
-    shorten,
-)
+from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, Unreadable, Window, count_lines
 from dredist.tables.formats.text.stream import to_utf8
+from dredist.tables.schema import KIND, VERBATIM
+from dredist.tables.values.cells import blanked
+from dredist.tables.values.spelling import shorten
 
 _MEANINGS = {"addr": b"ip", "port": b"category", "enum": b"category"}
 _INTEGERS, _REALS = ("count", "int", "port"), ("double", "interval")

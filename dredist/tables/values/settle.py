@@ -10,11 +10,12 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from dredist.errors import InputError
-from dredist.tables.formats.text.evidence import Evidence, Example
-from dredist.tables.formats.text.layout import KIND, Layout, shorten
+from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.options import TextOptions
-from dredist.tables.formats.text.reading import Reading
-from dredist.tables.formats.text.spelling import CURRENCY, NUMBERS, TIMES, WORDS, Kind
+from dredist.tables.schema import KIND
+from dredist.tables.values.evidence import Evidence, Example
+from dredist.tables.values.reading import Reading
+from dredist.tables.values.spelling import CURRENCY, NUMBERS, TIMES, WORDS, Kind, shorten
 
 STRAY_SHARE = 0.01
 """Up to this share of a column, or one value, may be of another type without making it text."""

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dredist.tables.formats.text import cells
-from dredist.tables.formats.text.layout import VERBATIM
+from dredist.tables.schema import VERBATIM
+from dredist.tables.values import cells
 
 
 class Reading(NamedTuple):

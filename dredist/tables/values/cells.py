@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dredist.tables.formats.text.spelling import (
+from dredist.tables.values.spelling import (
     ALWAYS_MISSING,
     MONTHS,
     NINES,

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dredist.tables.formats.text import cells
-from dredist.tables.formats.text.layout import KIND, VERBATIM
-from dredist.tables.formats.text.spelling import (
+from dredist.tables.schema import KIND, VERBATIM
+from dredist.tables.values import cells
+from dredist.tables.values.spelling import (
     ALWAYS_MISSING,
     NUMBERS,
     PADDING,

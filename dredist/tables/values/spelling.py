@@ -172,3 +172,8 @@ def _number(shape: str) -> Spelling | None:
 def tidy_name(name: str) -> str:
     """A column's name without padding, and with its accents composed."""
     return unicodedata.normalize("NFC", name.strip(PADDING).replace("\xa0", " "))
+
+
+def shorten(text: str) -> str:
+    """A value as a message quotes it: brief, and with control characters spelt out."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
