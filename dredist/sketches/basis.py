@@ -18,6 +18,7 @@ from dredist.encoding.learn import Selection, learn_encoder
 from dredist.kernel.basis import Basis, least_distance
 from dredist.kernel.centers import place_centers, typical_distance
 from dredist.sketches.bins import SLOTS, Bins, CategoryBins, NumberBins, learn_bins, sketch_edges
+from dredist.sketches.copies import FEWEST_DISTINCT
 from dredist.solve.lsdd import Overlap
 from dredist.solve.relations import precision
 from dredist.store.stored import Stored, write_stored
@@ -172,6 +173,11 @@ class SketchBasis:
 
 def from_stored(stored: Stored) -> SketchBasis:
     stored.require_version(FORMAT_VERSION)
+    return within(stored)
+
+
+def within(stored: Stored) -> SketchBasis:
+    """The basis that a stored basis or sketch holds."""
     meta = stored.meta
     bins = tuple(
         NumberBins(item["view"], tuple(item["edges"]))
@@ -205,10 +211,13 @@ def fit_basis(
     taught = order[: max(1, min(len(sample) // 4, _MOST_TEACHERS))]
     encoder = _fair_encoder(selection, sample, sample.take(taught))
     x = encoder.encode(sample)
+    hashes = row_hashes(x.T)
+    if len(single := _without_copies(x, hashes)) < len(sample):
+        fewer = rows * len(single) // len(sample)
+        return fit_basis(selection, sample.take(single), fewer, rng, ignored=ignored, keep_rows=keep_rows)
     teaching = x[taught].astype(np.float64)
     centers = place_centers(teaching, min(CENTERS, max(2, len(taught) // _ROWS_PER_CENTER)), rng, rounds=4)
     related = _related_features(encoder)
-    hashes = row_hashes(x.T)
     values, copies = np.unique(hashes, return_counts=True)
     repeated = 1 + (copies - 1) * rows / len(sample) >= _REPEATED_FROM
     marked = repeated | np.isin(values, hashes[taught])
@@ -229,6 +238,19 @@ def fit_basis(
     fair = order[basis.roles_of(hashes[order]) != TEACHER][:_EDGE_ROWS]
     basis = replace(basis, edges=_derived_edges(basis, np.ascontiguousarray(x[fair].T)))
     return replace(basis, id=_digest(basis.to_stored()))
+
+
+def _without_copies(x: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """One of each row if the table is made of copies, and otherwise all. Copies would make every row a teacher.
+
+    Rows that tie by chance have few values in every column, which tells the two cases apart.
+    """
+    _, firsts, copies = np.unique(hashes, return_index=True, return_counts=True)
+    if len(firsts) >= FEWEST_DISTINCT and np.median(copies) >= 2:
+        finest = max(len(np.unique(feature)) for feature in x[firsts].T)
+        if finest > len(firsts) / 2:
+            return np.sort(firsts)
+    return np.arange(len(x))
 
 
 def _digest(stored: Stored) -> str:

@@ -12,6 +12,7 @@ from scipy.special import chdtri
 from dredist.errors import InputError
 from dredist.kernel.moments import Moments
 from dredist.sketches.bins import CategoryBins, NumberBins
+from dredist.sketches.copies import design_effects
 from dredist.sketches.sketch import Sketch
 from dredist.solve import histograms, relations
 from dredist.solve.divergence import Divergence, effect_interval
@@ -44,6 +45,19 @@ class Comparison:
     current: Sketch
 
     @cached_property
+    def copies(self) -> tuple[float, float]:
+        """On each side, how many rows are worth one independent row."""
+        return design_effects(self.reference.distinct, self.current.distinct)
+
+    @cached_property
+    def _before(self) -> Sketch:
+        return self.reference.thinned(self.copies[0])
+
+    @cached_property
+    def _after(self) -> Sketch:
+        return self.current.thinned(self.copies[1])
+
+    @cached_property
     def p_value(self) -> float:
         parts = np.array([simes(views.p_values) for views in self._parts])
         return float(np.fmin(np.maximum(simes(parts, _SHARES), SMALLEST_P), 1))
@@ -54,7 +68,7 @@ class Comparison:
 
     @cached_property
     def effect_interval(self) -> tuple[float, float]:
-        low, high = effect_interval(self.effect, self._strongest[1], self.reference.rows, self.current.rows)
+        low, high = effect_interval(self.effect, self._strongest[1], self._before.rows, self._after.rows)
         return min(low, self.effect) if self.p_value < LEVEL else 0.0, max(high, self.effect)
 
     @cached_property
@@ -80,7 +94,7 @@ class Comparison:
     def kernels(self) -> list[Divergence]:
         """One for each width, with the current rows as p. There are none if nearly all rows were teachers."""
         widths = range(len(self.reference.basis.sigmas))
-        pairs = [(self.current.kernel_moments(w), self.reference.kernel_moments(w)) for w in widths]
+        pairs = [(self._after.kernel_moments(w), self._before.kernel_moments(w)) for w in widths]
         return [Divergence(p, q) for p, q in pairs if min(p.n, q.n) >= 2]
 
     def new_values(self, name: str) -> dict[str, int]:
@@ -103,7 +117,7 @@ class Comparison:
 
     @property
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.reference.part("column_counts"), self.current.part("column_counts")
+        return self._before.part("column_counts"), self._after.part("column_counts")
 
     @cached_property
     def _presence(self) -> tuple[np.ndarray, np.ndarray]:
@@ -113,12 +127,12 @@ class Comparison:
             having = np.array([side.present.get(name, 0) for name in self._names], float)
             return np.column_stack([having, side.rows - having])
 
-        return counts(self.reference), counts(self.current)
+        return counts(self._before), counts(self._after)
 
     @cached_property
     def _own(self) -> Views:
         """Each of ``_names`` by itself."""
-        basis, m, n = self.reference.basis, self.reference.rows, self.current.rows
+        basis, m, n = self.reference.basis, self._before.rows, self._after.rows
         padding = ((0, len(self._names) - len(basis.names)), (0, 0))
         a, b = (np.pad(counts, padding) for counts in self._counts)
         ordered = np.pad([isinstance(bins, NumberBins) for bins in basis.bins], padding[0])
@@ -149,7 +163,7 @@ class Comparison:
         return Views(p_values, estimates, views.degrees)
 
     def _derived(self, rows: slice, smooth_test: histograms.Test) -> Views:
-        a, b = (side.fair("derived_counts")[rows] for side in (self.reference, self.current))
+        a, b = (side.fair("derived_counts")[rows] for side in (self._before, self._after))
         return Views.of(a, b, [(0.5, smooth_test(a, b)), (0.5, histograms.any_cut_test(a, b))])
 
     @cached_property
@@ -171,7 +185,7 @@ class Comparison:
     @cached_property
     def _verdicts(self) -> dict[str, tuple[float, float, str]]:
         own, verdicts = self._own, {}
-        alone = own.supported(self.reference.rows, self.current.rows)
+        alone = own.supported(self._before.rows, self._after.rows)
         for k, name in enumerate(self._names):
             effect, p_value = float(alone[k]), float(np.fmin(own.p_values[k], 1))
             change = self._change(k) if own.adjusted[k] < LEVEL else ""
@@ -198,10 +212,11 @@ class Comparison:
             # A column that moved far takes all the blame, and would hide a change among the others.
             others, beyond_chance = self._blamed(own.effects <= _LARGE)
             found = self._by_residuals(others if beyond_chance > 3 else {}) | found
+            found = self._apart_from(own.effects > _LARGE, found)
         joint = float(max(distances.effects.max(), kernels.effects.max()))
         if max([own.effects.max(), *(effect for effect, _ in found.values())]) >= joint / 3:
             return found
-        a, b = (side.sample.features.astype(np.float32) for side in (self.reference, self.current))
+        a, b = (side.sample.features.astype(np.float32) for side in (self._before, self._after))
         owners = self.reference.basis.owners
         if (pair := relations.most_changed_pair(a, b, owners)) and pair[3] < LEVEL / 5:
             return found | {int(owners[feature]): pair[2:] for feature in pair[:2]}
@@ -209,18 +224,32 @@ class Comparison:
             return found
         return {k: (joint * share, self.p_value) for k, share in blamed.items()}
 
-    def _blamed(self, among: np.ndarray) -> tuple[dict[int, float], float]:
-        """The most blamed of these columns, each relative to the first, and the first's blame relative to chance."""
+    def _apart_from(
+        self, moved: np.ndarray, found: dict[int, tuple[float, float]]
+    ) -> dict[int, tuple[float, float]]:
+        """What is left of these effects without the columns that moved far, which upset every residual."""
+        shown = relations.residual_effects(*self._feature_moments(~moved))
+        limits = {k: 1.0 if moved[k] else shown.get(k, 0.0) for k in found}
+        return {k: (min(effect, limits[k]), p) for k, (effect, p) in found.items() if limits[k] > 0}
+
+    def _feature_moments(self, among: np.ndarray) -> tuple[Moments, Moments, np.ndarray]:
+        """Of these columns' related features, in the current rows and in the reference, and each feature's column."""
         basis = self.reference.basis
         kept = among[basis.owners[basis.related]]
         p, q = (
             Moments(side.n, side.s1[kept], side.s2[np.ix_(kept, kept)])
-            for side in (self.current.feature_moments, self.reference.feature_moments)
+            for side in (self._after.feature_moments, self._before.feature_moments)
         )
-        blame = relations.blame(p, q, basis.owners[basis.related][kept])
+        return p, q, basis.owners[basis.related][kept]
+
+    def _blamed(self, among: np.ndarray) -> tuple[dict[int, float], float]:
+        """The most blamed of these columns, each relative to the first, and the first's blame relative to chance."""
+        basis = self.reference.basis
+        p, q, owners = self._feature_moments(among)
+        blame = relations.blame(p, q, owners)
         if len(blame) < 2 or max(blame.values()) <= 0:
             return {}, 0
-        chance = 2 * (1 / p.n + 1 / q.n) * chdtri(kept.sum(), LEVEL / len(blame))
+        chance = 2 * (1 / p.n + 1 / q.n) * chdtri(len(owners), LEVEL / len(blame))
         # A few far rows can sway a Gaussian fit, so columns that a test also points to come first.
         tested = self._own.adjusted < LEVEL
         tested[basis.owners[basis.related][self._parts[1].adjusted < LEVEL]] = True

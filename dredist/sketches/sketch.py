@@ -8,7 +8,7 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,14 +16,16 @@ import numpy as np
 from dredist.errors import InputError
 from dredist.kernel.moments import Moments
 from dredist.sketches import basis as sketch_basis
-from dredist.sketches.basis import FORMAT_VERSION, PLAIN, REPEATED, SketchBasis
+from dredist.sketches.basis import PLAIN, REPEATED, SketchBasis
 from dredist.sketches.bins import LISTED, NAMED, CategoryBins
+from dredist.sketches.copies import DistinctRows
 from dredist.sketches.row_sample import ROW, RowSample
 from dredist.store.stored import Stored, write_stored
 
 if TYPE_CHECKING:
     import xarray as xr
 
+FORMAT_VERSION = 2
 _ROLES = ("plain", "repeated", "teacher")
 _DIMENSIONS = {
     "rows": ("role",),
@@ -51,6 +53,7 @@ class Sketch:
     """How many of the rows came from a table that had each column, watched or not."""
     others: dict[str, dict[str, int]] = field(default_factory=dict)
     """By column, the counts of the commonest categories that share a slot."""
+    distinct: DistinctRows = field(default_factory=DistinctRows.empty)
 
     @classmethod
     def empty(cls, basis: SketchBasis) -> Sketch:
@@ -58,7 +61,7 @@ class Sketch:
 
     @property
     def rows(self) -> int:
-        return int(self.part("rows").sum())
+        return round(float(self.part("rows").sum()))
 
     def __repr__(self) -> str:
         return f"<Sketch of {self.rows:,} rows and {len(self.basis.names)} columns, on basis {self.basis.id}>"
@@ -84,7 +87,17 @@ class Sketch:
                 others.setdefault(name, Counter()).update(counts)
         sample = RowSample.merged([sketch.sample for sketch in sketches], first.basis.kept_rows)
         listed = {name: dict(counts.most_common(LISTED)) for name, counts in others.items()}
-        return cls(first.basis, sums, sample, dict(present), listed)
+        distinct = DistinctRows.merged([sketch.distinct for sketch in sketches if sketch.rows])
+        return cls(first.basis, sums, sample, dict(present), listed, distinct)
+
+    def thinned(self, factor: float) -> Sketch:
+        """With every sum divided by about ``factor``, as if there were that many times fewer rows."""
+        if factor == 1:
+            return self
+        share = round(self.rows / factor) / self.rows
+        return replace(
+            self, sums=self.sums * share, present={k: round(n * share) for k, n in self.present.items()}
+        )
 
     def require_same_basis(self, other: Sketch) -> None:
         if self.basis is not other.basis and self.basis.id != other.basis.id:
@@ -108,6 +121,8 @@ class Sketch:
             **{name: (dimensions, self.part(name)) for name, dimensions in _DIMENSIONS.items()},
             "tickets": (("kept_row",), sample.tickets),
             "kept_features": (("kept_row", "feature"), sample.features),
+            "distinct_hashes": (("distinct_row",), self.distinct.hashes),
+            "distinct_copies": (("distinct_row",), self.distinct.copies),
         }
         meta = {**basis.meta, "present": self.present, "others": self.others, "kept_rows_text": sample.lines}
         return Stored("sketch", FORMAT_VERSION, {**basis.arrays, **arrays}, meta)
@@ -156,11 +171,15 @@ class Sketch:
             {
                 "basis": self.basis.id,
                 "kept": len(sample.lines),
+                "distinct": len(self.distinct.hashes),
                 "present": self.present,
                 "others": self.others,
             }
         ).encode()
-        arrays = self.sums.astype("<f8"), sample.tickets.astype("<u8"), sample.features.astype("<f2")
+        arrays = (
+            self.sums.astype("<f8"), sample.tickets.astype("<u8"), sample.features.astype("<f2"),
+            self.distinct.hashes.astype("<u8"), self.distinct.copies.astype("<i8"),
+        )  # fmt: skip
         body = b"".join([header, *(array.tobytes() for array in arrays), ROW.join(sample.lines).encode()])
         return _PREFIX.pack(_MAGIC, FORMAT_VERSION, zlib.crc32(body), len(header)) + body
 
@@ -170,9 +189,8 @@ class Sketch:
         body = memoryview(blob)[_PREFIX.size :]
         if magic == _MAGIC and FORMAT_VERSION < version < 256:
             raise InputError(f"{name} has sketch format {version}, from a newer dredist. Upgrade to read it.")
-        if (magic, version, checksum) != (_MAGIC, FORMAT_VERSION, zlib.crc32(body)) or not 0 < length < len(
-            body
-        ):
+        is_framed = magic == _MAGIC and 1 <= version <= FORMAT_VERSION and 0 < length < len(body)
+        if not is_framed or checksum != zlib.crc32(body):
             raise InputError(f"{name} is damaged: its checksum does not match. Sketch those rows again.")
         try:
             header = json.loads(bytes(body[:length]))
@@ -185,16 +203,22 @@ class Sketch:
                 f"{name} is on basis {header['basis']}, not {basis.id}. Sketch those rows again."
             )
         kept, width, arrays = header["kept"], basis.encoder.width, []
-        for kind, count in (("<f8", basis.size), ("<u8", kept), ("<f2", kept * width)):
+        distinct = header.get("distinct", 0)
+        counts = basis.size, kept, kept * width, distinct, distinct
+        for kind, count in zip(("<f8", "<u8", "<f2", "<u8", "<i8"), counts, strict=True):
             arrays.append(np.frombuffer(body, kind, count, length))
             length += arrays[-1].nbytes
         lines = str(body[length:], "utf-8").split(ROW) if kept else []
         sample = RowSample(arrays[1], arrays[2].reshape(kept, width), lines)
-        return cls(basis, arrays[0], sample, header["present"], header["others"])
+        return cls(basis, arrays[0], sample, header["present"], header["others"], DistinctRows(*arrays[3:]))
 
 
 def from_stored(stored: Stored) -> Sketch:
-    basis, meta = sketch_basis.from_stored(stored), stored.meta
+    stored.require_version(FORMAT_VERSION)
+    basis, meta = sketch_basis.within(stored), stored.meta
     sums = np.concatenate([stored[name].ravel() for name in basis.layout])
     sample = RowSample(stored["tickets"], stored["kept_features"], meta["kept_rows_text"])
-    return Sketch(basis, sums, sample, meta["present"], meta["others"])
+    sketch = Sketch(basis, sums, sample, meta["present"], meta["others"])
+    if stored.version > 1:
+        sketch.distinct = DistinctRows(stored["distinct_hashes"], stored["distinct_copies"])
+    return sketch

@@ -12,6 +12,7 @@ from dredist.engine.sampling import lowest
 from dredist.kernel.basis import accumulate
 from dredist.sketches.basis import PLAIN, REPEATED, SketchBasis, row_hashes
 from dredist.sketches.bins import Categories, CategoryBins, count_between
+from dredist.sketches.copies import DistinctRows
 from dredist.sketches.row_sample import RowSample
 from dredist.sketches.sketch import Sketch
 from dredist.tables.schema import is_text
@@ -29,6 +30,7 @@ class ReadBatch:
     features: np.ndarray
     """Shape (features, rows)."""
     values: list[np.ndarray | Categories]
+    hashes: np.ndarray
     tickets: np.ndarray
     roles: np.ndarray
 
@@ -46,7 +48,7 @@ class ReadBatch:
         features = basis.encoder.encode(data).T
         hashes = row_hashes(features)
         values = [bins.read(array) for array, bins in zip(arrays, basis.bins, strict=True)]
-        return cls(basis, data, features, values, lottery(hashes, offset), basis.roles_of(hashes))
+        return cls(basis, data, features, values, hashes, lottery(hashes, offset), basis.roles_of(hashes))
 
     def sketch(self, rows: np.ndarray | slice = slice(None)) -> Sketch:
         """Of all the rows, or of those at the given positions."""
@@ -59,6 +61,7 @@ class ReadBatch:
                 sketch.others[name] = others
         positions, roles = np.arange(len(self.data))[rows], self.roles[rows]
         sketch.part("rows")[:] = np.bincount(roles, minlength=3)
+        sketch.distinct = DistinctRows.of(self.hashes[rows])
         for role in (PLAIN, REPEATED):
             chosen = positions[roles == role]
             for start in range(0, len(chosen), _STEP):

@@ -5,12 +5,14 @@ from __future__ import annotations
 from itertools import combinations
 
 import numpy as np
+from scipy.special import ndtr
 
 from dredist.kernel.moments import Moments
 from dredist.solve import histograms
 from dredist.solve.bins import bin_codes, choose_edges, even_quantiles
 
 _RIDGE = 1e-3
+_FLOOR = 0.06
 _QUANTILES = even_quantiles(4)
 _PAIRED_FEATURES = 40
 
@@ -42,6 +44,35 @@ def blame(p: Moments, q: Moments, owners: np.ndarray) -> dict[int, float]:
             block = np.ix_(owners == owner, owners == owner)
             lost[owner] += np.trace(np.linalg.solve(inverse[block], misfit[block])) - len(block[0])
     return lost
+
+
+def residual_effects(p: Moments, q: Moments, owners: np.ndarray) -> dict[int, float]:
+    """For each owner, the effect of a change in how well the others predict it, where that is beyond doubt.
+
+    Each side's linear model is tried on both sides, and its residuals are taken as normal. They have heavy tails
+    in truth, so their variance must change by far more than normal theory asks.
+    """
+    scale = np.sqrt(np.maximum((p + q).covariance.diagonal(), 0.05))
+    sides = [side.covariance / np.outer(scale, scale) + _FLOOR * np.eye(len(scale)) for side in (p, q)]
+    overfit = len(scale) * (1 / p.n + 1 / q.n)
+    ratios = np.ones(len(scale))
+    for own, other in (sides, sides[::-1]):
+        inverse = np.linalg.inv(own)
+        ratios = np.maximum(
+            ratios, np.einsum("ij,jk,ki->i", inverse, other, inverse, optimize=True) / inverse.diagonal()
+        )
+    is_sure = np.log(ratios) > max(2 * overfit + 15 * np.sqrt(1 / p.n + 1 / q.n), 0.3)
+    effects: dict[int, float] = {}
+    for owner, ratio in zip(owners[is_sure].tolist(), ratios[is_sure], strict=True):
+        effects[owner] = max(effects.get(owner, 0.0), _widening_effect(np.sqrt(ratio)))
+    return effects
+
+
+def _widening_effect(factor: float) -> float:
+    """The effect between two normal densities, one ``factor`` times as wide as the other."""
+    edges = np.append(0, np.geomspace(0.05, 6 * factor, 100))
+    narrow, wide = np.diff(ndtr(edges)), np.diff(ndtr(edges / factor))
+    return float((np.square(narrow - wide) / (narrow + wide + 1e-300)).sum())
 
 
 def correlations(moments: Moments) -> np.ndarray:
