@@ -5,7 +5,7 @@ BENCHMARKS := $(filter-out __init__ common,$(basename $(notdir $(wildcard benchm
 # uv leaves bytecode to the first import, and the tests start many processes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test wheel bench reproduce lock
+.PHONY: demo test docs wheel bench reproduce lock
 
 demo: .venv/ready
 	$(BIN)/dredist demo
@@ -17,9 +17,14 @@ test: .venv/ready
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist loadfile
 
-# Builds the wheel, and runs the main job from it in a clean environment outside the checkout.
+docs: .venv/ready
+	rm -rf docs/generated
+	$(BIN)/sphinx-build --quiet --fail-on-warning --keep-going docs build/site
+	@echo "Open build/site/index.html"
+
+# Builds the wheel, and runs the main jobs from it in a clean environment outside the checkout.
 wheel: .venv/ready
-	bash .ci/check-wheel
+	bash .ci/check-wheel $(WHEEL_PYTHON)
 
 bench: .venv/ready
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done

@@ -1,5 +1,20 @@
-"""The one exception that bad input raises."""
+"""The error that bad input raises."""
 
 
 class InputError(ValueError):
-    """The input cannot be used as given. The message names the cause and the cure."""
+    """The input cannot be used. The message names the file, the column and the cure.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong, and what to do about it.
+
+    Examples
+    --------
+    >>> import dredist
+    >>> try:
+    ...     dredist.shift({"a": [1, 2, 3]}, {"b": [1, 2, 3]})
+    ... except dredist.InputError as error:
+    ...     print(error)
+    The tables have no columns in common: ...
+    """
