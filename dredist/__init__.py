@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dredist.jobs.dependence import mutual_information, rank_features
     from dredist.jobs.divergence import divergence
     from dredist.jobs.sketch import sketch
+    from dredist.jobs.weighted_scorer import weighted_scorer
     from dredist.models.baselines import KLIEP, KMM, KDEDifference, KDERatio, LogisticRatio
     from dredist.models.conditional import ConditionalDensity
     from dredist.models.least_squares import KernelClassifier, KernelRegressor
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from dredist.models.lsif import LSIF
     from dredist.models.outlier_detector import OutlierDetector
     from dredist.models.ulsif import ULSIF
-    from dredist.models.weighted import ImportanceWeighted, weighted_scorer
+    from dredist.models.weighted import ImportanceWeighted
     from dredist.tables.source import source
 
 # Loaded on first use, so that `dredist --help` does not wait for Dask and scikit-learn.
@@ -44,7 +45,7 @@ _HOMES = {
     "LSIF": "models.lsif",
     "OutlierDetector": "models.outlier_detector",
     "ImportanceWeighted": "models.weighted",
-    "weighted_scorer": "models.weighted",
+    "weighted_scorer": "jobs.weighted_scorer",
     "KernelRegressor": "models.least_squares",
     "KernelClassifier": "models.least_squares",
     "ConditionalDensity": "models.conditional",

@@ -2,43 +2,66 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from dredist.detector import model as detector
 from dredist.errors import InputError
-from dredist.models import (
-    baselines,
-    conditional,
-    least_squares,
-    lsdd,
-    lsif,
-    outlier_detector,
-    ulsif,
-    weighted,
-)
+from dredist.models import outlier_detector
+from dredist.models.baselines import KLIEP, KMM, KDEDifference, KDERatio, LogisticRatio
+from dredist.models.conditional import ConditionalDensity
+from dredist.models.least_squares import KernelClassifier, KernelRegressor
+from dredist.models.lsdd import LSDD
+from dredist.models.lsif import LSIF
+from dredist.models.ulsif import ULSIF
+from dredist.models.weighted import ImportanceWeighted
 from dredist.sketches import basis, sketch
+from dredist.store.estimators import restore
 from dredist.store.stored import Stored, read_stored
+from dredist.types import Location
 
 # The keys are written into users' files, so they never change.
-READERS: dict[str, Callable[[Stored], Any]] = {
-    "baselines": baselines.from_stored,
-    "conditional": conditional.from_stored,
-    "least_squares": least_squares.from_stored,
-    "lsdd": lsdd.from_stored,
-    "lsif": lsif.from_stored,
+READERS: dict[str, Callable[[Stored], object]] = {
+    "baselines": partial(restore, [KLIEP, LogisticRatio, KMM, KDERatio, KDEDifference]),
+    "conditional": partial(restore, [ConditionalDensity]),
+    "least_squares": partial(restore, [KernelRegressor, KernelClassifier]),
+    "lsdd": partial(restore, [LSDD]),
+    "lsif": partial(restore, [LSIF]),
     "outlier_detector": outlier_detector.from_stored,
     "outliers": detector.from_stored,
     "sketch": sketch.from_stored,
     "sketch_basis": basis.from_stored,
-    "ulsif": ulsif.from_stored,
-    "weighted": weighted.from_stored,
+    "ulsif": partial(restore, [ULSIF]),
+    "weighted": partial(restore, [ImportanceWeighted]),
 }
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a saved model or sketch, or the model in a job's output folder."""
+def load(path: Location) -> Any:
+    """Open a saved model or sketch, from this release or any earlier one.
+
+    Parameters
+    ----------
+    path : str or path
+        What ``save`` wrote, or a job's output folder that holds a ``model.zarr``. It may be a URL.
+
+    Returns
+    -------
+    estimator, OutlierModel or Sketch
+        An object of the class that was saved.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> import dredist
+    >>> rng = np.random.default_rng(0)
+    >>> model = dredist.ULSIF(centers=8).fit(*rng.normal(size=(2, 100, 1)))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/model.zarr")
+    ...     dredist.load(folder)
+    ULSIF(centers=8)
+    """
     stored = read_stored(path)
     if stored.kind not in READERS:
         raise InputError(

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.sampling import subsample
@@ -17,6 +20,8 @@ from dredist.tables.names import listing
 from dredist.tables.table import Block, Table
 from dredist.tables.values import distinct
 
+Priors: TypeAlias = Mapping[Any, float] | pd.Series | ArrayLike
+"""A dict or Series by class, or a sequence in the classes' sorted order."""
 MAX_CLASSES = 200
 SAMPLED_PER_CLASS = 4000
 
@@ -43,13 +48,15 @@ class Classes:
         codes = pc.index_in(values, value_set=pa.array(self.spellings, pa.string()))
         return codes.fill_null(0).to_numpy()[positions]
 
-    def shares(self, priors: Any) -> np.ndarray:
+    def shares(self, priors: Priors) -> np.ndarray:
         """A user's priors, in the classes' order and summing to 1. A dict or a Series is matched by label."""
         labels = self.values.tolist()
         try:
-            is_keyed = hasattr(priors, "keys") and len(priors) == len(labels)
-            by_label = dict(priors.items()) if is_keyed else {}
-            shares = np.asarray([by_label[label] for label in labels] if is_keyed else priors, np.float64)
+            if isinstance(priors, Mapping | pd.Series) and len(priors) == len(labels):
+                by_label = dict(priors.items())
+                shares = np.asarray([by_label[label] for label in labels], np.float64)
+            else:
+                shares = np.asarray(priors, np.float64)
         except (KeyError, TypeError, ValueError):
             shares = np.empty(0)
         if shares.shape != self.counts.shape or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):

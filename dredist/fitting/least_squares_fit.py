@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +13,10 @@ from dredist.engine.folds import FOLDS, fold_rows
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.sampling import Sample
 from dredist.errors import InputError
-from dredist.fitting.options import resolve_centers
-from dredist.fitting.supervised import (
-    Beside,
-)
+from dredist.fitting.classes import Classes
+from dredist.fitting.options import Centers, resolve_centers
+from dredist.fitting.supervised import Beside
+from dredist.fitting.weighting import WeightFunction
 from dredist.kernel.basis import Basis, gaussian, squared_distances
 from dredist.kernel.centers import typical_distance
 from dredist.kernel.threads import single_threaded_blas
@@ -36,8 +35,28 @@ class Supervision:
     besides: Sequence[Beside]
     columns: Sequence[str]
     """Those of the table that ``read`` needs."""
-    read: Callable[[Any, Sequence[Sequence[pa.Array]]], tuple[np.ndarray, np.ndarray]]
+    read: Callable[[pa.RecordBatch | pa.Table, Sequence[Sequence[pa.Array]]], tuple[np.ndarray, np.ndarray]]
     """From the rows and the values of each of ``besides``."""
+
+
+def weighted_numbers(
+    besides: Sequence[Beside],
+    importance: WeightFunction | None,
+    data: pa.RecordBatch | pa.Table,
+    values: Sequence[Sequence[pa.Array]],
+) -> tuple[np.ndarray, np.ndarray]:
+    y, *given = (beside.numbers(arrays) for beside, arrays in zip(besides, values, strict=True))
+    weights = given[0][:, 0] if given else np.ones(len(y))
+    if weights.min() < 0:
+        raise InputError(f"{besides[1].title} holds negative weights. A weight is zero or more.")
+    return y, weights * importance(data) if importance else weights
+
+
+def weighted_indicators(
+    classes: Classes, weights: np.ndarray, _: pa.RecordBatch | pa.Table, values: Sequence[Sequence[pa.Array]]
+) -> tuple[np.ndarray, np.ndarray]:
+    codes = classes.codes(values[0][0])
+    return codes[:, None] == np.arange(len(weights)), weights[codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +84,7 @@ def fit_kernels(
     supervision: Supervision,
     rng: np.random.Generator,
     *,
-    centers: Any,
+    wanted_centers: Centers,
     sigmas: np.ndarray | None,
     lams: np.ndarray | None,
 ) -> tuple[KernelFunction, float]:
@@ -77,7 +96,7 @@ def fit_kernels(
         y, weights = supervision.read(sample.data, values)
         # Sums of squares lose the small differences between large values.
         origin = y.mean(axis=0)
-        centers = resolve_centers(centers, encoder, x, rng)
+        centers = resolve_centers(wanted_centers, encoder, x, rng)
         distances, size = squared_distances(x, centers), len(centers)
         sigmas = _default_widths(x, centers, distances) if sigmas is None else sigmas
         by_width = [_fold_sums(gaussian(distances, s), y - origin, weights, sample.positions) for s in sigmas]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dredist.store.fields import Contents
 from dredist.store.stored import Stored
 
 if TYPE_CHECKING:
@@ -20,19 +21,18 @@ class LossGrid:
     losses: np.ndarray
     """Shape (sigmas, lams)."""
 
-    @classmethod
-    def read(cls, stored: Stored) -> LossGrid:
-        return cls(stored["sigma"], stored["lam"], stored["loocv"])
-
-    def stored_arrays(self) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
-        return {
-            "sigma": (("sigma",), self.sigmas),
-            "lam": (("lam",), self.lams),
-            "loocv": (("sigma", "lam"), self.losses),
-        }
-
     def to_xarray(self) -> xr.DataArray:
         import xarray as xr
 
         coords = {"sigma": self.sigmas, "lam": self.lams}
         return xr.DataArray(self.losses, coords=coords, dims=("sigma", "lam"), name="loocv")
+
+
+class LossGridField:
+    def write(self, value: LossGrid, contents: Contents) -> None:
+        contents.arrays["sigma"] = (("sigma",), value.sigmas)
+        contents.arrays["lam"] = (("lam",), value.lams)
+        contents.arrays["loocv"] = (("sigma", "lam"), value.losses)
+
+    def read(self, stored: Stored) -> LossGrid:
+        return LossGrid(stored["sigma"], stored["lam"], stored["loocv"])

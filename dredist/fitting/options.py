@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -13,12 +12,15 @@ from dredist.engine.sampling import sample_rows
 from dredist.errors import InputError
 from dredist.fitting.pair import open_for
 from dredist.kernel.centers import place_centers
+from dredist.types import TableLike
 
 Grid = float | Sequence[float] | None
+Centers = int | TableLike
+"""A count, or rows in the input's units."""
 MAX_CENTERS = 4096
 
 
-def as_grid(value: Any, name: str, *, allow_zero: bool = False) -> np.ndarray | None:
+def as_grid(value: Grid, name: str, *, allow_zero: bool = False) -> np.ndarray | None:
     """An option that takes a number, a list of them, or None for the default grid."""
     if value is None:
         return None
@@ -31,9 +33,13 @@ def as_grid(value: Any, name: str, *, allow_zero: bool = False) -> np.ndarray | 
     return grid
 
 
-def resolve_centers(centers: Any, encoder: Encoder, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def resolve_centers(
+    centers: Centers, encoder: Encoder, x: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """The ``centers`` option in encoded units: a count to place among ``x``, or rows in the input's units."""
-    table = None if np.isscalar(centers) else open_for(encoder, centers, "`centers`")
+    table = (
+        None if isinstance(centers, int) or np.isscalar(centers) else open_for(encoder, centers, "`centers`")
+    )
     count = centers if table is None else table.rows
     if not isinstance(count, Integral) or not 1 <= int(count) <= MAX_CENTERS:
         raise InputError(

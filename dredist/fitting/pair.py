@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from dredist.engine.inputs import open_table
 from dredist.engine.sampling import Sample, sample_rows, stack
 from dredist.errors import InputError
 from dredist.tables.table import Table
+from dredist.types import Names, TableLike
 
 SAMPLE_ROWS = 20_000
 
@@ -42,8 +42,8 @@ def encode_pair(
     tables: Sequence[Table],
     scaling: Scaling,
     rng: np.random.Generator,
-    columns: Any = None,
-    exclude: Any = None,
+    columns: Names | None = None,
+    exclude: Names | None = None,
 ) -> EncodedPair:
     """Sample both tables and learn one encoding from the two samples together.
 
@@ -65,7 +65,7 @@ def encode_pair(
     )
 
 
-def open_for(encoder: Encoder, data: Any, role: str = "the data") -> Table:
+def open_for(encoder: Encoder, data: TableLike, role: str = "the data") -> Table:
     """A table that a fitted model is to be applied to."""
     inputs = encoder.names if encoder.inputs is None else encoder.inputs
     table = open_table(data, role, names=inputs)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from dredist.encoding.encoder import Encoder
 from dredist.engine.moments import add_each, table_moments
@@ -23,6 +23,7 @@ from dredist.solve.lsdd import Overlap
 from dredist.solve.priors import Mixture, misfit, steadiest
 from dredist.tables.names import listing
 from dredist.tables.table import Block, Table
+from dredist.types import Names
 
 MIN_CLASS_ROWS = 5
 _WIDTHS = 2.0 ** np.arange(-2, 1.5, 0.5)
@@ -64,8 +65,8 @@ def fit_priors(
     tables: Sequence[Table],
     classes: Classes,
     rng: np.random.Generator,
-    columns: Any = None,
-    exclude: Any = None,
+    columns: Names | None = None,
+    exclude: Names | None = None,
 ) -> PriorFit:
     """``tables`` are the training table and the target. The width is chosen on samples; every row is then summed."""
     train, target = tables
@@ -126,7 +127,7 @@ def _class_samples(pair: EncodedPair, classes: Classes) -> list[np.ndarray]:
     return [x[np.searchsorted(sample.positions, positions)] for positions in chosen]
 
 
-def _class_moments(block: Block, context: tuple[Encoder, Classes, Basis, Any]) -> list[Moments]:
+def _class_moments(block: Block, context: tuple[Encoder, Classes, Basis, DTypeLike]) -> list[Moments]:
     encoder, classes, basis, dtype = context
     total = [Moments.zeros(len(basis.centers))] * len(classes.counts)
     for run in block.runs([*encoder.names, *classes.label.columns]):

@@ -1,4 +1,4 @@
-"""uLSIF's search on tables of any size: widths are screened on the samples, then every row is summed."""
+"""uLSIF on tables of any size: widths are screened on the samples, then every row is summed."""
 
 from __future__ import annotations
 
@@ -6,16 +6,20 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from dredist.encoding.encoder import Encoder
 from dredist.engine.moments import encoded_slices, table_moments
 from dredist.engine.passes import reduce_blocks
-from dredist.fitting.pair import EncodedPair
+from dredist.fitting.loocv import LossGrid
+from dredist.fitting.options import Centers, resolve_centers
+from dredist.fitting.pair import SAMPLE_ROWS, EncodedPair
 from dredist.kernel.basis import Basis, float32_suffices, squared_distances
 from dredist.kernel.centers import typical_distance
+from dredist.kernel.threads import single_threaded_blas
 from dredist.solve.ratio_search import NARROWEST, RatioSample, Surface, search_widths, step_of, width_at
 from dredist.solve.ulsif import RatioProblem
 from dredist.tables.table import Block
@@ -24,7 +28,67 @@ _LEFT_OUT_TILE = 16_384
 
 
 @dataclass(frozen=True, eq=False)
+class RatioFunction:
+    """A fitted ratio: all that a worker needs to evaluate it."""
+
+    encoder: Encoder
+    basis: Basis
+    theta: np.ndarray
+    intercept: float
+
+    def __call__(self, data: pa.RecordBatch, dtype: DTypeLike = np.float64) -> np.ndarray:
+        slices = self.encoder.encode_in_slices(data, dtype)
+        return np.maximum(
+            self.intercept + np.concatenate([self.basis.project(x, self.theta) for x in slices]), 0
+        )
+
+    def quickest_dtype(self, rows: int) -> DTypeLike:
+        """float32 where the table is large and rounding would stay near 1e-4."""
+        is_safe = float32_suffices(self.basis.centers, self.basis.sigma) and np.linalg.norm(self.theta) < 300
+        return np.float32 if rows > SAMPLE_ROWS and is_safe else np.float64
+
+
+@dataclass(frozen=True, eq=False)
 class RatioFit:
+    function: RatioFunction
+    lam: float
+    losses: LossGrid
+
+
+def fit_ratio(
+    pair: EncodedPair,
+    rng: np.random.Generator,
+    *,
+    alpha: float = 0.0,
+    sigmas: np.ndarray | None = None,
+    lams: np.ndarray | None = None,
+    centers: Centers = 128,
+    shrink_to: int = 1,
+    exact: bool = False,
+    dtype: str = "auto",
+) -> RatioFit:
+    """The ratio of the first table to the second. The options and their defaults are those of ``ULSIF``."""
+    # Shrunk to 1, the model must also dip where only the denominator has rows.
+    candidates = np.vstack(pair.x) if shrink_to else pair.x[0]
+    with single_threaded_blas():
+        placed = resolve_centers(centers, pair.encoder, candidates, rng)
+        surface = _Search(pair, placed, alpha, shrink_to, exact, dtype).search(sigmas, lams)
+    sigma, lam = surface.best
+    theta = surface.problems[sigma].coefficients(lam)
+    intercept = 1 + float(theta[-1]) if shrink_to else 0.0
+    function = RatioFunction(pair.encoder, Basis(placed, float(sigma)), theta[: len(placed)], intercept)
+    return RatioFit(function, float(lam), LossGrid(np.array(surface.sigmas), surface.lams, surface.table))
+
+
+def default_ratio(pair: EncodedPair, rng: np.random.Generator) -> RatioFit:
+    with warnings.catch_warnings():
+        # That advice is about an option which these callers do not have.
+        warnings.filterwarnings("ignore", "The best sigma")
+        return fit_ratio(pair, rng)
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
     pair: EncodedPair
     centers: np.ndarray
     alpha: float
@@ -86,7 +150,7 @@ class RatioFit:
         return surface
 
     def _evaluate_every_row(self, sigmas: Sequence[float], surface: Surface) -> None:
-        dtype: Any = self.dtype
+        dtype: DTypeLike = self.dtype
         if dtype == "auto":
             # float32 sums are good to about 1e-7 of H, which a smaller lam would magnify.
             is_safe = float32_suffices(self.centers, min(sigmas)) and surface.lams[-1] >= 1e-6

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import ArrayLike, DTypeLike
 from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,10 +23,18 @@ from dredist.engine.per_row import RowMap, as_values, map_rows
 from dredist.engine.sampling import Sample, sample_rows, take_rows
 from dredist.errors import InputError
 from dredist.fitting.pair import SAMPLE_ROWS, open_for
+from dredist.store.estimators import require_saved
+from dredist.store.fields import by_type
 from dredist.tables.memory import to_arrow
 from dredist.tables.names import require_name
 from dredist.tables.table import Table
 from dredist.tables.values import as_numbers, decoded
+from dredist.types import PerRow, TableLike
+
+Values: TypeAlias = ArrayLike | Sequence[str]
+"""An array with a value for each row of a table, or the names of that table's own columns."""
+FEATURE_FIELDS = by_type("n_features_in_", "feature_names_in_", encoder_="_encoder")
+"""What ``open_fitted`` needs of an estimator."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +96,7 @@ def _checked(check: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         raise InputError(str(error)) from None
 
 
-def as_matrix(X: Any) -> Any:
+def as_matrix(X: Any) -> TableLike:
     """A plain array must have rows and columns, as scikit-learn demands. Any other table passes as it is."""
     if issparse(X):
         raise InputError("X is a sparse matrix, which is not supported. Pass `X.toarray()`.")
@@ -103,8 +113,9 @@ def features_of(table: Table, *besides: Beside | None) -> list[str]:
     ]
 
 
-def open_target(target: Any, train: Table, features: Sequence[str]) -> tuple[Table, Table]:
+def open_target(target: TableLike, train: Table, features: Sequence[str]) -> tuple[Table, Table]:
     """The training table and the target, ready to be matched by name."""
+    require_saved(target, "target")
     other = open_table(target, "the target", names=features)
     if train.nameless and not other.nameless:
         raise InputError(
@@ -135,14 +146,14 @@ def encode_features(
     return learn_linear_encoder(selection, sample.data, standardize=False), sample
 
 
-def note_features(model: Any, table: Table, features: Sequence[str]) -> None:
+def note_features(model: BaseEstimator, table: Table, features: Sequence[str]) -> None:
     model.n_features_in_ = len(features)
     vars(model).pop("feature_names_in_", None)
     if not table.nameless:
         model.feature_names_in_ = np.array(features, dtype=object)
 
 
-def open_fitted(model: Any, X: Any) -> Table:
+def open_fitted(model: BaseEstimator, X: TableLike) -> Table:
     """The table that a fitted estimator is applied to. An array has the features, in the order of the fit."""
     check_is_fitted(model)
     names = getattr(model, "feature_names_in_", None)
@@ -152,15 +163,15 @@ def open_fitted(model: Any, X: Any) -> Table:
             f"X has {len(table.schema)} features, but {type(model).__name__} is expecting "
             f"{model.n_features_in_} features as input."
         )
-    return open_for(model._encoder, table) if not table.nameless else table
+    return open_for(model.encoder_, table) if not table.nameless else table
 
 
 def predictions(
     table: Table,
     function: Callable[[pa.RecordBatch], np.ndarray],
     columns: Sequence[str],
-    outputs: dict[str, Any],
-) -> Any:
+    outputs: dict[str, DTypeLike],
+) -> PerRow:
     """NumPy for a table in memory, as scikit-learn expects, else lazy. ``function`` gives (rows, outputs)."""
     frame = map_rows(
         table, RowMap(partial(_by_name, function, list(outputs)), columns, outputs), label="Predicting"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +25,7 @@ from dredist.kernel.threads import single_threaded_blas
 from dredist.solve.dependence import information
 from dredist.tables.names import as_names, listing, require_name
 from dredist.tables.table import Block, Table
+from dredist.types import Names, Seed, TableLike
 
 _MIN_ROWS = 4 * FOLDS
 _WIDTHS = (0.2, 0.5, 1.25)
@@ -44,13 +44,34 @@ class _Side:
         return self.basis.design(x[:, self.coordinates])
 
 
-def mutual_information(data: Any, first: Any, second: Any, *, random_state: Any = 0) -> float:
-    """How much two sets of columns depend on each other, in any way: 0 if they are independent.
+def mutual_information(data: TableLike, first: Names, second: Names, *, random_state: Seed = 0) -> float:
+    """Measure how much two sets of columns depend on each other, linearly or not.
 
-    This is the squared-loss mutual information, half the mean of ``(p(x, y) / (p(x) p(y)) - 1)^2`` under
-    independence. For two Gaussians with correlation r it is ``r^2 / (2 (1 - r^2))``.
+    Parameters
+    ----------
+    data : table
+        The rows.
+    first, second : str or list of str
+        The two sets of columns. In an array, their positions.
+    random_state : int, Generator or None, default 0
+        The seed for sampling and for placing kernels.
 
-    ``first`` and ``second`` are each a column's name or a list of names; in an array, positions.
+    Returns
+    -------
+    float
+        The squared-loss mutual information: half the mean of ``(p(x, y) / (p(x) p(y)) - 1)^2`` under independence.
+        It is 0 for independent columns, and ``r^2 / (2 (1 - r^2))`` for two Gaussians with correlation r.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import dredist
+    >>> rng = np.random.default_rng(0)
+    >>> table = pd.DataFrame(rng.normal(size=(500, 2)), columns=["x", "noise"])
+    >>> table["y"] = table["x"] ** 2 + rng.normal(0, 0.5, 500)
+    >>> [dredist.mutual_information(table, name, "y") > 0.1 for name in ("x", "noise")]
+    [True, False]
     """
     table = open_table(data)
     x, y = (_names(table, names, option) for names, option in ((first, "`first`"), (second, "`second`")))
@@ -60,11 +81,41 @@ def mutual_information(data: Any, first: Any, second: Any, *, random_state: Any 
 
 
 def rank_features(
-    data: Any, *, label: Any, columns: Any = None, exclude: Any = None, random_state: Any = 0
+    data: TableLike,
+    *,
+    label: Names,
+    columns: Names | None = None,
+    exclude: Names | None = None,
+    random_state: Seed = 0,
 ) -> pd.Series:
-    """Each column's squared-loss mutual information with ``label``, highest first, from one pass.
+    """Rank the columns by how much each says about a label, in one pass.
 
-    Identifiers and clocks are left out unless ``columns`` names them.
+    Parameters
+    ----------
+    data : table
+        The rows.
+    label : str or list of str
+        The column or columns to be predicted.
+    columns, exclude : str or list of str, optional
+        Use only these columns, or all but these. Identifiers and clocks are left out unless ``columns`` names them.
+    random_state : int, Generator or None, default 0
+        The seed for sampling and for placing kernels.
+
+    Returns
+    -------
+    Series
+        Each column's squared-loss mutual information with the label, highest first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import dredist
+    >>> rng = np.random.default_rng(0)
+    >>> table = pd.DataFrame(rng.normal(size=(500, 2)), columns=["x", "noise"])
+    >>> table["y"] = table["x"] ** 2 + rng.normal(0, 0.5, 500)
+    >>> dredist.rank_features(table, label="y").index.tolist()
+    ['x', 'noise']
     """
     table = open_table(data)
     y = _names(table, label, "`label`")
@@ -77,14 +128,14 @@ def rank_features(
     return ranking.rename_axis("column").sort_values(ascending=False, kind="stable")
 
 
-def _names(table: Table, names: Any, option: str) -> list[str]:
+def _names(table: Table, names: Names, option: str) -> list[str]:
     if not as_names(names):
         raise InputError(f"{option} names no column. {table.name} has {listing(table.columns)}.")
     return [require_name(name, table.columns, table.name, option) for name in as_names(names)]
 
 
 def _measure(
-    table: Table, selection: Selection, groups: Sequence[list[str]], against: list[str], random_state: Any
+    table: Table, selection: Selection, groups: Sequence[list[str]], against: list[str], random_state: Seed
 ) -> list[tuple[list[str], float]]:
     if table.rows < _MIN_ROWS:
         raise InputError(

@@ -12,10 +12,11 @@ from dredist.engine.inputs import open_table
 from dredist.engine.sampling import random_generator
 from dredist.fitting.classes import find_classes
 from dredist.fitting.prior_fit import PriorFit, fit_priors
-from dredist.fitting.supervised import Beside, features_of
+from dredist.fitting.supervised import Beside, Values, features_of
 from dredist.jobs.result import Result, input_summary
 from dredist.store.output import OutputFolder
 from dredist.tables.names import as_names
+from dredist.types import Names, Seed, TableLike
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,31 +33,31 @@ class PriorsResult(Result):
     """How far the target is from every mixture of the classes: 0 if one fits, 1 if nothing is shared."""
     alert: bool
     """Whether the misfit is above 0.02 and more than chance."""
-    _fit: PriorFit
+    fit: PriorFit
 
     def summary(self) -> dict[str, Any]:
-        target, train = self._fit.pair.tables
+        target, train = self.fit.pair.tables
         return {
             **input_summary({"train": train, "target": target}),
             "priors": self.priors,
             "intervals": dict(zip(self.priors.index, self.intervals.to_numpy(), strict=True)),
             "train_priors": self.train_priors,
             "misfit": self.misfit,
-            "left_out": self._fit.pair.encoder.left_out,
+            "left_out": self.fit.pair.encoder.left_out,
             "alert": self.alert,
-            "warnings": self._fit.cautions,
+            "warnings": self.fit.cautions,
         }
 
 
 def estimate_priors(
-    train: Any,
-    target: Any,
+    train: TableLike,
+    target: TableLike,
     folder: OutputFolder | None,
     *,
-    label: Any,
-    columns: Any,
-    exclude: Any,
-    random_state: Any,
+    label: Values,
+    columns: Names | None,
+    exclude: Names | None,
+    random_state: Seed,
 ) -> PriorsResult:
     table = open_table(train, "the training data")
     labels = Beside.of(table, str(label) if isinstance(label, Integral) else label, "label")

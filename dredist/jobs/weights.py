@@ -13,18 +13,20 @@ import pyarrow as pa
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import RowMap, as_values, kept_columns, map_rows
 from dredist.engine.sampling import random_generator
+from dredist.fitting.weighting import WeightFunction, Weighting, fit_weighting
 from dredist.jobs.balance import Balance, balances
 from dredist.jobs.result import Result, input_summary
-from dredist.models.weighting import WeightFunction, Weighting, fit_weighting
+from dredist.models.ulsif import as_estimator
 from dredist.store.output import OutputFolder
 from dredist.store.partitions import Partitions
+from dredist.types import Names, PerRow, Seed, TableLike
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class WeightsResult(Result):
     kind = "weights"
 
-    weights: Any
+    weights: PerRow
     weighting: Weighting
     clip: float | None
 
@@ -59,18 +61,22 @@ class WeightsResult(Result):
 
 
 def weigh(
-    train: Any,
-    target: Any,
+    train: TableLike,
+    target: TableLike,
     folder: OutputFolder | None,
     *,
     clip: float | None,
-    keep: Any,
-    random_state: Any,
-    **options: Any,
+    keep: Names | None,
+    random_state: Seed,
+    flatten: float,
+    columns: Names | None,
+    exclude: Names | None,
 ) -> WeightsResult:
     tables = open_tables(**{"training data": train, "target": target})
     kept = kept_columns(tables[0], keep, ["weight"])
-    weighting = fit_weighting(tables, random_generator(random_state), clip=clip, **options)
+    weighting = fit_weighting(
+        tables, random_generator(random_state), clip=clip, flatten=flatten, columns=columns, exclude=exclude
+    )
     job = RowMap(
         partial(_outputs, weighting.function), weighting.function.columns, {"weight": np.float64}, kept
     )
@@ -84,7 +90,7 @@ def weigh(
     folder.begin(tables)
     result = apply(folder.partitions())
     tables[0].require_unchanged()
-    folder.save_model(weighting.model)
+    folder.save_model(as_estimator(weighting.ratio))
     return result
 
 

@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
+from numpy.typing import DTypeLike
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 
 from dredist.engine.inputs import open_table
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.fitting.classes import Classes, find_classes
-from dredist.fitting.least_squares_fit import KernelFunction, Supervision, fit_kernels
-from dredist.fitting.options import Grid, as_grid
+from dredist.fitting.classes import Classes, Priors, find_classes
+from dredist.fitting.least_squares_fit import (
+    KernelFunction,
+    Supervision,
+    fit_kernels,
+    weighted_indicators,
+    weighted_numbers,
+)
+from dredist.fitting.options import Centers, Grid, as_grid
 from dredist.fitting.prior_fit import fit_priors
 from dredist.fitting.supervised import (
+    FEATURE_FIELDS,
     Beside,
+    Values,
     as_matrix,
     encode_features,
     features_of,
@@ -28,11 +38,12 @@ from dredist.fitting.supervised import (
     open_target,
     predictions,
 )
+from dredist.fitting.weighting import fit_weighting
 from dredist.kernel.basis import Basis
-from dredist.models.weighting import WeightFunction, fit_weighting
-from dredist.store.estimators import Saveable, restore
-from dredist.store.stored import Stored
+from dredist.store.estimators import Saveable
+from dredist.store.fields import by_type
 from dredist.tables.table import Table
+from dredist.types import PerRow, Seed, TableLike
 
 # A class that the target seems to lack still gets a say, as its prior is only an estimate.
 _LEAST_PRIOR = 1e-3
@@ -40,12 +51,13 @@ _LEAST_PRIOR = 1e-3
 
 class _KernelLeastSquares(Saveable):
     _kind = "least_squares"
+    _fields: ClassVar = by_type("_centers", "_theta", "_intercept", "sigma_", "lam_") | FEATURE_FIELDS
     sigma: Grid
     lam: Grid
-    centers: Any
+    centers: Centers
     standardize: bool
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan, tags.input_tags.string = bool(self.standardize), bool(self.standardize)
         return tags
@@ -58,20 +70,20 @@ class _KernelLeastSquares(Saveable):
             table, features, rng, standardize=self.standardize, also=supervision.columns
         )
         function, self.lam_ = fit_kernels(
-            table, sample, encoder, supervision, rng, centers=self.centers, sigmas=sigmas, lams=lams
+            table, sample, encoder, supervision, rng, wanted_centers=self.centers, sigmas=sigmas, lams=lams
         )
         note_features(self, table, features)
-        self._encoder, self._centers, self.sigma_ = encoder, function.basis.centers, function.basis.sigma
+        self.encoder_, self._centers, self.sigma_ = encoder, function.basis.centers, function.basis.sigma
         self._theta, self._intercept = function.theta, function.intercept
 
     def _apply(
-        self, table: Table, finish: Callable[[np.ndarray], np.ndarray], outputs: dict[str, Any]
-    ) -> Any:
+        self, table: Table, finish: Callable[[np.ndarray], np.ndarray], outputs: dict[str, DTypeLike]
+    ) -> PerRow:
         # The estimator itself would bring its target to every worker.
         function = KernelFunction(
-            self._encoder, Basis(self._centers, self.sigma_), self._theta, self._intercept
+            self.encoder_, Basis(self._centers, self.sigma_), self._theta, self._intercept
         )
-        return predictions(table, partial(function, finish), self._encoder.names, outputs)
+        return predictions(table, partial(function, finish), self.encoder_.names, outputs)
 
 
 class KernelRegressor(RegressorMixin, _KernelLeastSquares):
@@ -79,34 +91,50 @@ class KernelRegressor(RegressorMixin, _KernelLeastSquares):
 
     Parameters
     ----------
-    target
+    target : table, optional
         Rows like those to be predicted, without y. None fits without importance weights.
-    flatten, clip
-        As in ``importance_weights``.
-    sigma, lam
-        Kernel width in encoded units, and the ridge: a number, a list to choose from, or None for the default grid.
-    centers
-        A count, or rows in the input's units.
-    standardize
+    flatten : float, default 1
+        A power from 0 to 1 that the weights are raised to. Lower values give steadier weights that balance less.
+    clip : float, optional
+        The largest weight allowed.
+    sigma : float or list of float, optional
+        The kernel width, in encoded units. A list is searched by cross-validation; None searches a default grid.
+    lam : float or list of float, optional
+        The ridge penalty, given in the same way.
+    centers : int or table, default 128
+        How many kernels to place, or their centres as rows in the input's units.
+    standardize : bool, default True
         False takes numeric columns as they are.
+    random_state : int, Generator or None, default 0
+        The seed for sampling and for placing kernels.
 
     Attributes
     ----------
-    sigma_, lam_
+    sigma_, lam_ : float
         The values chosen.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dredist
+    >>> rng = np.random.default_rng(0)
+    >>> x, target = rng.normal(0, 1, (300, 1)), rng.normal(1, 0.5, (300, 1))
+    >>> model = dredist.KernelRegressor(target=target, centers=16).fit(x, x[:, 0] ** 2)
+    >>> model.predict([[1.0], [2.0]]).round(1)
+    array([1., 4.])
     """
 
     def __init__(
         self,
         *,
-        target: Any = None,
+        target: TableLike | None = None,
         flatten: float = 1.0,
         clip: float | None = None,
         sigma: Grid = None,
         lam: Grid = None,
-        centers: Any = 128,
+        centers: Centers = 128,
         standardize: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.target = target
         self.flatten = flatten
@@ -117,8 +145,23 @@ class KernelRegressor(RegressorMixin, _KernelLeastSquares):
         self.standardize = standardize
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> KernelRegressor:
-        """``y`` and ``sample_weight`` are each an array, or the name of a column of ``X``."""
+    def fit(self, X: TableLike, y: Values, sample_weight: Values | None = None) -> KernelRegressor:
+        """Fit on a table of any size.
+
+        Parameters
+        ----------
+        X : table
+            The features.
+        y : array or str
+            The values to predict, or the name of their column in ``X``.
+        sample_weight : array or str, optional
+            Given in the same way. It multiplies the importance weights.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         table, rng = open_table(as_matrix(X), "X"), random_generator(self.random_state)
         besides = [Beside.of(table, y, "y")]
         if sample_weight is not None:
@@ -133,12 +176,26 @@ class KernelRegressor(RegressorMixin, _KernelLeastSquares):
             importance = weighting.function
         columns = importance.columns if importance else ()
         self._learn(
-            table, features, Supervision(besides, columns, partial(_numbers, besides, importance)), rng
+            table,
+            features,
+            Supervision(besides, columns, partial(weighted_numbers, besides, importance)),
+            rng,
         )
         return self
 
-    def predict(self, X: Any) -> Any:
-        """NumPy for a table in memory, else a lazy Dask collection."""
+    def predict(self, X: TableLike) -> PerRow:
+        """Predict y.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of the fit.
+
+        Returns
+        -------
+        ndarray or Dask collection
+            One value for each row. It is lazy unless the table is in memory.
+        """
         return self._apply(open_fitted(self, X), np.asarray, {"prediction": np.float64})
 
 
@@ -147,32 +204,51 @@ class KernelClassifier(ClassifierMixin, _KernelLeastSquares):
 
     Parameters
     ----------
-    target
+    target : table, optional
         Rows like those to be classified, without labels. The priors are estimated from them.
-    priors
-        In place of a target: a dict or Series by class, or a list in sorted order. With neither, no class is
-        reweighted.
-    sigma, lam, centers, standardize
-        As in ``KernelRegressor``.
+    priors : dict, Series or list, optional
+        The priors, in place of a target: by class, or in sorted order. With neither, no class is reweighted.
+    sigma : float or list of float, optional
+        The kernel width, in encoded units. A list is searched by cross-validation; None searches a default grid.
+    lam : float or list of float, optional
+        The ridge penalty, given in the same way.
+    centers : int or table, default 128
+        How many kernels to place, or their centres as rows in the input's units.
+    standardize : bool, default True
+        False takes numeric columns as they are.
+    random_state : int, Generator or None, default 0
+        The seed for sampling and for placing kernels.
 
     Attributes
     ----------
-    classes_, priors_
+    classes_, priors_ : ndarray of shape (classes,)
         The sorted labels, and the priors that were used.
-    sigma_, lam_
+    sigma_, lam_ : float
         The values chosen.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dredist
+    >>> rng = np.random.default_rng(0)
+    >>> x, labels = rng.normal([-1, 1], 1, (200, 2)).reshape(-1, 1), ["low", "high"] * 200
+    >>> model = dredist.KernelClassifier(priors={"low": 0.9, "high": 0.1}, centers=16).fit(x, labels)
+    >>> model.predict([[0.3], [2.5]]).tolist()
+    ['low', 'high']
     """
+
+    _fields: ClassVar = _KernelLeastSquares._fields | by_type("classes_", "priors_")
 
     def __init__(
         self,
         *,
-        target: Any = None,
-        priors: Any = None,
+        target: TableLike | None = None,
+        priors: Priors | None = None,
         sigma: Grid = None,
         lam: Grid = None,
-        centers: Any = 128,
+        centers: Centers = 128,
         standardize: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.target = target
         self.priors = priors
@@ -182,8 +258,21 @@ class KernelClassifier(ClassifierMixin, _KernelLeastSquares):
         self.standardize = standardize
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> KernelClassifier:
-        """``y`` is an array of labels, or the name of a column of ``X``."""
+    def fit(self, X: TableLike, y: Values) -> KernelClassifier:
+        """Fit on a table of any size.
+
+        Parameters
+        ----------
+        X : table
+            The features.
+        y : array or str
+            The labels, or the name of their column in ``X``.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         table, rng = open_table(as_matrix(X), "X"), random_generator(self.random_state)
         label = Beside.of(table, y, "y")
         classes, features = find_classes(table, label), features_of(table, label)
@@ -191,7 +280,9 @@ class KernelClassifier(ClassifierMixin, _KernelLeastSquares):
             raise InputError(f"Unknown label type: {label.title} is continuous. Use KernelRegressor.")
         priors = self._find_priors(table, classes, features, rng)
         weights = np.maximum(priors, _LEAST_PRIOR * classes.counts / table.rows) / classes.counts
-        self._learn(table, features, Supervision([label], (), partial(_indicators, classes, weights)), rng)
+        self._learn(
+            table, features, Supervision([label], (), partial(weighted_indicators, classes, weights)), rng
+        )
         self.classes_, self.priors_ = classes.values, priors
         return self
 
@@ -210,43 +301,46 @@ class KernelClassifier(ClassifierMixin, _KernelLeastSquares):
             warnings.warn(caution, stacklevel=3)
         return fit.priors
 
-    def predict(self, X: Any) -> Any:
-        """NumPy for a table in memory, else a lazy Dask collection."""
+    def predict(self, X: TableLike) -> PerRow:
+        """Predict the class.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of the fit.
+
+        Returns
+        -------
+        ndarray or Dask collection
+            One label for each row. It is lazy unless the table is in memory.
+        """
         table = open_fitted(self, X)
         kind = np.str_ if self.classes_.dtype == object else self.classes_.dtype
         return self._apply(table, partial(_likeliest, self.classes_), {"prediction": kind})
 
-    def predict_proba(self, X: Any) -> Any:
-        """A column for each class: its fitted indicator, cut at zero and rescaled so that each row sums to 1."""
+    def predict_proba(self, X: TableLike) -> PerRow:
+        """Estimate the probability of each class.
+
+        Each class's fitted indicator is cut at zero, and each row is rescaled to sum to 1.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of the fit.
+
+        Returns
+        -------
+        ndarray or Dask collection
+            A column for each of ``classes_``. It is lazy unless the table is in memory.
+        """
         table = open_fitted(self, X)
         return self._apply(table, _as_shares, {f"probability_{label}": np.float64 for label in self.classes_})
 
-    def _contents(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        parameters, state = super()._contents()
-        if hasattr(self.priors, "keys"):
-            # JSON would turn the labels into text.
-            parameters["priors"] = self.priors_
-        return parameters, state
-
-
-def _numbers(
-    besides: Sequence[Beside],
-    importance: WeightFunction | None,
-    data: Any,
-    values: Sequence[Sequence[pa.Array]],
-) -> tuple[np.ndarray, np.ndarray]:
-    y, *given = (beside.numbers(arrays) for beside, arrays in zip(besides, values, strict=True))
-    weights = given[0][:, 0] if given else np.ones(len(y))
-    if weights.min() < 0:
-        raise InputError(f"{besides[1].title} holds negative weights. A weight is zero or more.")
-    return y, weights * importance(data) if importance else weights
-
-
-def _indicators(
-    classes: Classes, weights: np.ndarray, _: Any, values: Sequence[Sequence[pa.Array]]
-) -> tuple[np.ndarray, np.ndarray]:
-    codes = classes.codes(values[0][0])
-    return codes[:, None] == np.arange(len(weights)), weights[codes]
+    def _parameters(self) -> dict[str, Any]:
+        # JSON would turn a mapping's labels into text.
+        return super()._parameters() | (
+            {"priors": self.priors_} if isinstance(self.priors, Mapping | pd.Series) else {}
+        )
 
 
 def _likeliest(classes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -256,7 +350,3 @@ def _likeliest(classes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 def _as_shares(outputs: np.ndarray) -> np.ndarray:
     shares = np.maximum(outputs, 0)
     return shares / shares.sum(axis=1, keepdims=True)
-
-
-def from_stored(stored: Stored) -> _KernelLeastSquares:
-    return restore(stored, [KernelRegressor, KernelClassifier])

@@ -105,7 +105,7 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
         return self
 
     @property
-    def _encoder(self) -> Encoder:
+    def encoder_(self) -> Encoder:
         return self.model_._encoder
 
     def _score_at_share(self, data: Table, share: float) -> float:

@@ -2,92 +2,88 @@
 
 from __future__ import annotations
 
-import os
 import warnings
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import pyarrow as pa
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.fitting.loocv import LossGrid
-from dredist.fitting.options import Grid, as_grid, resolve_centers
+from dredist.fitting.loocv import LossGridField
+from dredist.fitting.options import Centers, Grid, as_grid
 from dredist.fitting.overlap import warn_if_apart
-from dredist.fitting.pair import SAMPLE_ROWS, EncodedPair, encode_pair, open_for
-from dredist.fitting.ratio_fit import RatioFit
-from dredist.kernel.basis import Basis, float32_suffices
-from dredist.kernel.threads import single_threaded_blas
-from dredist.store.estimators import saved_parameters
-from dredist.store.stored import Stored, write_stored
+from dredist.fitting.pair import encode_pair, open_for
+from dredist.fitting.ratio_fit import RatioFit, RatioFunction, fit_ratio
+from dredist.kernel.basis import Basis
+from dredist.store.estimators import Saveable
+from dredist.store.fields import Array, Encoding, Number
+from dredist.types import PerRow, Seed, TableLike
 
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT_VERSION = 1
 
+class ULSIF(Saveable):
+    """The ratio of two densities, by unconstrained least-squares importance fitting.
 
-@dataclass(frozen=True, eq=False)
-class RatioFunction:
-    """A fitted ratio: all that a worker needs to evaluate it."""
-
-    encoder: Encoder
-    basis: Basis
-    theta: np.ndarray
-    intercept: float
-
-    def __call__(self, data: pa.RecordBatch, dtype: Any = np.float64) -> np.ndarray:
-        slices = self.encoder.encode_in_slices(data, dtype)
-        return np.maximum(
-            self.intercept + np.concatenate([self.basis.project(x, self.theta) for x in slices]), 0
-        )
-
-    def quickest_dtype(self, rows: int) -> Any:
-        """float32 where the table is large and rounding would stay near 1e-4."""
-        is_safe = float32_suffices(self.basis.centers, self.basis.sigma) and np.linalg.norm(self.theta) < 300
-        return np.float32 if rows > SAMPLE_ROWS and is_safe else np.float64
-
-
-class ULSIF(BaseEstimator):
-    """The ratio of two densities, p / (alpha p + (1 - alpha) q), by least-squares importance fitting.
+    It estimates p / (alpha p + (1 - alpha) q) from samples of any size, without estimating either density.
 
     Parameters
     ----------
-    alpha
+    alpha : float, default 0
         From 0 up to, but not including, 1. Above 0 the ratio is relative, and bounded by 1 / alpha.
-    sigma, lam
-        Kernel width in encoded units, and absolute regularisation: a number, a list to choose from by
-        leave-one-out cross-validation, or None for the default grid.
-    centers
-        A count, or rows in the input's units.
-    shrink_to
+    sigma : float or list of float, optional
+        The kernel width, in encoded units. A list is searched by cross-validation; None searches a default grid.
+    lam : float or list of float, optional
+        The ridge penalty, given in the same way.
+    centers : int or table, default 128
+        How many kernels to place, or their centres as rows in the input's units.
+    shrink_to : {1, 0}, default 1
         1 pulls the ratio toward 1 where rows are few; 0 is the published estimator.
-    standardize
+    standardize : bool, default True
         False takes numeric columns as they are.
-    loocv
-        For tables too large to sample whole: "auto" takes the small leave-one-out correction from a
-        sample, and "exact" reads the tables a second time.
-    dtype
-        "float32", "float64", or "auto": float32 for large tables where it is precise enough.
+    loocv : {"auto", "exact"}, default "auto"
+        For tables too large to sample whole, "auto" takes the small leave-one-out correction from a sample, and
+        "exact" reads the tables a second time.
+    dtype : {"auto", "float32", "float64"}, default "auto"
+        "auto" uses float32 for large tables where it is precise enough.
+    random_state : int, Generator or None, default 0
+        The seed for sampling and for placing kernels.
 
     Attributes
     ----------
-    coef_
-        One coefficient for each centre.
-    intercept_
+    coef_ : ndarray of shape (centers,)
+        One coefficient for each kernel.
+    intercept_ : float
         The ratio far from every centre.
-    sigma_, lam_
+    sigma_, lam_ : float
         The values chosen.
-    cv_
-        The leave-one-out loss by sigma and lam, as an xarray DataArray.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dredist
+    >>> rng = np.random.default_rng(0)
+    >>> p, q = rng.normal(1, 1, (300, 1)), rng.normal(0, 1.5, (300, 1))
+    >>> left, middle = dredist.ULSIF(centers=16).fit(p, q).ratio([[-2.0], [1.0]])
+    >>> print(left < 0.5, middle > 1.2)  # The true ratios are 0.04 and 1.87.
+    True True
     """
+
+    _kind = "ulsif"
+    _fields: ClassVar = {
+        "encoder_": Encoding("encoder"),
+        "_centers": Array("centers", ("center", "coordinate")),
+        "coef_": Array("coef", ("center",)),
+        "intercept_": Number("intercept"),
+        "sigma_": Number("sigma"),
+        "lam_": Number("lam"),
+        "_losses": LossGridField(),
+    }
 
     def __init__(
         self,
@@ -95,12 +91,12 @@ class ULSIF(BaseEstimator):
         alpha: float = 0.0,
         sigma: Grid = None,
         lam: Grid = None,
-        centers: Any = 128,
+        centers: Centers = 128,
         shrink_to: int = 1,
         standardize: bool = True,
         loocv: str = "auto",
         dtype: str = "auto",
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.alpha = alpha
         self.sigma = sigma
@@ -112,34 +108,36 @@ class ULSIF(BaseEstimator):
         self.dtype = dtype
         self.random_state = random_state
 
-    def fit(self, numerator: Any, denominator: Any) -> ULSIF:
-        """Fit on two tables of any size. Every row of both enters the fit."""
+    def fit(self, numerator: TableLike, denominator: TableLike) -> ULSIF:
+        """Fit on two tables. Every row of both enters the fit.
+
+        Parameters
+        ----------
+        numerator, denominator : table
+            Samples of p and of q. Columns are matched by name, or in arrays by position.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._check_options()
         rng = random_generator(self.random_state)
         tables = open_tables(numerator=numerator, denominator=denominator)
         pair = encode_pair(tables, "robust" if self.standardize else "none", rng)
         warn_if_apart(pair)
-        return self._fit_pair(pair, rng)
-
-    def _fit_pair(self, pair: EncodedPair, rng: np.random.Generator) -> ULSIF:
-        """The fit, for jobs that have opened and sampled the tables themselves."""
         sigmas, lams = as_grid(self.sigma, "sigma"), as_grid(self.lam, "lam", allow_zero=True)
-        # Shrunk to 1, the model must also dip where only the denominator has rows.
-        candidates = np.vstack(pair.x) if self.shrink_to else pair.x[0]
-        with single_threaded_blas():
-            centers = resolve_centers(self.centers, pair.encoder, candidates, rng)
-            fit = RatioFit(pair, centers, self.alpha, self.shrink_to, self.loocv == "exact", self.dtype)
-            surface = fit.search(sigmas, lams)
-        sigma, lam = surface.best
-        for name, chosen, grid in (("sigma", sigma, sigmas), ("lam", lam, lams)):
+        fit = fit_ratio(
+            pair, rng, alpha=self.alpha, sigmas=sigmas, lams=lams, centers=self.centers, shrink_to=self.shrink_to,
+            exact=self.loocv == "exact", dtype=self.dtype,
+        )  # fmt: skip
+        self._adopt(fit)
+        for name, chosen, grid in (("sigma", self.sigma_, sigmas), ("lam", self.lam_, lams)):
             if grid is not None and len(grid) > 2 and chosen in (grid[0], grid[-1]):
                 warnings.warn(
-                    f"The best {name}, {chosen:.3g}, is on the edge of its grid. Widen it.", stacklevel=3
+                    f"The best {name}, {chosen:.3g}, is on the edge of its grid. Widen it.", stacklevel=2
                 )
-        theta = surface.problems[sigma].coefficients(lam)
-        intercept = 1 + float(theta[-1]) if self.shrink_to else 0.0
-        function = RatioFunction(pair.encoder, Basis(centers, sigma), theta[: len(centers)], intercept)
-        return self._adopt(function, lam, LossGrid(np.array(surface.sigmas), surface.lams, surface.table))
+        return self
 
     def _check_options(self) -> None:
         if not isinstance(self.alpha, int | float | np.number) or not 0 <= self.alpha < 1:
@@ -149,47 +147,47 @@ class ULSIF(BaseEstimator):
             if getattr(self, name) not in allowed:
                 raise InputError(f"`{name}` must be one of {allowed}; got {getattr(self, name)!r}.")
 
-    def _adopt(self, function: RatioFunction, lam: float, losses: LossGrid) -> ULSIF:
-        self._function, self._losses = function, losses
+    def _adopt(self, fit: RatioFit) -> None:
+        function = fit.function
+        self.encoder_, self._centers, self.sigma_ = (
+            function.encoder,
+            function.basis.centers,
+            function.basis.sigma,
+        )
         self.coef_, self.intercept_ = function.theta, function.intercept
-        self.sigma_, self.lam_ = float(function.basis.sigma), float(lam)
-        return self
+        self.lam_, self._losses = fit.lam, fit.losses
+
+    @property
+    def _function(self) -> RatioFunction:
+        return RatioFunction(self.encoder_, Basis(self._centers, self.sigma_), self.coef_, self.intercept_)
 
     @property
     def cv_(self) -> xr.DataArray:
+        """The leave-one-out loss, by ``sigma`` and ``lam``."""
         check_is_fitted(self)
         return self._losses.to_xarray()
 
-    def ratio(self, x: Any) -> Any:
-        """The ratio at each row: NumPy or pandas for a table in memory, else a lazy Dask collection."""
+    def ratio(self, x: TableLike) -> PerRow:
+        """Evaluate the ratio p / q.
+
+        Parameters
+        ----------
+        x : table
+            Rows with the columns of the fit.
+
+        Returns
+        -------
+        ndarray, Series or Dask collection
+            The ratio at each row. It is lazy unless the table is in memory.
+        """
         check_is_fitted(self)
-        table = open_for(self._function.encoder, x)
+        table = open_for(self.encoder_, x)
         dtype = self._function.quickest_dtype(table.rows) if self.dtype == "auto" else self.dtype
-        return map_to_values(
-            table, partial(self._function, dtype=dtype), self._function.encoder.names, "ratio"
-        )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as Zarr. ``dredist.load`` opens it."""
-        check_is_fitted(self)
-        arrays = {
-            "centers": (("center", "coordinate"), self._function.basis.centers),
-            "coef": (("center",), self.coef_),
-            **self._losses.stored_arrays(),
-        }
-        meta = {
-            "parameters": saved_parameters(self.get_params(), len(self.coef_)),
-            "encoder": self._function.encoder.to_dict(),
-            "sigma": self.sigma_,
-            "lam": self.lam_,
-            "intercept": self.intercept_,
-        }
-        write_stored(Stored("ulsif", FORMAT_VERSION, arrays, meta), path)
+        return map_to_values(table, partial(self._function, dtype=dtype), self.encoder_.names, "ratio")
 
 
-def from_stored(stored: Stored) -> ULSIF:
-    stored.require_version(FORMAT_VERSION)
-    meta = stored.meta
-    basis = Basis(stored["centers"], meta["sigma"])
-    function = RatioFunction(Encoder.from_dict(meta["encoder"]), basis, stored["coef"], meta["intercept"])
-    return ULSIF(**meta["parameters"])._adopt(function, meta["lam"], LossGrid.read(stored))
+def as_estimator(fit: RatioFit) -> ULSIF:
+    """A fit with the default options, as the estimator that users load."""
+    model = ULSIF()
+    model._adopt(fit)
+    return model

@@ -4,66 +4,79 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.metrics import check_scoring
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from dredist.encoding.learn import check_compatible
-from dredist.engine.inputs import open_table
-from dredist.engine.per_row import map_to_values
-from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.fitting.supervised import as_matrix, open_target
-from dredist.models.weighting import WeightFunction, check_taming, fit_weighting
-from dredist.store.estimators import Saveable, restore
-from dredist.store.packing import pack, unpack
-from dredist.store.stored import Stored
+from dredist.fitting.weighting import Weigher, check_weight_options
+from dredist.store.estimators import Saveable
+from dredist.store.fields import by_type
+from dredist.store.packing import Packed
+from dredist.types import Seed, TableLike
 
 
-def _inner_has(method: str) -> Callable[[Any], bool]:
+def _inner_has(method: str) -> Callable[[ImportanceWeighted], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
 class ImportanceWeighted(MetaEstimatorMixin, Saveable):
-    """Fits a scikit-learn estimator with weights that make the training rows resemble a target.
+    """Fit a scikit-learn estimator with weights that make the training rows resemble a target.
 
     Parameters
     ----------
-    estimator
+    estimator : estimator
         Its ``fit`` must take ``sample_weight``. In a ``Pipeline``, the last step gets the weights.
-    target
+    target : table or None
         Rows like those to be predicted, prepared exactly as the X that this estimator is given.
         None fits without weights, unless ``fit`` is given a target.
-    flatten, clip
-        As in ``importance_weights``.
+    flatten : float, default 1
+        A power from 0 to 1 that the weights are raised to. Lower values give steadier weights that balance less.
+    clip : float, optional
+        The largest weight allowed.
+    random_state : int, Generator or None, default 0
+        The seed for sampling and for placing kernels.
 
     Attributes
     ----------
-    estimator_
+    estimator_ : estimator
         The fitted clone.
-    effective_sample_size_
+    effective_sample_size_ : float
         The number of unweighted rows that the weighted ones are worth.
+
+    Examples
+    --------
+    A line fitted to a parabola takes the slope that holds where the target lies.
+
+    >>> import numpy as np
+    >>> import dredist
+    >>> rng = np.random.default_rng(0)
+    >>> from sklearn.linear_model import LinearRegression
+    >>> x, target = rng.normal(0, 1, (500, 1)), rng.normal(1, 0.4, (500, 1))
+    >>> model = dredist.ImportanceWeighted(LinearRegression(), target).fit(x, x[:, 0] ** 2)
+    >>> print(1 < model.estimator_.coef_[0] < 3)
+    True
     """
 
     _kind = "weighted"
+    _fields: ClassVar = {"estimator_": Packed("estimator_"), **by_type("effective_sample_size_")}
 
     def __init__(
         self,
-        estimator: Any,
-        target: Any,
+        estimator: BaseEstimator,
+        target: TableLike | None,
         *,
         flatten: float = 1.0,
         clip: float | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.target = target
@@ -72,17 +85,37 @@ class ImportanceWeighted(MetaEstimatorMixin, Saveable):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, target: Any = None
+        self,
+        X: TableLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        target: TableLike | None = None,
     ) -> ImportanceWeighted:
-        """``sample_weight`` multiplies the weights. ``target`` is for a Pipeline's ``transform_input``."""
-        check_taming(self.flatten, self.clip)
+        """Estimate the weights, and fit a clone of the estimator with them.
+
+        Parameters
+        ----------
+        X, y : array-like
+            As the estimator takes them.
+        sample_weight : array-like, optional
+            It multiplies the importance weights.
+        target : table, optional
+            Replaces the constructor's. It is for a Pipeline's ``transform_input``.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        check_weight_options(self.flatten, self.clip)
         keyword = _weight_keyword(self.estimator)
         target = self.target if target is None else target
         weights = sample_weight
         if isinstance(sample_weight, Real):
             weights = np.full(_count_rows(X), float(sample_weight))
         if target is not None:
-            importance = _weigher(X, target, self.flatten, self.clip, self.random_state)(X)
+            importance = Weigher.fit(X, target, self.flatten, self.clip, self.random_state)(X)
             if weights is not None and np.shape(weights) != importance.shape:
                 raise InputError(
                     f"`sample_weight` has shape {np.shape(weights)}, but X has {len(importance):,} rows."
@@ -93,95 +126,104 @@ class ImportanceWeighted(MetaEstimatorMixin, Saveable):
         self.effective_sample_size_ = float(used.sum() ** 2 / np.square(used).sum())
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Call the fitted estimator's ``predict``.
+
+        Parameters
+        ----------
+        X : array-like
+            As the estimator takes it.
+
+        Returns
+        -------
+        ndarray
+            What the estimator returns.
+        """
         return self._fitted.predict(X)
 
     @available_if(_inner_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Call the fitted estimator's ``predict_proba``.
+
+        Parameters
+        ----------
+        X : array-like
+            As the estimator takes it.
+
+        Returns
+        -------
+        ndarray
+            What the estimator returns.
+        """
         return self._fitted.predict_proba(X)
 
     @available_if(_inner_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: TableLike) -> np.ndarray:
+        """Call the fitted estimator's ``decision_function``.
+
+        Parameters
+        ----------
+        X : array-like
+            As the estimator takes it.
+
+        Returns
+        -------
+        ndarray
+            What the estimator returns.
+        """
         return self._fitted.decision_function(X)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The estimator's own score, without importance weights. ``weighted_scorer`` adds those."""
+    def score(
+        self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Call the fitted estimator's ``score``, without importance weights. ``weighted_scorer`` adds those.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As the estimator takes them.
+
+        Returns
+        -------
+        float
+            The estimator's own score.
+        """
         return self._fitted.score(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
 
     @property
-    def _fitted(self) -> Any:
+    def _fitted(self) -> BaseEstimator:
         check_is_fitted(self)
         return self.estimator_
 
     @property
     def classes_(self) -> np.ndarray:
+        """The fitted estimator's ``classes_``."""
         return self._fitted.classes_
 
     @property
     def n_features_in_(self) -> int:
+        """The fitted estimator's ``n_features_in_``."""
         return self._fitted.n_features_in_
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The fitted estimator's ``feature_names_in_``."""
         return self._fitted.feature_names_in_
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = deepcopy(get_tags(self.estimator))
         tags.input_tags.sparse &= self.target is None
         tags.array_api_support = False
         return tags
 
-    def _contents(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        parameters, state = super()._contents()
-        packed = pack(state.pop("estimator_"))
-        return parameters | {"estimator": None}, state | {"estimator_": np.frombuffer(packed, np.uint8)}
+    def _parameters(self) -> dict[str, Any]:
+        return super()._parameters() | {"estimator": None}
+
+    def _derive(self) -> None:
+        self.estimator = clone(self.estimator_)
 
 
-@dataclass(frozen=True, eq=False)
-class _Weigher:
-    function: WeightFunction
-    features: list[str]
-
-    def __call__(self, X: Any) -> np.ndarray:
-        table = open_table(as_matrix(X), "X", names=self.features)
-        check_compatible(self.function.ratio.encoder, table)
-        return np.asarray(map_to_values(table, self.function, self.function.columns, "weight"))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class _WeightedScorer:
-    _weigh: _Weigher
-    _scoring: Any
-
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        weights = self._weigh(X) * (1 if sample_weight is None else np.asarray(sample_weight))
-        return check_scoring(estimator, self._scoring)(estimator, X, y, sample_weight=weights)
-
-    def __repr__(self) -> str:
-        return f"weighted_scorer(scoring={self._scoring!r})"
-
-
-def weighted_scorer(
-    train: Any, target: Any, *, scoring: Any = None, clip: float | None = None, random_state: Any = 0
-) -> Callable[..., float]:
-    """Importance-weighted cross-validation: a ``scoring`` for ``cross_val_score`` or ``GridSearchCV``.
-
-    It weighs each held-out row of ``train`` by how typical of ``target`` it is, so the score estimates
-    the one on the target. ``train`` holds the features alone. ``scoring`` is a scikit-learn scorer that
-    takes weights, or its name; the estimator's own ``score`` by default.
-    """
-    return _WeightedScorer(_weigher(train, target, 1.0, clip, random_state), scoring)
-
-
-def _weigher(X: Any, target: Any, flatten: float, clip: float | None, random_state: Any) -> _Weigher:
-    table = open_table(as_matrix(X), "X")
-    tables = open_target(target, table, table.columns)
-    weighting = fit_weighting(tables, random_generator(random_state), flatten=flatten, clip=clip)
-    weighting.warn()
-    return _Weigher(weighting.function, table.columns)
-
-
-def _weight_keyword(estimator: Any) -> str:
+def _weight_keyword(estimator: BaseEstimator) -> str:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         inner = _weight_keyword(last)
@@ -197,12 +239,5 @@ def _weight_keyword(estimator: Any) -> str:
     return "sample_weight"
 
 
-def _count_rows(X: Any) -> int:
+def _count_rows(X: TableLike) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
-
-
-def from_stored(stored: Stored) -> ImportanceWeighted:
-    model = restore(stored, [ImportanceWeighted])
-    model.estimator_ = unpack(model.estimator_.tobytes(), stored.name)
-    model.estimator = clone(model.estimator_)
-    return model

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
@@ -23,7 +24,7 @@ _SCORE_NAMES = {"l2": "L2 distance", "pearson": "Pearson effect"}
 
 
 def overview(result: ChangesResult) -> Overview:
-    timeline, changes = result._timeline, _changes(result)
+    timeline, changes = result.timeline, _changes(result)
     return Overview(
         _headline(result),
         alert=bool(result.change_points),
@@ -39,7 +40,7 @@ def overview(result: ChangesResult) -> Overview:
 
 
 def _headline(result: ChangesResult) -> str:
-    timeline, places = result._timeline, _places(result)
+    timeline, places = result.timeline, _places(result)
     if not places:
         return f"No lasting change in {count_of(len(timeline.labels), timeline.unit)}."
     where = "at position" if timeline.labels.name is None else "at"
@@ -50,7 +51,7 @@ def _headline(result: ChangesResult) -> str:
 
 
 def _allowances(result: ChangesResult) -> list[str]:
-    found, unit = result._found, result._timeline.unit
+    found, unit = result.found, result.timeline.unit
     lines = []
     if found.season:
         lines.append(f"It repeats every {found.season:,} {unit}s; that cycle does not count as a change.")
@@ -62,7 +63,7 @@ def _allowances(result: ChangesResult) -> list[str]:
 
 
 def _places(result: ChangesResult) -> list[str]:
-    labels = result._timeline.labels
+    labels = result.timeline.labels
     if isinstance(labels, pd.DatetimeIndex) and (labels.hour + labels.minute + labels.second == 0).all():
         return [f"{point:%Y-%m-%d}" for point in result.change_points]
     return [str(point) for point in result.change_points]
@@ -70,14 +71,14 @@ def _places(result: ChangesResult) -> list[str]:
 
 def _changes(result: ChangesResult) -> pd.DataFrame:
     changes = result.details.assign(at=_places(result))
-    if compared := result._timeline.comparisons:
+    if compared := result.timeline.comparisons:
         causes = zip(compared, changes["column"], changes["change"], strict=True)
         changes["change"] = [what_changed(*cause) or "no single column stands out" for cause in causes]
     return changes
 
 
 def figure(result: ChangesResult) -> Figure:
-    timeline, found = result._timeline, result._found
+    timeline, found = result.timeline, result.found
     named = [name for name in result.details["column"] if name in timeline.traces]
     shown = list(dict.fromkeys([*named, *timeline.traces.columns]))[:_MOST_TRACES]
     drawn, axes = new_figure(10, 2.2 + 1.5 * len(shown), len(shown) + 1, sharex=True)
@@ -97,7 +98,7 @@ def figure(result: ChangesResult) -> Figure:
     return drawn
 
 
-def _draw_trace(panel: Any, x: np.ndarray, y: np.ndarray) -> None:
+def _draw_trace(panel: Axes, x: np.ndarray, y: np.ndarray) -> None:
     """A long series is drawn as the band between its least and greatest values, to keep the page small."""
     if len(x) <= _MOST_DRAWN:
         panel.plot(x, y, color=DATA, linewidth=0.9)
@@ -107,10 +108,10 @@ def _draw_trace(panel: Any, x: np.ndarray, y: np.ndarray) -> None:
 
 
 def page_context(result: ChangesResult) -> dict[str, Any]:
-    timeline = result._timeline
+    timeline = result.timeline
     return {
         "timeline": figure(result),
-        "window": count_of(result._found.window, timeline.unit),
+        "window": count_of(result.found.window, timeline.unit),
         "changes": _changes(result),
         "left_out": pd.DataFrame(list(timeline.left_out.items()), columns=["column", "why"]),
     }

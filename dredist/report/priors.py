@@ -19,7 +19,7 @@ _DRAWN = 30
 
 
 def overview(result: PriorsResult) -> Overview:
-    target, train = result._fit.pair.tables
+    target, train = result.fit.pair.tables
     return Overview(
         _headline(result),
         alert=result.alert,
@@ -29,7 +29,7 @@ def overview(result: PriorsResult) -> Overview:
             "Misfit, from 0 to 1": f"{result.misfit:.3f}",
         },
         table=_classes(result).iloc[_most_changed(result, 20)],
-        notes=[*result._fit.cautions, *input_notes(result.summary())],
+        notes=[*result.fit.cautions, *input_notes(result.summary())],
     )
 
 
@@ -44,7 +44,7 @@ def _headline(result: PriorsResult) -> str:
         return "No class's share of the target differs clearly from its share of the training data."
     # Of two classes, one always gains what the other loses: name the gain.
     k = int(np.argmax(moved * (np.abs(after - before) + 1e-9 * (after > before))))
-    name = result._fit.classes.spellings[k]
+    name = result.fit.classes.spellings[k]
     return (
         f"Class {name!r} is about {after[k]:.1%} of the target, against {before[k]:.1%} of the training data."
     )
@@ -57,7 +57,7 @@ def _most_changed(result: PriorsResult, count: int) -> np.ndarray:
 def _classes(result: PriorsResult) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "class": result._fit.classes.spellings,
+            "class": result.fit.classes.spellings,
             "training data": [f"{share:.1%}" for share in result.train_priors],
             "target": [f"{share:.1%}" for share in result.priors],
             "95% interval": [f"{low:.1%} to {high:.1%}" for low, high in result.intervals.to_numpy()],
@@ -72,15 +72,15 @@ def figure(result: PriorsResult) -> Figure:
     axes.barh(rows + 0.2, result.train_priors.iloc[shown], 0.4, color=REFERENCE, label="training data")
     axes.barh(rows - 0.2, result.priors.iloc[shown], 0.4, color=DATA, label="target")
     axes.hlines(rows - 0.2, *result.intervals.to_numpy()[shown].T, color=INK, label="95% interval")
-    axes.set_yticks(rows, [plot_label(result._fit.classes.spellings[k]) for k in shown])
+    axes.set_yticks(rows, [plot_label(result.fit.classes.spellings[k]) for k in shown])
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     drawn.legend(loc="outside upper right", ncols=3, frameon=False)
     return drawn
 
 
 def page_context(result: PriorsResult) -> dict[str, Any]:
-    described = result._fit.pair.encoder.describe()
-    described.loc[described["name"].isin(result._fit.classes.label.columns), "encoding"] = "the label"
+    described = result.fit.pair.encoder.describe()
+    described.loc[described["name"].isin(result.fit.classes.label.columns), "encoding"] = "the label"
     return {
         "shares": figure(result),
         "classes": _classes(result),

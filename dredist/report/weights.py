@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -39,7 +40,7 @@ def overview(result: WeightsResult) -> Overview:
     )
 
 
-def _as_percentages(columns: Any) -> Any:
+def _as_percentages(columns: pd.DataFrame) -> pd.DataFrame:
     return columns.assign(**{name: columns[name].map("{:.1%}".format) for name in columns.columns[1:]})
 
 

@@ -1,64 +1,91 @@
-"""Saving an estimator as its parameters and its fitted attributes, with no pickle."""
+"""Saving an estimator as its parameters and the fitted attributes that it declares, with no pickle."""
 
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from dredist.encoding.encoder import Encoder
 from dredist.errors import InputError
+from dredist.store.fields import Contents, Field
 from dredist.store.stored import Stored, write_stored
+from dredist.types import Location
 
 FORMAT_VERSION = 1
-# Reading this as a path fails, so a loaded model is never refitted without its target by accident.
-_NOT_SAVED = "The target of a loaded model (set it again to refit)"
+NOT_SAVED = "(not saved with the model)"
+"""Stands for a table among a loaded model's parameters, so that the model is not refitted without it."""
+
 _RANDOM_SOURCES = (np.random.Generator, np.random.RandomState, np.random.SeedSequence, np.random.BitGenerator)
-_SCIKIT_LEARNS_OWN = ("_metadata_request", "_sklearn", "_skl_", "_parent_callback")
+# Only a model that was fitted on named columns has these.
+_OPTIONAL = ("feature_names_in_",)
 
 
 class Saveable(BaseEstimator):
-    """Fitted attributes are arrays, encoders or JSON values. Their names are part of the stored format."""
+    """An estimator that declares what is stored of it."""
 
     _kind: ClassVar[str]
-    """The module that reads it back."""
+    """A key of ``api.loading.READERS``."""
+    _fields: ClassVar[Mapping[str, Field]]
+    """Where each fitted attribute is stored. An attribute may be renamed; its field may not."""
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as Zarr. ``dredist.load`` opens it."""
+    def save(self, path: Location) -> None:
+        """Write the fitted model as Zarr, which ``dredist.load`` opens.
+
+        Parameters
+        ----------
+        path : str or path
+            A local path or a URL. An earlier model there is replaced; anything else is refused.
+        """
         check_is_fitted(self)
-        parameters, state = self._contents()
-        if parameters.get("target") is not None:
-            parameters["target"] = _NOT_SAVED
-        parameters = saved_parameters(parameters, len(state.get("_centers", ())))
-        meta: dict[str, Any] = {"class": type(self).__name__, "parameters": parameters}
-        arrays: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}
-        encoders, texts, values = {}, {}, {}
-        for name, value in state.items():
-            if isinstance(value, float) and not np.isfinite(value):
-                # JSON has no infinity, which a density in many dimensions can reach.
-                arrays[f"fitted_{name}"] = ((), np.array(value))
-            elif isinstance(value, Encoder):
-                encoders[name] = value.to_dict()
-            elif not isinstance(value, np.ndarray):
-                values[name] = value.item() if isinstance(value, np.generic) else value
-            elif value.dtype.kind in "biuf":
-                arrays[f"fitted_{name}"] = (tuple(f"{name}_axis{k}" for k in range(value.ndim)), value)
-            else:
-                texts[name] = [str(item) for item in value]
-        meta |= {"encoders": encoders, "texts": texts, "values": values}
-        write_stored(Stored(self._kind, FORMAT_VERSION, arrays, meta), path)
+        parameters = saved_parameters(self._parameters(), len(getattr(self, "_centers", ())))
+        contents = Contents(meta={"class": type(self).__name__, "parameters": parameters})
+        for attribute, field in self._fields.items():
+            if attribute not in _OPTIONAL or hasattr(self, attribute):
+                field.write(getattr(self, attribute), contents)
+        write_stored(Stored(self._kind, FORMAT_VERSION, contents.arrays, contents.meta), path)
 
-    def _contents(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        parameters = self.get_params(deep=False)
-        ours = {name: value for name, value in vars(self).items() if name not in parameters}
-        return parameters, {
-            name: value for name, value in ours.items() if not name.startswith(_SCIKIT_LEARNS_OWN)
-        }
+    def _parameters(self) -> dict[str, Any]:
+        """The parameters to store."""
+        return _without_target(self.get_params(deep=False))
+
+    def _derive(self) -> None:
+        """Set the attributes that follow from the stored ones."""
+
+
+def restore(classes: Sequence[type[Saveable]], stored: Stored) -> Saveable:
+    """The estimator that was stored, which is of one of the classes that share its kind."""
+    stored.require_version(FORMAT_VERSION)
+    name = stored.meta["class"] if len(classes) > 1 else classes[0].__name__
+    kind = next((kind for kind in classes if kind.__name__ == name), None)
+    if kind is None:
+        raise InputError(
+            f"{stored.name} holds a {name!r}, which this dredist does not know. Upgrade dredist."
+        )
+    model = kind(**_without_target(stored.meta["parameters"]))
+    for attribute, field in kind._fields.items():
+        try:
+            setattr(model, attribute, field.read(stored))
+        except KeyError:
+            if attribute not in _OPTIONAL:
+                raise InputError(f"{stored.name} lacks its {attribute!r}. Fit the model again.") from None
+    model._derive()
+    return model
+
+
+def require_saved(table: object, parameter: str) -> None:
+    """Refuse to refit a loaded model whose table parameter was not set again."""
+    if isinstance(table, str) and table == NOT_SAVED:
+        raise InputError(
+            f"The {parameter} is not saved with a model. Set it again to refit: `model.set_params({parameter}=...)`."
+        )
+
+
+def _without_target(parameters: dict[str, Any]) -> dict[str, Any]:
+    return parameters if parameters.get("target") is None else parameters | {"target": NOT_SAVED}
 
 
 def saved_parameters(parameters: dict[str, Any], center_count: int = 0) -> dict[str, Any]:
@@ -70,7 +97,7 @@ def saved_parameters(parameters: dict[str, Any], center_count: int = 0) -> dict[
     return {name: _plain(value) for name, value in parameters.items()}
 
 
-def _centers_fit_json(centers: Any) -> bool:
+def _centers_fit_json(centers: object) -> bool:
     if not (np.isscalar(centers) or isinstance(centers, np.ndarray | list)):
         return False
     try:
@@ -84,20 +111,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, _RANDOM_SOURCES):
         return None
     return np.dtype(value).name if isinstance(value, type | np.dtype) else np.asarray(value).tolist()
-
-
-def restore(stored: Stored, classes: Iterable[type[Saveable]]) -> Any:
-    stored.require_version(FORMAT_VERSION)
-    meta = stored.meta
-    kind = next((kind for kind in classes if kind.__name__ == meta["class"]), None)
-    if kind is None:
-        raise InputError(
-            f"{stored.name} holds a {meta['class']!r}, which this dredist does not know. Upgrade dredist."
-        )
-    model: Any = kind(**meta["parameters"])
-    vars(model).update(meta["values"])
-    for name, (dimensions, array) in stored.arrays.items():
-        vars(model)[name.removeprefix("fitted_")] = array if dimensions else array.item()
-    vars(model).update({name: np.array(items, dtype=object) for name, items in meta["texts"].items()})
-    vars(model).update({name: Encoder.from_dict(content) for name, content in meta["encoders"].items()})
-    return model

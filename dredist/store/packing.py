@@ -7,17 +7,34 @@ checked here. Gradient boosting hands more than its trees to unchecked code, and
 from __future__ import annotations
 
 import gc
+from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from dredist.errors import InputError
+from dredist.store.fields import ByType, Contents
+from dredist.store.stored import Stored
 
 _TREE = "sklearn.tree._tree.Tree"
 
 
-def pack(estimator: Any) -> bytes:
+@dataclass(frozen=True)
+class Packed:
+    """The field of an attribute that is a scikit-learn estimator."""
+
+    name: str
+
+    def write(self, value: BaseEstimator, contents: Contents) -> None:
+        ByType(self.name).write(np.frombuffer(pack(value), np.uint8), contents)
+
+    def read(self, stored: Stored) -> BaseEstimator:
+        return unpack(np.asarray(ByType(self.name).read(stored)).tobytes(), stored.name)
+
+
+def pack(estimator: BaseEstimator) -> bytes:
     packed = _skops().dumps(estimator)
     if doubtful := _doubtful_types(packed) or _doubtful_trees(estimator):
         raise InputError(
@@ -27,7 +44,7 @@ def pack(estimator: Any) -> bytes:
     return packed
 
 
-def unpack(packed: bytes, name: str) -> Any:
+def unpack(packed: bytes, name: str) -> BaseEstimator:
     if not (doubtful := _doubtful_types(packed)):
         estimator = _skops().loads(packed, trusted=[_TREE])
         if not (doubtful := _doubtful_trees(estimator)):
@@ -39,7 +56,7 @@ def _doubtful_types(packed: bytes) -> list[str]:
     return [name for name in _skops().get_untrusted_types(data=packed) if name != _TREE]
 
 
-def _doubtful_trees(estimator: Any) -> list[str]:
+def _doubtful_trees(estimator: BaseEstimator) -> list[str]:
     """Visits everything that the estimator holds, with the number of columns that is sure to reach it."""
     from sklearn.ensemble import BaseEnsemble, GradientBoostingClassifier, GradientBoostingRegressor
     from sklearn.tree import BaseDecisionTree
@@ -76,7 +93,7 @@ def _is_sound(tree: Any, width: float) -> bool:
     )
 
 
-def _skops() -> Any:
+def _skops() -> ModuleType:
     try:
         import skops.io
     except ImportError:

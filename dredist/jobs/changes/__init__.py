@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from datetime import timedelta
 
 import pandas as pd
 
@@ -15,18 +15,19 @@ from dredist.jobs.changes.series import changes_in_series
 from dredist.solve.change_scores import SCORES
 from dredist.store.output import OutputFolder
 from dredist.tables.names import require_name
+from dredist.types import Names, Seed, TableLike
 
 
 def find_changes(
-    series: Any,
+    series: TableLike,
     time: str | None,
-    every: Any,
+    every: str | timedelta | None,
     folder: OutputFolder | None,
     *,
     score: str,
-    columns: Any,
-    exclude: Any,
-    random_state: Any,
+    columns: Names | None,
+    exclude: Names | None,
+    random_state: Seed,
 ) -> ChangesResult:
     if score not in SCORES:
         raise InputError(f"`score` cannot be {score!r}. Choose 'l2' or 'pearson'.")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import pairwise
-from typing import Any
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -23,12 +22,19 @@ from dredist.solve.change_search import Found, search_periods
 from dredist.solve.seasons import calendar_seasons
 from dredist.tables.periods import Periods
 from dredist.tables.table import Table
+from dredist.types import Names
 
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86_400, "week": 604_800, "month": 2_629_746}
 
 
 def changes_by_period(
-    table: Table, time: str, every: Any, score: str, columns: Any, exclude: Any, rng: np.random.Generator
+    table: Table,
+    time: str,
+    every: str | timedelta,
+    score: str,
+    columns: Names | None,
+    exclude: Names | None,
+    rng: np.random.Generator,
 ) -> ChangesResult:
     zone = getattr(table.schema.field(time).type, "tz", None)
     clock_zone = zone if zone in available_timezones() else "UTC"
@@ -62,7 +68,7 @@ def changes_by_period(
     return ChangesResult.of(found, timeline, causes)
 
 
-def _spelled(every: Any) -> str:
+def _spelled(every: str | timedelta) -> str:
     if not isinstance(every, timedelta):
         return str(every)
     units = [unit for unit in ("day", "hour", "minute") if every.total_seconds() % _SECONDS[unit] == 0]

@@ -43,8 +43,8 @@ class ChangesResult(Result):
     """For each change point: ``at``, ``score``, the ``column`` that changed most, and its ``change`` in words."""
     scores: pd.Series
     """The change score between the windows before and from each position or time."""
-    _found: Found
-    _timeline: Timeline
+    found: Found
+    timeline: Timeline
     kind = "changes"
 
     @classmethod
@@ -57,13 +57,13 @@ class ChangesResult(Result):
         return cls(points.tolist(), details, scores, found, timeline)
 
     def summary(self) -> dict[str, Any]:
-        inputs = input_summary({"data": self._timeline.table})
+        inputs = input_summary({"data": self.timeline.table})
         return {
             "change_points": self.change_points,
             "details": self.details,
-            "score": self._timeline.score,
+            "score": self.timeline.score,
             "scores": pd.DataFrame({"at": self.scores.index, "score": self.scores.to_numpy()}),
-            "left_out": dict(self._timeline.left_out),
+            "left_out": dict(self.timeline.left_out),
             **inputs,
-            "notes": [*self._timeline.notes, *inputs["notes"]],
+            "notes": [*self.timeline.notes, *inputs["notes"]],
         }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ from dredist.tables.names import listing
 from dredist.tables.schema import is_instant, is_number
 from dredist.tables.table import Table
 from dredist.tables.values import as_instants, as_numbers, as_text, decoded, is_missing
+from dredist.types import Names
 
 _MOST_STEPS = 1_000_000
 _MOST_VALUES = 10_000_000
@@ -29,7 +29,12 @@ _USE_PERIODS = "If the rows are events, group them with `time` and `every`, as i
 
 
 def changes_in_series(
-    table: Table, time: str | None, score: str, columns: Any, exclude: Any, rng: np.random.Generator
+    table: Table,
+    time: str | None,
+    score: str,
+    columns: Names | None,
+    exclude: Names | None,
+    rng: np.random.Generator,
 ) -> ChangesResult:
     selection = select_columns([table], columns, exclude)
     names = [name for name in selection.names if name != time]

@@ -1,4 +1,4 @@
-"""Importance weights: the ratio of the target's density to the training data's, raked, tamed and scaled."""
+"""Importance weights: the target's density over the training data's, raked, flattened, clipped and scaled."""
 
 from __future__ import annotations
 
@@ -6,19 +6,25 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
+from dredist.encoding.learn import check_compatible
+from dredist.engine.inputs import open_table
 from dredist.engine.passes import reduce_blocks
+from dredist.engine.per_row import map_to_values
+from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
 from dredist.fitting.overlap import NO_OVERLAP, Outside, find_outside
 from dredist.fitting.pair import EncodedPair, encode_pair
+from dredist.fitting.ratio_fit import RatioFit, RatioFunction, default_ratio
+from dredist.fitting.supervised import as_matrix, open_target
 from dredist.kernel.threads import single_threaded_blas
-from dredist.models.ulsif import ULSIF, RatioFunction
 from dredist.solve.raking import Factors, rake
 from dredist.tables.table import Block, Table
+from dredist.types import Names, Seed, TableLike
 
 # A fitted ratio is often exactly 0. A small positive one keeps every fold and every class usable.
 _LEAST_RATIO = 1e-3
@@ -32,7 +38,7 @@ class WeightFunction:
     """All that a worker needs to weigh rows."""
 
     ratio: RatioFunction
-    dtype: Any
+    dtype: DTypeLike
     flatten: float
     factors: Sequence[Factors] = ()
     cap: float = np.inf
@@ -44,11 +50,11 @@ class WeightFunction:
 
     def __call__(self, data: pa.RecordBatch | pa.Table) -> np.ndarray:
         slices = self.ratio.encoder.encode_in_slices(data, self.dtype)
-        ratios = np.concatenate([self.untamed(x) for x in slices])
+        ratios = np.concatenate([self.raked_ratio(x) for x in slices])
         return self.scale * np.minimum(ratios**self.flatten, self.cap)
 
-    def untamed(self, x: np.ndarray) -> np.ndarray:
-        """The raked ratio at encoded rows."""
+    def raked_ratio(self, x: np.ndarray) -> np.ndarray:
+        """At encoded rows, before flattening and clipping."""
         smooth = self.ratio.intercept + self.ratio.basis.project(x, self.ratio.theta)
         ratios = np.maximum(smooth, _LEAST_RATIO, dtype=np.float64)
         for factors in self.factors:
@@ -59,7 +65,7 @@ class WeightFunction:
 @dataclass(frozen=True, eq=False)
 class Weighting:
     function: WeightFunction
-    model: ULSIF
+    ratio: RatioFit
     pair: EncodedPair
     """The target, then the training table."""
     outside: Outside
@@ -86,7 +92,7 @@ class Weighting:
             warnings.warn(caution, stacklevel=4)
 
 
-def check_taming(flatten: Any, clip: Any) -> None:
+def check_weight_options(flatten: float, clip: float | None) -> None:
     if not isinstance(flatten, Real) or not 0 <= float(flatten) <= 1:
         raise InputError(
             f"`flatten` is a power from 0 (equal weights) to 1 (the full ratio); got {flatten!r}."
@@ -101,11 +107,11 @@ def fit_weighting(
     *,
     flatten: float = 1.0,
     clip: float | None = None,
-    columns: Any = None,
-    exclude: Any = None,
+    columns: Names | None = None,
+    exclude: Names | None = None,
 ) -> Weighting:
     """``tables`` are the training table and the target."""
-    check_taming(flatten, clip)
+    check_weight_options(flatten, clip)
     train, target = tables
     pair = encode_pair([target, train], "robust", rng, columns, exclude)
     with single_threaded_blas():
@@ -116,21 +122,37 @@ def fit_weighting(
             "weighting can make one resemble the other. Check that both have the same units and preparation, "
             "or exclude the column."
         )
-    model = default_ratio(pair, rng)
-    raw = WeightFunction(model._function, model._function.quickest_dtype(train.rows), float(flatten))
+    ratio = default_ratio(pair, rng)
+    raw = WeightFunction(ratio.function, ratio.function.quickest_dtype(train.rows), float(flatten))
     with single_threaded_blas():
-        raw = replace(raw, factors=rake(pair.x[0], pair.x[1], raw.untamed(pair.x[1])))
+        raw = replace(raw, factors=rake(pair.x[0], pair.x[1], raw.raked_ratio(pair.x[1])))
     tally = reduce_blocks(train, _tally, raw, label="Weighing", merge=_merge)
     cap, total, squares = _choose_cap(*tally, np.inf if clip is None else clip)
     function = replace(raw, cap=cap, scale=train.rows / total)
-    return Weighting(function, model, pair, outside, total**2 / squares, cap * function.scale)
+    return Weighting(function, ratio, pair, outside, total**2 / squares, cap * function.scale)
 
 
-def default_ratio(pair: EncodedPair, rng: np.random.Generator) -> ULSIF:
-    with warnings.catch_warnings():
-        # That advice is about an option which these callers do not have.
-        warnings.filterwarnings("ignore", "The best sigma")
-        return ULSIF()._fit_pair(pair, rng)
+@dataclass(frozen=True, eq=False)
+class Weigher:
+    """Weighs any rows that have the features of the training table."""
+
+    function: WeightFunction
+    features: list[str]
+
+    @classmethod
+    def fit(
+        cls, X: TableLike, target: TableLike, flatten: float, clip: float | None, random_state: Seed
+    ) -> Weigher:
+        table = open_table(as_matrix(X), "X")
+        tables = open_target(target, table, table.columns)
+        weighting = fit_weighting(tables, random_generator(random_state), flatten=flatten, clip=clip)
+        weighting.warn()
+        return cls(weighting.function, table.columns)
+
+    def __call__(self, X: TableLike) -> np.ndarray:
+        table = open_table(as_matrix(X), "X", names=self.features)
+        check_compatible(self.function.ratio.encoder, table)
+        return np.asarray(map_to_values(table, self.function, self.function.columns, "weight"))
 
 
 def _tally(block: Block, function: WeightFunction) -> tuple[np.ndarray, float]:
