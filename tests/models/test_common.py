@@ -86,6 +86,7 @@ def test_saves_and_loads(fitted, tmp_path):
     loaded = dredist.load(tmp_path / "model.zarr")
     assert type(loaded) is type(model)
     np.testing.assert_array_equal(output(name, loaded), output(name, model))
+    assert vars(loaded).keys() == vars(model).keys()
     assert clone(loaded).get_params().keys() == model.get_params().keys()
 
 

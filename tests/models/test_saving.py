@@ -43,3 +43,16 @@ def test_no_limit_and_a_source_of_seeds_are_saved_as_none(option, tmp_path):
 def test_an_infinite_distance_is_saved(tmp_path):
     model = dredist.KDEDifference().fit(*RNG.normal(0, 1e-3, (2, 30, 150)))
     assert reloaded(model, tmp_path).l2_ == model.l2_ == np.inf
+
+
+def test_a_loaded_model_is_not_refitted_without_its_target(tmp_path):
+    loaded = reloaded(dredist.KernelRegressor(target=ROWS[["a"]], centers=4).fit(ROWS, "b"), tmp_path)
+    with pytest.raises(dredist.InputError, match="target is not saved"):
+        loaded.fit(ROWS, "b")
+    loaded.set_params(target=ROWS[["a"]]).fit(ROWS, "b")
+
+
+def test_what_a_user_hangs_on_a_model_is_not_saved(tmp_path):
+    model = dredist.KMM().fit(ROWS, ROWS)
+    model.secret = object()
+    assert not hasattr(reloaded(model, tmp_path), "secret")
