@@ -16,6 +16,7 @@ import typer
 
 from dredist._version import __version__
 from dredist.cli import commands
+from dredist.cli.streams import forgive_closed_pipes
 from dredist.errors import InputError
 
 
@@ -49,6 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
         # The libraries make a million objects as they load, and collecting them again and again takes seconds.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        forgive_closed_pipes()
     log, handler = logging.getLogger("dredist"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
