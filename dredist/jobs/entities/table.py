@@ -1,0 +1,77 @@
+"""The gathered entities as a table that the detector can read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from dredist.engine.inputs import open_table
+from dredist.errors import InputError
+from dredist.jobs.entities.gathering import gather
+from dredist.jobs.entities.habits import Habits
+from dredist.jobs.entities.profile import Profile
+from dredist.store.partitions import Partitions
+from dredist.tables.piece import Piece
+from dredist.tables.table import Part, Table
+
+
+def entity_table(events: Table, profile: Profile, scratch: Partitions | None) -> Table:
+    """With ``scratch`` the workers write the rows there. Otherwise they come to this process."""
+    buckets = gather(events, profile, scratch)
+    if not any(buckets):
+        raise InputError(
+            f"Column {profile.entity!r} of {events.name} is empty in every row, so there is no entity to judge. "
+            "`dredist inspect` shows the columns; --field NAME=REGEX cuts one from a log's messages."
+        )
+    if scratch is None:
+        table = open_table(pa.concat_tables(filter(None, buckets)), events.name)
+    else:
+        table = open_table(scratch.fs.unstrip_protocol(scratch.folder))
+    return replace(
+        table, name=events.name, in_memory=events.in_memory and scratch is None, notes=events.notes,
+        bad_rows=events.bad_rows, set_aside=events.set_aside, require_unchanged=events.require_unchanged,
+    )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _WithHabits:
+    """A piece of the entities, with the columns that depend on the reference's habits."""
+
+    piece: Piece
+    habits: Habits
+    is_reference: bool
+    source: str
+    start: int
+    schema: pa.Schema
+    token: str
+
+    @property
+    def rows(self) -> int:
+        return self.piece.rows
+
+    @property
+    def nbytes(self) -> int:
+        return self.piece.nbytes
+
+    def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        derived = [name for name in columns if name in self.habits.names]
+        needed = [name for name in columns if name not in derived]
+        needed += [each for name in derived for each in self.habits.needs(name)]
+        for rows in self.piece.read(list(dict.fromkeys(needed))):
+            made = {name: self.habits.column(name, rows, is_reference=self.is_reference) for name in derived}
+            arrays = [pa.array(made[name]) if name in made else rows.column(name) for name in columns]
+            yield pa.record_batch(arrays, names=list(columns))
+
+
+def with_habits(table: Table, habits: Habits, token: str, *, is_reference: bool) -> Table:
+    """``token`` is that of the events, so that a run can resume although the entities are gathered again."""
+    schema = pa.schema([*table.schema, *((name, pa.float64()) for name in habits.names)])
+    parts, start = [], 0
+    for part in (part for block in table.blocks for part in block.parts):
+        piece = _WithHabits(part.piece, habits, is_reference, table.name, start, schema, f"{token}|{start}")
+        parts.append(Part(piece, part.rows))
+        start += part.rows
+    kinds = {item.name: "number" for item in schema if item.type == pa.float64()}
+    return replace(table, schema=schema, kinds=kinds).regrouped(parts)
