@@ -20,7 +20,7 @@ from dredist.errors import InputError
 from dredist.tables.sizes import row_bytes
 from dredist.tables.table import Batch, Block, Part, Table
 from dredist.tables.values import as_text, decoded
-from dredist.types import Integers, Seed
+from dredist.types import Floats, Integers, Seed
 
 SOURCE_FILE, SOURCE_ROW = "source_file", "source_row"
 _SAMPLE_CELLS = 8_000_000
@@ -89,62 +89,81 @@ class _Request:
     most_bytes: float
 
 
+def uniform_tickets(positions: Integers) -> Floats:
+    """A fixed number between 0 and 1 for each position."""
+    return (scrambled(positions) + 0.5) / 2.0**64
+
+
 @dataclass(frozen=True, eq=False)
-class _Taken:
-    """Some of a request's rows. The lists have an item for each batch that they came from."""
+class Drawn:
+    """The rows whose tickets are below a limit. They add, so any pass can draw a sample as it goes.
+
+    The lists have an item for each batch that the rows came from.
+    """
 
     data: list[pa.Table]
     origins: list[pa.Table]
     labels: list[pd.Index]
     positions: Integers
+    tickets: Floats
     sizes: Integers
-    most_bytes: float
-    refused: int = 2**64 - 1
-    """The lowest ticket that found no room. No higher one may stay, or small rows would be favoured."""
+    most_bytes: float = _SAMPLE_BYTES
+    limit: float = np.inf
+    """It falls to the lowest ticket that found no room. No higher one may stay, or small rows would be favoured."""
 
-    def __add__(self, later: _Taken) -> _Taken:
-        return _Taken(
+    @classmethod
+    def of(cls, batch: Batch, tickets: Floats, limit: float) -> Drawn:
+        """``tickets`` has one for each row of the batch."""
+        within = np.flatnonzero(tickets < limit)
+        return replace(_from_batch(batch, None, within), tickets=tickets[within], limit=limit).cut_down()
+
+    def __add__(self, later: Drawn) -> Drawn:
+        return Drawn(
             self.data + later.data, self.origins + later.origins, self.labels + later.labels,
-            np.append(self.positions, later.positions), np.append(self.sizes, later.sizes),
-            self.most_bytes, min(self.refused, later.refused),
+            np.append(self.positions, later.positions), np.append(self.tickets, later.tickets),
+            np.append(self.sizes, later.sizes), self.most_bytes, min(self.limit, later.limit),
         ).cut_down()  # fmt: skip
 
-    def cut_down(self) -> _Taken:
-        if self.refused == _Taken.refused and self.sizes.sum() <= self.most_bytes:
+    def cut_down(self) -> Drawn:
+        limit = self.limit
+        if self.sizes.sum() > self.most_bytes:
+            order = np.argsort(self.tickets, kind="stable")
+            room = max(
+                int(np.searchsorted(np.cumsum(self.sizes[order]), self.most_bytes, "right")), _FEWEST_ROWS
+            )
+            if room < len(order):
+                limit = min(limit, float(self.tickets[order[room]]))
+        if (kept := self.tickets < limit).all():
             return self
-        tickets, refused = scrambled(self.positions), self.refused
-        order = lowest(tickets, len(tickets))
-        room = max(int(np.searchsorted(np.cumsum(self.sizes[order]), self.most_bytes, "right")), _FEWEST_ROWS)
-        if room < len(order):
-            refused = min(refused, int(tickets[order[room]]))
-        kept = tickets < np.uint64(refused)
         data, origins = (stack(tables).filter(kept) for tables in (self.data, self.origins))
         labels = [self.labels[0].append(self.labels[1:])[kept]] if self.labels else []
-        return _Taken(
-            [data], [origins], labels, self.positions[kept], self.sizes[kept], self.most_bytes, refused
-        )
+        arrays = self.positions[kept], self.tickets[kept], self.sizes[kept]
+        return Drawn([data], [origins], labels, *arrays, self.most_bytes, limit)
+
+    def as_sample(self, table: Table) -> Sample:
+        origins, labels = stack(self.origins), self.labels
+        if table.index is not None:
+            labels = [table.index[origins[SOURCE_ROW].to_numpy()]]
+        index = labels[0].append(labels[1:]) if labels else None
+        return Sample(stack(self.data), self.positions, origins, len(self.positions) == table.rows, index)
 
 
 def _gather(table: Table, request: _Request, label: str) -> Sample:
     edges = np.searchsorted(request.positions, [*(block.offset for block in table.blocks), table.rows])
     blocks = [block for block, count in zip(table.blocks, np.diff(edges), strict=True) if count]
     if table.in_memory:
-        taken = reduce(_Taken.__add__, (_take(block, request) for block in blocks))
+        taken = reduce(Drawn.__add__, (_take(block, request) for block in blocks))
     else:
         taken = reduce_blocks(table, _take, request, label=label, blocks=blocks)
-    origins, labels = stack(taken.origins), taken.labels
-    if table.index is not None:
-        labels = [table.index[origins[SOURCE_ROW].to_numpy()]]
-    index = labels[0].append(labels[1:]) if labels else None
-    return Sample(stack(taken.data), taken.positions, origins, len(taken.positions) == table.rows, index)
+    return taken.as_sample(table)
 
 
-def _take(block: Block, request: _Request) -> _Taken:
-    taken = reduce(_Taken.__add__, _from_each_batch(block, request))
+def _take(block: Block, request: _Request) -> Drawn:
+    taken = reduce(Drawn.__add__, _from_each_batch(block, request))
     return replace(taken, data=[stack(taken.data)], origins=[stack(taken.origins)])
 
 
-def _from_each_batch(block: Block, request: _Request) -> Iterator[_Taken]:
+def _from_each_batch(block: Block, request: _Request) -> Iterator[Drawn]:
     positions, offset = request.positions, block.offset
     for part in block.parts:
         first, last = np.searchsorted(positions, [offset, offset + part.rows])
@@ -152,19 +171,23 @@ def _from_each_batch(block: Block, request: _Request) -> Iterator[_Taken]:
             for batch in replace(block, parts=(part,), offset=offset).batches(request.columns):
                 first, last = np.searchsorted(positions, [batch.offset, batch.offset + len(batch.positions)])
                 if last > first:
-                    yield _from_batch(batch, part, positions[first:last], request).cut_down()
+                    drawn = _from_batch(batch, part, positions[first:last] - batch.offset)
+                    yield replace(drawn, most_bytes=request.most_bytes).cut_down()
         offset += part.rows
 
 
-def _from_batch(batch: Batch, part: Part, positions: Integers, request: _Request) -> _Taken:
-    within, at = positions - batch.offset, batch.positions
-    data = pa.table([decoded(array.take(within)) for array in batch.data.columns], names=request.columns)
+def _from_batch(batch: Batch, part: Part | None, within: Integers) -> Drawn:
+    positions, at = batch.offset + within, batch.positions
+    data = pa.table(
+        [decoded(array.take(within)) for array in batch.data.columns], names=batch.data.schema.names
+    )
     source_rows = at.start + within if isinstance(at, range) else at[within]
     origins = pa.table({SOURCE_FILE: pa.repeat(batch.source, len(within)), SOURCE_ROW: source_rows})
-    index = getattr(part.piece, "index", None)
-    labels = [] if index is None else [index[source_rows - part.piece.start]]
+    labels = []
+    if part and (index := getattr(part.piece, "index", None)) is not None:
+        labels = [index[source_rows - part.piece.start]]
     sizes = row_bytes(data) if data.num_columns else np.zeros(len(within), np.int64)
-    return _Taken([data], [origins], labels, positions, sizes, request.most_bytes)
+    return Drawn([data], [origins], labels, positions, uniform_tickets(positions), sizes)
 
 
 def stack(tables: Sequence[pa.Table]) -> pa.Table:
