@@ -5,6 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import TYPE_CHECKING, Self
 
+from dredist.findings.collection import findings_of
+from dredist.findings.folder import write_rows
 from dredist.jobs.result import Result
 from dredist.store.output import Folder
 
@@ -44,5 +46,7 @@ def publish(result: Result, folder: Folder | None) -> None:
         return
     from dredist.report import render
 
+    if (findings := findings_of(result)) is not None:
+        write_rows(findings, folder)
     folder.write_text("report.html", render.page(result))
     folder.finish(result.summary())

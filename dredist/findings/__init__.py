@@ -1,1 +1,1 @@
-"""Searching, counting and wording slices; ignore rules."""
+"""What happened and where: searching, counting and wording slices of a table, and rules that ignore them."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from dredist.findings.collection import Findings
+
 
 @dataclass(frozen=True, eq=False)
 class Overview:
@@ -20,3 +22,5 @@ class Overview:
     """A few rows, for the terminal and the notebook."""
     notes: Sequence[str] = ()
     """Cautions."""
+    findings: Findings = field(default_factory=Findings)
+    """Shown first, after the headline and the details."""

@@ -18,6 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dredist._version import __version__
+from dredist.report.findings import show_findings, views
 from dredist.report.overview import Overview
 from dredist.report.plots import as_data_url
 from dredist.report.text import cell, inert, percent
@@ -56,6 +57,9 @@ def show(result: Result, console: Console) -> None:
     console.print(Text(inert(gist.headline), style="bold red" if gist.alert else "bold"), soft_wrap=True)
     for line in gist.details:
         console.print(Text(inert(line)), soft_wrap=True)
+    show_findings(gist.findings, console)
+    if gist.findings and (gist.table is None or not len(gist.table)):
+        console.print()
     if gist.table is not None and len(gist.table):
         console.print()
         console.print(terminal_table(gist.table))
@@ -91,5 +95,5 @@ def _templates() -> jinja2.Environment:
             inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
         ),
     )
-    environment.filters.update(cell=cell, percent=percent, data_url=as_data_url)
+    environment.filters.update(cell=cell, percent=percent, data_url=as_data_url, views=views)
     return environment

@@ -1,0 +1,74 @@
+"""The findings' rows in an output folder: ``findings/ID.parquet``, and ``findings/worst.parquet``."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dredist.errors import InputError
+from dredist.findings.collection import Findings, place_of
+from dredist.findings.rows import Rows
+from dredist.store.atomic import make_folder
+from dredist.store.ledger import SUMMARY
+from dredist.store.output import Folder
+
+FINDINGS, WORST = "findings", "worst"
+_ADDED = b"dredist.added"
+
+
+def write_rows(findings: Findings, folder: Folder) -> None:
+    named = {**findings.examples, **({WORST: findings.worst} if findings.worst else {})}
+    for name, rows in named.items():
+        make_folder(folder.fs, f"{folder.path}/{FINDINGS}")
+        table = rows.as_table().replace_schema_metadata({_ADDED: json.dumps(rows.added_names)})
+        folder.write_table(f"{FINDINGS}/{name}.parquet", table)
+
+
+@dataclass(frozen=True, eq=False)
+class SavedFindings:
+    """What a finished run left in its folder."""
+
+    folder: Folder
+    records: list[dict[str, Any]]
+
+    @classmethod
+    def open(cls, location: str) -> SavedFindings:
+        folder = Folder(location.rstrip("/") or location)
+        try:
+            summary = json.loads(folder.fs.cat_file(f"{folder.path}/{SUMMARY}"))
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(
+                f"{folder.name} holds no finished results. Give the --out folder of outliers, shift or explain."
+            ) from None
+        except ValueError:
+            raise InputError(f"{folder.name}/{SUMMARY} is damaged. Run the job again.") from None
+        if not (isinstance(summary, dict) and isinstance(summary.get("findings"), list)):
+            raise InputError(
+                f"{folder.name} holds no findings: another job wrote it, or an older dredist. "
+                "Run outliers, shift or explain with --out."
+            )
+        return cls(folder, summary["findings"])
+
+    def find(self, given: str) -> dict[str, Any]:
+        """By id, or by rank from 1."""
+        return self.records[place_of(given, [record["id"] for record in self.records])]
+
+    def rows(self, name: str) -> Rows | None:
+        """A finding's rows by its id, or ``WORST``. None if the run kept none."""
+        path = f"{self.folder.path}/{FINDINGS}/{name}.parquet"
+        try:
+            with self.folder.fs.open(path, "rb") as stream:
+                table = pq.ParquetFile(stream).read()
+            added = json.loads(table.schema.metadata[_ADDED])
+        except FileNotFoundError:
+            return None
+        except (pa.ArrowException, KeyError, TypeError, ValueError):
+            raise InputError(
+                f"{self.folder.name}/{FINDINGS}/{name}.parquet is damaged. Run the job again."
+            ) from None
+        ours = table.select(list(added.values())).rename_columns(list(added)) if added else None
+        return Rows(table.drop_columns(list(added.values())), ours)

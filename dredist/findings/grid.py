@@ -1,0 +1,194 @@
+"""A sample's columns as small codes, so that a search can count slices with ``bincount``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dredist.findings.slices import OneOf, Range, Slice, Term
+from dredist.findings.wording import roundest
+from dredist.solve.bins import choose_edges, even_quantiles
+from dredist.tables.conditions import Constant
+from dredist.tables.schema import is_instant, is_number, is_text
+from dredist.tables.values import as_numbers, as_seconds, decoded, distinct, is_missing
+from dredist.types import Floats, Integers, Mask
+
+MOST_LEVELS = 4000
+_LONGEST_LEVEL = 600
+_QUANTILES = np.unique([*even_quantiles(40), 0.001, 0.004, 0.012, 0.988, 0.996, 0.999])
+_FOCUS_QUANTILES = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
+_TIME_STEPS = (86_400, 21_600, 3600, 600, 60, 10, 1)
+
+
+class Cut(NamedTuple):
+    """A condition on one axis: its code is among these, or with ``negated`` it is not."""
+
+    axis: int
+    codes: tuple[int, ...]
+    negated: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """A code for each named value, and a last one for all others."""
+
+    column: str
+    kind: str
+    codes: Integers
+    values: list[Constant]
+
+    @property
+    def size(self) -> int:
+        return len(self.values) + 1
+
+    def term(self, cut: Cut) -> Term:
+        return OneOf(self.column, tuple(self.values[code] for code in cut.codes), cut.negated)
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """A code for each range between edges, then one for missing, and a last one for what is not a number."""
+
+    column: str
+    kind: str
+    codes: Integers
+    numbers: Floats
+    edges: list[float]
+    names_values: bool = True
+
+    @property
+    def missing(self) -> int:
+        return len(self.edges) + 1
+
+    @property
+    def size(self) -> int:
+        return len(self.edges) + 3
+
+    def term(self, cut: Cut) -> Term:
+        first, last = cut.codes[0], cut.codes[-1]
+        if first == self.missing:
+            return OneOf(self.column, (None,), cut.negated)
+        ends = (
+            self.edges[first - 1] if first else None,
+            self.edges[last] if last < len(self.edges) else None,
+        )
+        if self.kind == "time":
+            low, high = (None if end is None else _instant(end) for end in ends)
+            return Range(self.column, low, high)
+        held = self.numbers[(self.codes >= first) & (self.codes <= last)]
+        if self.names_values and len(held) >= 10 and held.min() == held.max() and np.isfinite(held[0]):
+            return Range.at(self.column, float(str(held[0])))
+        return Range(self.column, *ends)
+
+
+Axis = Levels | Bins
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    axes: list[Axis]
+    rows: int
+
+    @classmethod
+    def of(
+        cls,
+        table: pa.Table,
+        kinds: Mapping[str, str],
+        *,
+        focus: Iterable[Mask] = (),
+        public: Mask | None = None,
+    ) -> Grid:
+        """An axis for each column of ``kinds`` that a filter can cut, and that varies.
+
+        Each mask of ``focus`` gets edges around its own values, and the last has its categories named first.
+        With ``public``, a value is named only if it is common among those rows.
+        """
+        masks = list(focus)
+        axes = (_axis(name, kind, decoded(table[name]), masks, public) for name, kind in kinds.items())
+        return cls([axis for axis in axes if axis and np.ptp(axis.codes)], len(table))
+
+    def mask(self, cuts: Iterable[Cut]) -> Mask:
+        inside = np.ones(self.rows, bool)
+        for cut in cuts:
+            axis = self.axes[cut.axis]
+            member = np.full(axis.size, cut.negated)
+            member[list(cut.codes)] = not cut.negated
+            inside &= member[axis.codes]
+        return inside
+
+    def slice(self, cuts: Iterable[Cut]) -> Slice:
+        return Slice(tuple(self.axes[cut.axis].term(cut) for cut in cuts))
+
+
+def _axis(name: str, kind: str, array: pa.Array, focus: list[Mask], public: Mask | None) -> Axis | None:
+    if is_instant(array.type):
+        return _bins(name, "time", array, as_seconds(array), focus, False)
+    if kind == "time" or not (
+        is_number(array.type) or is_text(array.type) or pa.types.is_boolean(array.type)
+    ):
+        return None
+    if not pa.types.is_boolean(array.type) and (
+        kind == "number" or (kind == "empty" and is_number(array.type))
+    ):
+        return _bins(name, "number", array, as_numbers(array)[0], focus, public is None)
+    return _levels(name, kind, array, focus, public)
+
+
+def _levels(name: str, kind: str, array: pa.Array, focus: list[Mask], public: Mask | None) -> Levels:
+    spelled, places = distinct(array)
+    places = np.where(is_missing(array), len(spelled) - 1, places)
+    counts = np.bincount(places, minlength=len(spelled))
+    rank = counts + len(array) * np.bincount(places[focus[-1]], minlength=len(spelled)) if focus else counts
+    if public is not None:
+        is_common = np.bincount(places[public], minlength=len(spelled)) >= max(20, public.sum() / 200)
+        is_common[-1] = True
+        rank = rank * is_common
+    order = np.argsort(-rank, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(rank))]
+    texts = spelled.take(order).to_pylist()
+    usable = [k for k, text in enumerate(texts) if text is None or len(text) <= _LONGEST_LEVEL]
+    code_of = np.full(len(spelled), len(usable), np.int16)
+    code_of[order[usable]] = np.arange(len(usable))
+    return Levels(name, kind, code_of[places], [_typed(texts[k], array.type) for k in usable])
+
+
+def _typed(text: str | None, kind: pa.DataType) -> Constant:
+    if text is None or is_text(kind):
+        return text
+    if pa.types.is_boolean(kind):
+        return text == "true"
+    if pa.types.is_integer(kind):
+        return int(text)
+    return float(text) if np.isfinite(float(text)) else text
+
+
+def _bins(
+    name: str, kind: str, array: pa.Array, numbers: Floats, focus: list[Mask], names_values: bool
+) -> Bins:
+    values = np.unique(numbers[np.isfinite(numbers)]).astype(np.float64)
+    # The widest gaps, and the ends of each focus, part odd values from usual ones.
+    cuts = [choose_edges(numbers, _QUANTILES, isolate=True), values[np.argsort(np.diff(values))[-3:] + 1]]
+    for mask in focus:
+        if len(own := numbers[mask & np.isfinite(numbers)].astype(np.float64)):
+            cuts += [
+                choose_edges(own, _FOCUS_QUANTILES, isolate=True),
+                [own.min(), np.nextafter(own.max(), np.inf)],
+            ]
+    starts = np.unique(np.searchsorted(values, np.concatenate(cuts)))
+    between = _round_time if kind == "time" else roundest
+    edges = sorted({between(float(values[k - 1]), float(values[k])) for k in starts if 0 < k < len(values)})
+    codes = np.searchsorted(np.array(edges, numbers.dtype), numbers, "right").astype(np.int16)
+    codes[np.isnan(numbers)] = len(edges) + 2
+    codes[is_missing(array)] = len(edges) + 1
+    return Bins(name, kind, codes, numbers, edges, names_values)
+
+
+def _round_time(low: float, high: float) -> float:
+    return next((high // step * step for step in _TIME_STEPS if high // step * step > low), high // 1)
+
+
+def _instant(seconds: float) -> str:
+    return np.datetime_as_string(np.datetime64(int(seconds), "s")).removesuffix(":00")

@@ -1,0 +1,145 @@
+"""Samples of two tables on one grid, and the likelihood ratios that compare them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import xlogy
+
+from dredist.engine.folds import copied_share, row_keys, scrambled
+from dredist.engine.sampling import stack
+from dredist.findings.beam import Search
+from dredist.findings.grid import Cut, Grid
+from dredist.findings.leads import TEMPLATE
+from dredist.types import Floats, Mask
+
+LEAST_RATIO = 1.5
+"""A slice must hold this many times its expected rows, or this many times fewer, to be worth telling."""
+DISCOUNT = 0.9
+"""A further condition must raise the evidence by about a tenth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """The reference's rows come first."""
+
+    grid: Grid
+    is_current: Mask
+    weights: Floats
+    """How much of an independent row each row is. Rows that a finding has explained weigh nothing."""
+    axes: Sequence[int]
+    """Those that may define a slice. The others only describe one."""
+    halves: Mask
+    is_private: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        reference: pa.Table,
+        current: pa.Table,
+        kinds: Mapping[str, str],
+        *,
+        weights: Floats | None = None,
+        odd: Mask | None = None,
+        describing: Mapping[str, str] | None = None,
+        private: bool = False,
+    ) -> Pair:
+        """``weights`` and ``odd`` are of the current rows. The columns of ``describing`` may be theirs alone."""
+        kinds = {
+            n: kind for n, kind in kinds.items() if n in reference.column_names and n in current.column_names
+        }
+        if TEMPLATE in kinds:
+            kinds.pop("message", None)
+        every = {**(describing or {}), **kinds}
+        sides = [reference.select(list(kinds)), current.select(list(every))]
+        columns = {name: stack([_column(side, name) for side in sides])[0] for name in every}
+        is_current = np.arange(len(reference) + len(current)) >= len(reference)
+        focus = [~is_current, *([] if odd is None else [np.append(np.zeros(len(reference), bool), odd)])]
+        grid = Grid.of(pa.table(columns), every, focus=focus, public=~is_current if private else None)
+        axes = [k for k, axis in enumerate(grid.axes) if axis.column in kinds and axis.kind != "time"]
+        own, halves = _independent(sides[0], current.select(list(kinds)))
+        if weights is not None:
+            own[is_current] *= weights
+        return cls(replace(grid, rows=len(is_current)), is_current, own, axes, halves, private)
+
+    @property
+    def live(self) -> Mask:
+        return self.weights > 0
+
+    @property
+    def sides(self) -> Floats:
+        """Each row's weight as a current row, and as a reference row."""
+        return np.stack([self.weights * self.is_current, self.weights * ~self.is_current])
+
+    def shares(self, rows: Mask) -> Floats:
+        """Of the current rows and of the reference's, the share among these."""
+        sides = self.sides
+        return sides @ rows / np.maximum(sides.sum(axis=1), 1e-300)
+
+    def within(self, rows: Mask) -> Pair:
+        return replace(self, weights=self.weights * rows)
+
+    def without_axis(self, axis: int) -> Pair:
+        return replace(self, axes=[other for other in self.axes if other != axis])
+
+    def count_search(self, sign: int = 0) -> Search:
+        """For slices that hold too many rows (1), too few (-1) or either."""
+        sides = self.sides
+        score = partial(count_evidence, sides.sum(axis=1), sign)
+        return Search(self.grid, sides, score, self.live, self.axes, discount=DISCOUNT)
+
+    def best_cut(self, axis: int, sign: int) -> Cut | None:
+        found = replace(self.count_search(sign), axes=[axis], choice_price=0.3).best(depth=1)
+        return found[0].cuts[0] if found else None
+
+
+def _column(table: pa.Table, name: str) -> pa.Table:
+    return pa.table({name: table[name] if name in table.column_names else pa.nulls(len(table))})
+
+
+def _independent(reference: pa.Table, current: pa.Table) -> tuple[Floats, Mask]:
+    """Weights that count a table of copies as its originals, and halves that keep copies together."""
+    keys = [row_keys(reference), row_keys(current)]
+    weights, is_copied = [], False
+    for own, other in (keys, keys[::-1]):
+        # One burst of like rows is a finding. Copies throughout the table are not.
+        counts = np.unique(own, return_counts=True)[1]
+        counts = np.minimum(counts, np.quantile(counts, 0.95) if len(counts) else 0)
+        copies = max(counts @ counts / max(counts.sum(), 1), 1) if copied_share(own, other) > 0.2 else 1
+        weights.append(np.full(len(own), 1 / copies))
+        is_copied |= copies > 1.5
+    tickets = np.concatenate(keys) if is_copied else np.arange(len(reference) + len(current))
+    return np.concatenate(weights), scrambled(tickets) >> np.uint64(63) == 1
+
+
+def log_likelihood_ratio(first: Floats, second: Floats) -> Floats:
+    """Half the G statistic of two rows of counts, whose cells lie along axis 0."""
+    return _split(first.sum(axis=0), second.sum(axis=0)) - _split(first, second).sum(axis=0)
+
+
+def _split(first: Floats, second: Floats) -> Floats:
+    first, second = np.maximum(first, 0), np.maximum(second, 0)
+    return xlogy(first + second, first + second) - xlogy(first, first) - xlogy(second, second)
+
+
+def slice_evidence(totals: Floats, sums: Floats) -> Floats:
+    """That a slice's share differs between two sets of rows."""
+    return (
+        _split(totals[0], totals[1])
+        - _split(sums[0], sums[1])
+        - _split(totals[0] - sums[0], totals[1] - sums[1])
+    )
+
+
+def count_evidence(totals: Floats, sign: int, sums: Floats) -> Floats:
+    now, before = sums / np.maximum(totals, 1e-300)[:, None]
+    is_grown, is_shrunk = now > LEAST_RATIO * before, before > LEAST_RATIO * now
+    # A slice and the rest of the table tell one story. The smaller of the two tells it.
+    is_wanted = (
+        is_grown if sign > 0 else is_shrunk if sign < 0 else (is_grown | is_shrunk) & (now + before <= 1.0001)
+    )
+    return np.where(is_wanted, slice_evidence(totals, sums), 0)

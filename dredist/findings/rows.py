@@ -1,0 +1,196 @@
+"""Whole rows of a table, with the place that each came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dredist.engine.passes import reduce_blocks
+from dredist.engine.per_row import exact_frame
+from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, Sample, stack
+from dredist.findings.slices import Slice
+from dredist.tables.names import fold
+from dredist.tables.origins import has_lines, origins
+from dredist.tables.piece import Piece
+from dredist.tables.schema import is_text, plain_type
+from dredist.tables.table import Batch, Block, Table
+from dredist.tables.values import decoded
+from dredist.types import Integers
+
+SCORE, SOURCE_LINE, RAW = "score", "source_line", "raw"
+PREFIX = "dredist_"
+Scorer = Callable[[Batch, Integers], dict[str, np.ndarray]]
+"""From a batch and some of its rows to columns for those rows, among them ``SCORE``."""
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """The name of a column that we add, with a prefix if one of the user's has it."""
+    folded = {fold(other) for other in taken}
+    while fold(name) in folded:
+        name = PREFIX + name
+    return name
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    data: pa.Table
+    """The user's columns."""
+    added: pa.Table | None = None
+    """Ours: the source, and any score."""
+    positions: Integers | None = None
+    labels: pd.Index | None = None
+
+    @classmethod
+    def of_sample(cls, sample: Sample, inside: Slice, most: int) -> Rows:
+        whole = cls(sample.data, sample.origins, sample.positions, sample.labels)
+        return whole.take(np.flatnonzero(inside.mask(sample.data))[:most])
+
+    @classmethod
+    def of_batch(cls, batch: Batch, piece: Piece, within: Integers, scorer: Scorer | None = None) -> Rows:
+        at = batch.positions
+        source_rows = at.start + within if isinstance(at, range) else at[within]
+        data = pa.table([decoded(a.take(within)) for a in batch.data.columns], names=batch.data.schema.names)
+        sources = {SOURCE_FILE: pa.repeat(batch.source, len(within)), SOURCE_ROW: source_rows}
+        index = getattr(piece, "index", None)
+        labels = None if index is None else index[source_rows - piece.start]
+        added = pa.table({**(scorer(batch, within) if scorer else {}), **sources})
+        return cls(data, added, batch.offset + within, labels)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def take(self, places: Integers) -> Rows:
+        parts = (self.data, self.added, self.positions, self.labels)
+        return Rows(*(None if part is None else part.take(places) for part in parts))  # type: ignore[arg-type]
+
+    def worst(self, top: int | None) -> Rows:
+        """Highest score first, if there are scores; otherwise, and among equals, in the order that they have."""
+        if self.added is None or SCORE not in self.added.column_names:
+            return self.take(np.arange(len(self))[:top])
+        return self.take(np.argsort(-self.added[SCORE].to_numpy(), kind="stable")[:top])
+
+    def labelled_by(self, table: Table) -> Rows:
+        if table.index is None or self.added is None:
+            return self
+        return replace(self, labels=table.index[self.added[SOURCE_ROW].to_numpy()])
+
+    @property
+    def added_names(self) -> dict[str, str]:
+        """What each of our columns is called beside the user's."""
+        ours = [] if self.added is None else self.added.column_names
+        return {name: free_name(name, self.data.column_names) for name in ours}
+
+    def as_table(self) -> pa.Table:
+        table = self.data
+        for name, shown in self.added_names.items():
+            table = table.append_column(shown, self.added[name])  # type: ignore[index]
+        return table
+
+    def frame(self) -> pd.DataFrame:
+        frame = exact_frame(self.as_table().replace_schema_metadata())
+        index = self.positions if self.labels is None else self.labels
+        return frame if index is None else frame.set_axis(index)
+
+
+def joined(parts: Sequence[Rows | None], top: int | None = None) -> Rows | None:
+    """The worst ``top`` of rows that come from one table, given in its order."""
+    some = [part for part in parts if part is not None]
+    if len(some) < 2:
+        return some[0].worst(top) if some else None
+    labels = [part.labels for part in some if part.labels is not None]
+    return Rows(
+        stack([part.data for part in some]),
+        stack([part.added for part in some]),
+        np.concatenate([part.positions for part in some]),  # type: ignore[misc]
+        labels[0].append(labels[1:]) if labels else None,
+    ).worst(top)
+
+
+def whole_columns(table: Table, needed: Sequence[str] = ()) -> list[str]:
+    """Every column, but for those that are not ``needed`` and whose types may clash between files."""
+    schemas = {part.piece.schema for block in table.blocks for part in block.parts}
+    kinds = {fold(field.name): plain_type(field.type) for field in table.schema}
+    clashing = {
+        fold(field.name)
+        for schema in schemas
+        for field in schema
+        if not _converts(plain_type(field.type), kinds.get(fold(field.name), pa.null()))
+    }
+    names = [name for name in table.columns if name in needed or fold(name) not in clashing]
+    return list(dict.fromkeys([*names, *needed]))
+
+
+def _converts(own: pa.DataType, common: pa.DataType) -> bool:
+    if own == common or pa.types.is_null(own) or pa.types.is_null(common):
+        return True
+    if pa.types.is_integer(own):
+        return is_text(common) or common == pa.float64() or (common == pa.int64() and own != pa.uint64())
+    if pa.types.is_floating(own):
+        return is_text(common) or common == pa.float64()
+    return pa.types.is_timestamp(own) and pa.types.is_timestamp(common)
+
+
+def batches_with_pieces(block: Block, columns: Sequence[str]) -> Iterator[tuple[Batch, Piece]]:
+    offset = block.offset
+    for part in block.parts:
+        for batch in replace(block, parts=(part,), offset=offset).batches(columns):
+            yield batch, part.piece
+        offset += part.rows
+
+
+def fetch_rows(
+    table: Table, inside: Slice, top: int | None, scorer: Scorer | None = None, reads: Sequence[str] = ()
+) -> Rows:
+    """The slice's worst rows, or its first if there is no scorer. This takes a pass over the table."""
+    table.require_unchanged()
+    columns = whole_columns(table, [*inside.columns, *reads])
+    context = (inside, columns, top, scorer)
+    rows = reduce_blocks(table, _fetch, context, label="Fetching rows", merge=partial(_merge, top))
+    if rows is None:
+        sources = pa.schema({SOURCE_FILE: pa.string(), SOURCE_ROW: pa.int64()})
+        return Rows(table.schema.empty_table(), sources.empty_table())
+    return completed(table, [rows])[0]
+
+
+def completed(table: Table, sets: Sequence[Rows]) -> list[Rows]:
+    """With the table's labels, and for text files ``source_line`` and ``raw``. Only pieces with a row are read."""
+    sets = [rows.labelled_by(table) for rows in sets]
+    if not (has_lines(table) and any(map(len, sets))):
+        return sets
+    positions, first = np.unique(np.concatenate([rows.positions for rows in sets]), return_index=True)  # type: ignore[misc]
+    sources = stack([rows.added.select([SOURCE_FILE, SOURCE_ROW]) for rows in sets if rows.added]).take(first)
+    blocks = [block for block in table.blocks if len(_within(block, positions))]
+    found = stack(reduce_blocks(table, _lines, (positions, sources), label="Fetching lines", blocks=blocks))
+    for k, rows in enumerate(sets):
+        assert rows.added is not None and rows.positions is not None
+        own = found.take(np.searchsorted(positions, rows.positions))
+        added = rows.added.append_column(SOURCE_LINE, own[SOURCE_LINE]).append_column(RAW, own[RAW])
+        sets[k] = replace(rows, added=added)
+    return sets
+
+
+def _within(block: Block, positions: Integers) -> Integers:
+    return np.arange(*np.searchsorted(positions, [block.offset, block.offset + block.rows]))
+
+
+def _lines(block: Block, context: tuple[Integers, pa.Table]) -> list[pa.Table]:
+    own = context[1].take(_within(block, context[0]))
+    return [origins([block], own[SOURCE_FILE].to_pylist(), own[SOURCE_ROW].to_numpy())]
+
+
+def _fetch(block: Block, context: tuple[Slice, list[str], int | None, Scorer | None]) -> Rows | None:
+    inside, columns, top, scorer = context
+    found: list[Rows | None] = []
+    for batch, piece in batches_with_pieces(block, columns):
+        if len(within := np.flatnonzero(inside.mask(batch.data))):
+            found.append(Rows.of_batch(batch, piece, within, scorer).worst(top))
+    return joined(found, top)
+
+
+def _merge(top: int | None, first: Rows | None, second: Rows | None) -> Rows | None:
+    return joined([first, second], top)

@@ -1,0 +1,200 @@
+"""From a slice that differs to the plainest account of it: what is wrong, and where."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dredist.findings.beam import Cuts
+from dredist.findings.grid import Bins, Cut, Levels
+from dredist.findings.leads import TEMPLATE, Companion, Lead
+from dredist.findings.moves import Numbers, simple_move
+from dredist.findings.pair import Pair, slice_evidence
+from dredist.findings.places import Change, best_change, place_of_rows
+from dredist.findings.slices import OneOf, literal
+from dredist.findings.wording import terms_in_words
+from dredist.types import Mask
+
+_MOST_COMPANIONS = 2
+_LEAST_EVIDENCE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    lead: Lead
+    rows: Mask
+    """The sample's rows in the lead's slice."""
+    explained: Mask
+    """Those, and any others that need no finding of their own."""
+    axis: int
+    """Of the lead's column."""
+    place: Cuts | None = None
+    """Where the column's values were changed, if that is the account."""
+
+
+def tell(pair: Pair, cuts: Cuts, what: Cut | None = None) -> Account:
+    """``what`` is the condition that makes the slice's rows odd, if that is known."""
+    counted = pair.count_search().evaluate(cuts)
+    evidence = float(slice_evidence(pair.sides.sum(axis=1), counted.sums))
+    change = best_change(pair, cuts) if evidence > _LEAST_EVIDENCE else None
+    to_beat = max(1.05 * (evidence * 0.9 ** len(cuts) - counted.price), _LEAST_EVIDENCE)
+    if change and change.evidence > to_beat and (account := _changed_column(pair, change)):
+        return account
+    return _Teller(pair, cuts, evidence).tell(what)
+
+
+def _changed_column(pair: Pair, change: Change) -> Account | None:
+    axis, place = pair.grid.axes[change.axis], pair.grid.mask(change.place)
+    there = pair.within(place)
+    if (gained := there.best_cut(change.axis, 1)) is None:
+        return None
+    teller = _Teller(pair, (*change.place, gained), change.evidence)
+    if _is_missing(pair, gained):
+        return teller.tell(gained)
+    if isinstance(axis, Levels):
+        return teller.replaced(gained, there.best_cut(change.axis, -1))
+    before, now = (Numbers.of(axis.numbers, side) for side in there.sides[::-1])
+    if (move := simple_move(before, now)) is None:
+        return teller.tell(gained)
+    is_apart = there.within(axis.codes < axis.missing).shares(pair.grid.mask([gained]))[0] >= 0.95
+    if is_apart or not change.place:
+        return teller.moved(gained, move, before, now, explained=place)
+    return _Teller(pair, change.place, change.evidence).moved(gained, move, before, now, explained=place)
+
+
+def _is_missing(pair: Pair, cut: Cut) -> bool:
+    axis = pair.grid.axes[cut.axis]
+    return axis.term(cut) == OneOf(axis.column, (None,))
+
+
+@dataclass(frozen=True, eq=False)
+class _Teller:
+    pair: Pair
+    cuts: Cuts
+    evidence: float
+    also_explained: list[Mask] = field(default_factory=list)
+
+    @property
+    def rows(self) -> Mask:
+        return self.pair.grid.mask(self.cuts)
+
+    def tell(self, what: Cut | None) -> Account:
+        now, before = self.pair.shares(self.rows)
+        what = what or self._most_telling()
+        axis = self.pair.grid.axes[what.axis]
+        if now <= before or not (_is_missing(self.pair, what) or isinstance(axis, Bins)):
+            return self._counted(what)
+        further = place_of_rows(self.pair, self.cuts, what)
+        teller = replace(self, cuts=(*self.cuts, *further), also_explained=[self.rows])
+        if _is_missing(self.pair, what):
+            context = self.pair.grid.slice(teller._place(what))
+            return teller._account(
+                what, True, kind="missing", claim=f"{axis.column} is missing", context=context
+            )
+        return teller._odd_values(what) if before <= now / 5 and not what.negated else teller._counted(what)
+
+    def _most_telling(self) -> Cut:
+        """The condition that differs most by itself. Of a slice that grew, a number or a gap is the likelier fault."""
+        sides, grid = self.pair.sides, self.pair.grid
+
+        def rank(cut: Cut) -> float:
+            is_fault = _is_missing(self.pair, cut) or isinstance(grid.axes[cut.axis], Bins)
+            return float(slice_evidence(sides.sum(axis=1), sides @ grid.mask([cut]))) * (1 + is_fault)
+
+        return max(self.cuts, key=rank)
+
+    def _place(self, what: Cut) -> Cuts:
+        return tuple(cut for cut in self.cuts if cut != what)
+
+    def _where(self, what: Cut) -> str:
+        terms = self.pair.grid.slice(self._place(what)).terms
+        return f" where {terms_in_words(*terms)}" if terms else ""
+
+    def _counted(self, what: Cut) -> Account:
+        axes = self.pair.grid.axes
+        first = next((cut for cut in self.cuts if axes[cut.axis].column == TEMPLATE), what)
+        return self._account(first, False)
+
+    def _odd_values(self, what: Cut) -> Account:
+        axis, sides = self.pair.grid.axes[what.axis], self.pair.sides
+        assert isinstance(axis, Bins)
+        before = Numbers.of(axis.numbers, sides[1] * self.pair.grid.mask(self._place(what)))
+        now = Numbers.of(axis.numbers, sides[0] * self.rows)
+        if not (len(before) and len(now)):
+            return self._counted(what)
+        low, high = before.at(np.array([0.05, 0.95]))
+        if low <= now.median <= high:
+            return self._counted(what)
+        return self.moved(what, simple_move(before, now), before, now)
+
+    def moved(
+        self, what: Cut, move: str | None, before: Numbers, now: Numbers, explained: Mask | None = None
+    ) -> Account:
+        column, where = self.pair.grid.axes[what.axis].column, self._where(what)
+        gaps = now.at(np.linspace(0.1, 0.9, 9)) - before.at(np.linspace(0.1, 0.9, 9))
+        kind = "higher" if np.nan_to_num(gaps).sum() > 0 else "lower"
+        if self.pair.is_private:
+            words = {"claim": f"{column} is {move or f'{kind} than usual'}{where}"}
+        else:
+            claim = f"{move}{where}" if move else f"{now.in_words()}{where}, usually {before.in_words()}"
+            words = {
+                "claim": f"{column} is {claim}",
+                "before": f"{column} {before.in_words()}",
+                "after": now.in_words(),
+            }
+        teller = self if explained is None else replace(self, also_explained=[explained])
+        return teller._account(what, True, kind=kind, is_whole_context=what not in self.cuts, **words)
+
+    def replaced(self, gained: Cut, lost: Cut | None) -> Account:
+        grid, place = self.pair.grid, self.pair.grid.mask(self._place(gained))
+        if lost is None or gained.negated:
+            return self._counted(gained)
+        there = self.pair.within(place)
+        now, before = there.shares(grid.mask([gained])), there.shares(grid.mask([lost]))
+        if not 0.7 < (now[0] - now[1]) / (before[1] - before[0]) < 1.4:
+            return self._counted(gained)
+        new, old = (grid.axes[cut.axis].term(cut) for cut in (gained, lost))
+        assert isinstance(new, OneOf) and isinstance(old, OneOf)
+        instead = "other values" if old.negated else _either(old)
+        claim = f"{new.column} is {_either(new)} in place of {instead}{self._where(gained)}"
+        teller = replace(self, also_explained=[place & grid.mask([lost])])
+        return teller._account(gained, True, kind="replaced", claim=claim)
+
+    def _account(self, what: Cut, is_fault: bool, **words: object) -> Account:
+        grid, place, rows = self.pair.grid, self._place(what), self.rows
+        own = [what] if what in self.cuts else []
+        inside = grid.slice([*place, *own] if is_fault else [*own, *place])
+        companions = () if self.pair.is_private or (is_fault and place) else self._companions(what)
+        lead = Lead(inside, grid.axes[what.axis].column, self.evidence, companions=companions, **words)  # type: ignore[arg-type]
+        explained = np.logical_or.reduce([rows, *self.also_explained])
+        return Account(lead, rows, explained, what.axis, place if is_fault else None)
+
+    def _companions(self, what: Cut) -> tuple[Companion, ...]:
+        """Values that half of the slice's rows share, and that are rare outside it. Addresses come first."""
+        pair, used = self.pair, {cut.axis for cut in (*self.cuts, what)}
+        inside, outside = (pair.sides[0] * rows for rows in (self.rows, ~self.rows))
+        found = []
+        for index, axis in enumerate(pair.grid.axes):
+            if index in used or not isinstance(axis, Levels) or not (inside.any() and outside.any()):
+                continue
+            own, others = (
+                np.bincount(axis.codes, side, axis.size) / side.sum() for side in (inside, outside)
+            )
+            code = int(np.argmax(own))
+            if code == axis.size - 1 or axis.values[code] is None or own[code] < 0.5:
+                continue
+            is_address = axis.kind == "ip"
+            # Among a few rows, a shared value must be rare to be more than chance.
+            is_chance = others[code] ** np.count_nonzero(inside) > 1e-4
+            if is_address or (
+                others[code] <= own[code] / 4 and not is_chance and np.count_nonzero(inside) > 1
+            ):
+                rank = (is_address, axis.column == TEMPLATE, own[code] * -np.log(others[code] + 1e-3))
+                found.append((rank, Companion(OneOf(axis.column, (axis.values[code],)), is_address)))
+        found.sort(key=lambda each: each[0], reverse=True)
+        return tuple(companion for _, companion in found[:_MOST_COMPANIONS])
+
+
+def _either(term: OneOf) -> str:
+    return " or ".join("missing" if value is None else literal(value) for value in term.values)

@@ -1,0 +1,70 @@
+"""Numbers, slices and counts in the words of a finding."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from dredist.encoding.wording import spell
+from dredist.findings.slices import OneOf, Slice, Term
+
+_LONGEST_VALUE = 90
+
+
+def roundest(low: float, high: float) -> float:
+    """The number with the fewest digits that lies above ``low`` and not above ``high``."""
+    if low < 0 <= high:
+        return 0.0
+    if not (low < high and math.isfinite(high - low)):
+        return high
+    middle, top = low / 2 + high / 2, math.ceil(math.log10(max(abs(low), abs(high))))
+    for digits in range(-top, 17 - top):
+        for candidate in (round(middle, digits), round(2 * middle, digits) / 2):
+            if low < candidate <= high:
+                return candidate
+    return high
+
+
+def amount(value: float) -> str:
+    """An estimated count: whole from 10, and to one decimal below."""
+    return f"{value:,.0f}" if value >= 9.5 else f"{value:.1f}".removesuffix(".0")
+
+
+def rows_in_words(rows: int) -> str:
+    return f"{rows:,} row" + ("" if rows == 1 else "s")
+
+
+def counts_in_words(rows: int, expected: float) -> str:
+    """As in "301 rows, 0 expected"."""
+    return rows_in_words(rows) + ("" if math.isnan(expected) else f", {amount(expected)} expected")
+
+
+def share_in_words(share: float) -> str:
+    """Whole percents from 10%, and two significant digits below."""
+    if share >= 0.0995 or share <= 0:
+        return f"{100 * share:.0f}%"
+    return f"{100 * share:.{1 - math.floor(math.log10(100 * share))}f}".rstrip("0").rstrip(".") + "%"
+
+
+def times_in_words(factor: float) -> str:
+    """As in "about 60 times its usual value"."""
+    if 0 < factor < 0.4:
+        return f"about 1/{spell(float(f'{1 / factor:.3g}'))} of its usual value"
+    return f"about {spell(float(f'{factor:.3g}'))} times its usual value"
+
+
+def offset_in_words(offset: float) -> str:
+    return f"about {spell(float(f'{abs(offset):.3g}'))} {'higher' if offset > 0 else 'lower'} than usual"
+
+
+def terms_in_words(*terms: Term) -> str:
+    """The filter, with long values cut short."""
+    return Slice(tuple(map(_shortened, terms))).where
+
+
+def _shortened(term: Term) -> Term:
+    if not isinstance(term, OneOf):
+        return term
+    return replace(
+        term, values=tuple(spell(v, _LONGEST_VALUE) if v and isinstance(v, str) else v for v in term.values)
+    )
