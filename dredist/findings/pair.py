@@ -12,7 +12,7 @@ from scipy.special import xlogy
 
 from dredist.engine.folds import copied_share, row_keys, scrambled
 from dredist.engine.sampling import stack
-from dredist.findings.beam import Search
+from dredist.findings.beam import Found, Search
 from dredist.findings.grid import Cut, Grid
 from dredist.findings.leads import TEMPLATE
 from dredist.types import Floats, Mask
@@ -86,11 +86,20 @@ class Pair:
     def without_axis(self, axis: int) -> Pair:
         return replace(self, axes=[other for other in self.axes if other != axis])
 
-    def count_search(self, sign: int = 0) -> Search:
+    def count_search(self, sign: int = 0, ratio: float = LEAST_RATIO) -> Search:
         """For slices that hold too many rows (1), too few (-1) or either."""
         sides = self.sides
-        score = partial(count_evidence, sides.sum(axis=1), sign)
+        score = partial(count_evidence, sides.sum(axis=1), sign, ratio)
         return Search(self.grid, sides, score, self.live, self.axes, discount=DISCOUNT)
+
+    def best_slices(self) -> list[Found]:
+        """Those whose counts differ most, best first."""
+        strict = self.count_search()
+        found = strict.best()
+        # The way to a slice may lead through wider ones that differ too little to be told.
+        for each in self.count_search(ratio=1).best(width=6)[:2]:
+            found += [strict.polished(strict.evaluate(each.cuts))] if each.score > 0 else []
+        return sorted(found, key=lambda each: -each.score)
 
     def best_cut(self, axis: int, sign: int) -> Cut | None:
         found = replace(self.count_search(sign), axes=[axis], choice_price=0.3).best(depth=1)
@@ -135,9 +144,9 @@ def slice_evidence(totals: Floats, sums: Floats) -> Floats:
     )
 
 
-def count_evidence(totals: Floats, sign: int, sums: Floats) -> Floats:
+def count_evidence(totals: Floats, sign: int, ratio: float, sums: Floats) -> Floats:
     now, before = sums / np.maximum(totals, 1e-300)[:, None]
-    is_grown, is_shrunk = now > LEAST_RATIO * before, before > LEAST_RATIO * now
+    is_grown, is_shrunk = now > ratio * before, before > ratio * now
     # A slice and the rest of the table tell one story. The smaller of the two tells it.
     is_wanted = (
         is_grown if sign > 0 else is_shrunk if sign < 0 else (is_grown | is_shrunk) & (now + before <= 1.0001)

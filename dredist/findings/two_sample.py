@@ -93,12 +93,12 @@ class Inquiry:
 
 def _tested_slice(pair: Pair) -> Cuts | None:
     """The best slice, if it passes a Bonferroni bound over all slices, or one from half the rows passes on the rest."""
-    found = pair.count_search().best()
+    found = pair.best_slices()
     if not found or found[0].score <= 0:
         return None
     if found[0].score > _SURE:
         return _preferred(pair, found).cuts
-    for chosen in pair.within(pair.halves).count_search().best()[:1]:
+    for chosen in pair.within(pair.halves).best_slices()[:1]:
         others = pair.within(~pair.halves)
         inside = pair.grid.mask(chosen.cuts)
         leans = [np.subtract(*half.shares(inside)) for half in (pair.within(pair.halves), others)]

@@ -19,7 +19,7 @@ def roundest(low: float, high: float) -> float:
         return high
     middle, top = low / 2 + high / 2, math.ceil(math.log10(max(abs(low), abs(high))))
     for digits in range(-top, 17 - top):
-        for candidate in (round(middle, digits), round(2 * middle, digits) / 2):
+        for candidate in (round(middle, digits), round(high, digits), round(2 * middle, digits) / 2):
             if low < candidate <= high:
                 return candidate
     return high
