@@ -64,7 +64,8 @@ def spread(table: Table) -> Table:
 
 def _slices(piece: Piece, least: int) -> Sequence[Piece]:
     count = min(piece.rows // least, _MOST_SLICES)
-    if count < 2 or not isinstance(piece, ParquetPiece):
+    # From an object store each slice would also fetch all that precedes it.
+    if count < 2 or not (isinstance(piece, ParquetPiece) and piece.file.is_local):
         return [piece]
     edges = [piece.start + piece.rows * i // count for i in range(count + 1)]
     return [RowGroupSlice(piece, start, stop - start) for start, stop in pairwise(edges)]

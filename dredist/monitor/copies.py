@@ -2,43 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dredist.tables.piece import Mapper, Piece
+from dredist.tables.piece import Mapper
+from dredist.tables.some_rows import some_rows
 from dredist.tables.table import Block, Part, Table
 from dredist.tables.values import as_numbers, as_text, is_missing
 
 MOST_ROWS = 20_000_000
 """The client matches rows by a hash of each, which takes about a gigabyte for this many."""
-
-
-@dataclass(frozen=True)
-class _SomeRows:
-    piece: Piece
-    bits: np.ndarray = field(repr=False, compare=False)
-    rows: int
-    source: str
-    start: int
-    nbytes: int
-    schema: pa.Schema
-    token: str
-
-    @classmethod
-    def of(cls, piece: Piece, kept: np.ndarray, token: str) -> _SomeRows:
-        shared = piece.source, piece.start, piece.nbytes, piece.schema
-        return cls(piece, np.packbits(kept), int(kept.sum()), *shared, f"{piece.token}|less {token}")
-
-    def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        kept, start = np.unpackbits(self.bits).view(bool), 0
-        for batch in self.piece.read(columns):
-            yield batch.filter(kept[start : start + len(batch)])
-            start += len(batch)
 
 
 def without_copies(written: Table, replaced: Table, mapper: Mapper) -> Table:
@@ -51,9 +28,9 @@ def without_copies(written: Table, replaced: Table, mapper: Mapper) -> Table:
     earlier_equals = np.arange(len(new)) - np.searchsorted(new, new)
     kept = np.empty(len(new), dtype=bool)
     kept[by_hash] = earlier_equals >= np.searchsorted(old, new, "right") - np.searchsorted(old, new)
-    parts, start, token = [], 0, replaced.token
+    parts, start = [], 0
     for part in (part for block in written.blocks for part in block.parts):
-        piece = _SomeRows.of(part.piece, kept[start : start + part.rows], token)
+        piece = some_rows(part.piece, kept[start : start + part.rows])
         parts.append(Part(piece, piece.rows, part.constants))
         start += part.rows
     return written.regrouped(parts)

@@ -18,6 +18,7 @@ from dredist.tables.extras import install_command, not_installed
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
+_READ_AHEAD = 2**20
 _WILDCARD = re.compile(r"[*?\[]")
 # What marks a job's output folder, and a monitor's store.
 _OWN_FOLDER = re.compile(r"(.*)/(?:\.dredist|states/\d{10}\.json)")
@@ -48,8 +49,16 @@ class File:
     def is_local(self) -> bool:
         return isinstance(self.fs, LocalFileSystem)
 
-    def open(self) -> IO[bytes]:
-        return self.fs.open(self.path, "rb")
+    def open(self, *, read_ahead: bool = True) -> IO[bytes]:
+        """An object store's client would fetch up to 50 MB ahead, and again after every jump."""
+        if not read_ahead:
+            return self.fs.open(self.path, "rb", cache_type="none")
+        # A web server that ignores ranges can only be read in one go, so there the larger default stays.
+        return self.fs.open(self.path, "rb", block_size=None if is_web(self.fs) else _READ_AHEAD)
+
+
+def is_web(fs: AbstractFileSystem) -> bool:
+    return "http" in fs.protocol
 
 
 def redact(url: str) -> str:
@@ -192,7 +201,10 @@ def _file(fs: AbstractFileSystem, path: str, info: Mapping[str, Any], root: str)
     if info.get("islink"):
         info = fs.info(os.path.realpath(path))
     version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key) is not None), "")
-    folders = path[len(root) :].split("/")[:-1]
-    pairs = (folder.partition("=") for folder in folders if "=" in folder)
-    partition = {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, _, value in pairs}
-    return File(fs, path, shown_name(fs, path), int(info.get("size") or 0), version, partition)
+    return File(fs, path, shown_name(fs, path), int(info.get("size") or 0), version, partition_of(path, root))
+
+
+def partition_of(path: str, root: str) -> dict[str, object]:
+    """The values in folder names such as ``day=3`` between the root and a file."""
+    pairs = (folder.partition("=") for folder in path[len(root) :].split("/")[:-1] if "=" in folder)
+    return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, _, value in pairs}

@@ -6,7 +6,9 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -15,6 +17,8 @@ import pyarrow as pa
 from dredist.errors import InputError
 from dredist.tables.credentials import hiding_credentials
 from dredist.tables.files import File, list_files, locate, redact
+from dredist.tables.formats.lake_file import LakeFile
+from dredist.tables.formats.lakes import files_of_object
 from dredist.tables.formats.registry import formats
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.survey import survey_text
@@ -34,6 +38,8 @@ def as_table(
         return _from_location(data, options, mapper)
     if isinstance(data, list | tuple) and data and all(isinstance(item, os.PathLike) for item in data):
         return _from_paths(data, role, options, mapper)
+    if files := files_of_object(data):
+        return from_files(files, role, options, mapper)
     return data if isinstance(data, Table) else _from_memory(data, role, names)
 
 
@@ -61,27 +67,23 @@ def _from_location(location: str | os.PathLike[str], options: TextOptions, mappe
 
 
 def _from_paths(paths: Sequence[Any], name: str, options: TextOptions, mapper: Mapper) -> Table:
-    logged = [_files_in_log(os.fspath(path)) for path in paths]
-    files = [
-        file
-        for path, found in zip(paths, logged, strict=True)
-        for file in (list_files(*locate(path)) if found is None else found)
-    ]
-    table = from_files(files, name, options, mapper)
+    found = [_files_at(os.fspath(path)) for path in paths]
+    table = from_files([file for files in found for file in files], name, options, mapper)
     pieces = (part.piece for block in table.blocks for part in block.parts)
     fixed = {piece.source for piece in pieces if not isinstance(piece, HasLines)}
-    listed = [path for path, found in zip(paths, logged, strict=True) if found is None]
+    # A lake table never rewrites a file.
+    plain = [[file for file in files if not isinstance(file, LakeFile)] for files in found]
+    listed, files = list(compress(paths, plain)), [file for files in plain for file in files]
     return replace(table, require_unchanged=partial(_require_unchanged, listed, files, fixed))
 
 
-def _files_in_log(location: str) -> list[File] | None:
-    """The files that a table format, such as Delta Lake, lists for this location."""
-    return next((files for each in formats() if (files := each.files_at(location)) is not None), None)
+def _files_at(location: str) -> list[File]:
+    return next(files for each in formats() if (files := each.files_at(location)) is not None)
 
 
 def _binary_pieces(file: File) -> list[Piece] | None:
     """None for a file that is left to the text formats."""
-    with file.open() as stream:
+    with file.open(read_ahead=False) as stream:
         magic = stream.read(8)
     found = (pieces for each in formats() if (pieces := each.pieces(file, magic)) is not None)
     return next(found, None if file.size else [])
@@ -128,5 +130,6 @@ def _partition_types(files: Sequence[File]) -> dict[str, pa.DataType]:
     for file in files:
         for key, value in file.partition.items():
             if pa.types.is_null(types.get(key, pa.null())):
-                types[key] = pa.scalar(value).type
+                kind = pa.scalar(value).type
+                types[key] = pa.decimal128(38, kind.scale) if isinstance(value, Decimal) else kind
     return types

@@ -16,6 +16,7 @@ from dredist.tables.names import find_name
 from dredist.tables.piece import Piece
 from dredist.tables.schema import conform
 from dredist.tables.sizes import BATCH_BYTES, bounded, most_bytes
+from dredist.tables.some_rows import SomeRows
 from dredist.tables.values import decoded
 
 if TYPE_CHECKING:
@@ -143,6 +144,7 @@ class Block:
         to_read = list(dict.fromkeys(filter(None, held.values()))) or list(own_names)[:1]
         types = self._types(needed)
         position = part.piece.start
+        places = part.piece.source_rows() if isinstance(part.piece, SomeRows) else None
         for raw in chain.from_iterable(map(bounded, part.piece.read(to_read))):
             arrays = [
                 conform(_column(raw, name, held[name], part), types[name], name, part.piece.source)
@@ -153,6 +155,8 @@ class Block:
             if self.condition:
                 passed = self.condition.mask(data)
                 data, positions = data.filter(passed), position + np.flatnonzero(passed)
+            if places is not None:
+                positions = places[np.asarray(positions, np.int64) - part.piece.start]
             position += len(raw)
             if len(data):
                 yield data.select(list(columns)), positions

@@ -9,10 +9,10 @@ from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from dredist.errors import InputError
 from dredist.tables.files import File
+from dredist.tables.formats.parquet_reader import open_parquet, read_groups
 from dredist.tables.formats.registry import Format
 from dredist.tables.piece import Piece, batch_rows
 from dredist.tables.schema import flatten
@@ -27,7 +27,7 @@ class Parquet(Format):
     suffixes: tuple[str, ...] = (".parquet", ".parq", ".pq")
 
     def pieces(self, file: File, magic: bytes) -> list[Piece] | None:
-        return _parquet_pieces(file) if _is_of(self, file, magic) else None
+        return parquet_pieces(file) if _is_of(self, file, magic) else None
 
 
 class Arrow(Format):
@@ -52,7 +52,7 @@ def _is_of(format: Parquet | Arrow, file: File, magic: bytes) -> bool:
 @contextmanager
 def _opened(file: File, kind: str) -> Iterator[Any]:
     try:
-        with pa.OSFile(file.path) if file.is_local else file.open() as stream:
+        with pa.OSFile(file.path) if file.is_local else file.open(read_ahead=False) as stream:
             yield stream
     except (pa.ArrowException, OSError) as error:
         # Arrow reports bad content as a bare OSError with no errno. Any other may pass, and is retried.
@@ -102,43 +102,26 @@ class _FilePiece:
 class ParquetPiece(_FilePiece):
     def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with _opened(self.file, "Parquet") as stream:
-            reader = _parquet_reader(stream)
-            top = set(reader.schema_arrow.names)
-            roots = [name for name in top if any(c.startswith(f"{name}.") for c in columns if c not in top)]
-            if repeating := _repeating_text(reader, self.groups[0], columns):
-                reader = _parquet_reader(stream, metadata=reader.metadata, read_dictionary=repeating)
-            wanted = [name for name in columns if name in top] + roots
-            for batch in reader.iter_batches(
-                batch_rows(len(columns)), self.groups, wanted, use_threads=False
-            ):
-                yield from _flat_batches(batch, columns, self.file) if roots else [batch]
+            for batch in read_groups(stream, self.groups, columns, is_remote=not self.file.is_local):
+                is_flat = not any(map(pa.types.is_struct, batch.schema.types))
+                yield from [batch] if is_flat else _flat_batches(batch, columns, self.file)
 
 
-def _parquet_reader(stream: Any, **options: Any) -> pq.ParquetFile:
-    # Buffered, so that a huge row group is never held whole. Nanoseconds would overflow on Spark's dates.
-    return pq.ParquetFile(
-        stream, pre_buffer=False, buffer_size=2**18, coerce_int96_timestamp_unit="us",
-        page_checksum_verification=True, **options,
-    )  # fmt: skip
-
-
-def _repeating_text(reader: pq.ParquetFile, group: int, columns: Sequence[str]) -> list[str]:
-    """Text columns that are stored as small dictionaries: read as such, their strings are never built."""
-    metadata, wanted = reader.metadata.row_group(group), set(columns)
-    chunks = (metadata.column(index) for index in range(metadata.num_columns))
-    return [
-        chunk.path_in_schema
-        for chunk in chunks
-        if chunk.physical_type == "BYTE_ARRAY"
-        and chunk.path_in_schema in wanted
-        and chunk.has_dictionary_page
-        and chunk.total_uncompressed_size < 3 * metadata.num_rows
-    ]
-
-
-def _parquet_pieces(file: File) -> list[Piece]:
+def field_ids(file: File) -> dict[int, str]:
+    """A Parquet file's columns by their field ids, if it has any."""
     with _opened(file, "Parquet") as stream:
-        reader = _parquet_reader(stream)
+        waiting, found = [("", field) for field in open_parquet(stream).schema_arrow], {}
+    for parent, field in waiting:
+        if pa.types.is_struct(field.type):
+            waiting += [(f"{parent}{field.name}.", inner) for inner in field.type]
+        elif number := (field.metadata or {}).get(b"PARQUET:field_id"):
+            found[int(number)] = parent + field.name
+    return found
+
+
+def parquet_pieces(file: File) -> list[Piece]:
+    with _opened(file, "Parquet") as stream:
+        reader = open_parquet(stream)
         sizes = [reader.metadata.row_group(index).num_rows for index in range(reader.num_row_groups)]
         return _cut(ParquetPiece, file, _flat_schema(reader.schema_arrow, file), sizes)
 

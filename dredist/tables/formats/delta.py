@@ -5,21 +5,32 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+from fsspec.implementations.local import LocalFileSystem
 
 from dredist.errors import InputError
+from dredist.tables.conditions import Condition
 from dredist.tables.extras import import_extra
 from dredist.tables.files import File, locate, redact, shown_name
-from dredist.tables.formats.registry import Format
+from dredist.tables.formats.column_names import ColumnNames
+from dredist.tables.formats.lake_file import Column, DeletionVector, LakeFile
 from dredist.tables.formats.version import Commit, Version
+from dredist.tables.some_rows import Bits
+from dredist.tables.where import parse_where
 
-# Reader features that leave the meaning of the Parquet files as it is, or that are checked by their use.
+if TYPE_CHECKING:
+    from deltalake import DeltaTable
+
+_Json = Mapping[str, Any]
+# Reader features that are applied here, or that leave the meaning of the Parquet files as it is.
 _UNDERSTOOD = {
     "columnMapping",
     "deletionVectors",
@@ -30,26 +41,7 @@ _UNDERSTOOD = {
     "variantType",
 }
 _COPYING_OPERATIONS = {"UPDATE", "MERGE"}
-
-
-class Delta(Format):
-    name = "delta"
-
-    def files_at(self, location: str) -> list[File] | None:
-        fs, path = locate(location)
-        return delta_files(location) if fs.isdir(path) and fs.isdir(f"{path}/_delta_log") else None
-
-
-FORMATS = (Delta(),)
-
-
-def delta_files(url: str | os.PathLike[str]) -> list[File]:
-    """The data files of the table's current version, oldest first, with typed partition values."""
-    table = DeltaLog(url)
-    files = table.files()
-    if not files:
-        raise InputError(f"The Delta table {table.name} holds no rows in its current version.")
-    return files
+_MAPPING = "delta.columnMapping."
 
 
 class DeltaLog:
@@ -57,109 +49,218 @@ class DeltaLog:
         self._fs, root = locate(url)
         self._root = root.rstrip("/")
         self.name = shown_name(self._fs, self._root)
-        self._url = os.fspath(url) if "://" in os.fspath(url) else self._root
+        self._url = self._root if isinstance(self._fs, LocalFileSystem) else os.fspath(url)
         self._current = self._open(None)
+        self._schema = _Schema.of(self._current)
+        self._names = ColumnNames(self._schema.names)
         self.identity = str(self._current.metadata().id)
 
+    def keep_names(self, names: Collection[str]) -> dict[str, str]:
+        """Read renamed columns under these earlier names. Returns each such column's current name."""
+        return self._names.keep(names, self._earlier_names()) if self._schema.is_mapped else {}
+
     def files(self, version: int | None = None) -> list[File]:
+        """Oldest first, with typed partition values."""
         table = self._current if version is None else self._open(version)
-        actions = pa.table(table.get_add_actions(flatten=True))
+        with self._reading():
+            actions = pa.table(table.get_add_actions(flatten=True))
         if actions.num_rows == 0:
             return []
-        if any(name.startswith("deletion_vector.") for name in actions.column_names):
-            if actions["deletion_vector.cardinality"].null_count < actions.num_rows:
-                raise self._deletion_vectors()
-        elif "deletionVectors" in (table.protocol().reader_features or ()) and (
-            pa.table(table.deletion_vectors()).num_rows
-        ):
-            raise self._deletion_vectors()
         keys = {key: f"partition.{key}" for key in table.metadata().partition_columns}
         rows = actions.select(["path", "size_bytes", "modification_time", *keys.values()])
-        return [
-            self._file(row["path"], row["size_bytes"], {key: row[column] for key, column in keys.items()})
-            for row in rows.sort_by([("modification_time", "ascending"), ("path", "ascending")]).to_pylist()
+        rows = rows.sort_by([("modification_time", "ascending"), ("path", "ascending")])
+        make, vectors = self._file_maker(_Schema.of(table)), self._deletion_vectors(table)
+        files = [
+            make(row["path"], row["size_bytes"], {key: row[column] for key, column in keys.items()}, vectors)
+            for row in rows.to_pylist()
         ]
+        if sum(len(file.deletes) for file in files) != len(vectors):
+            raise InputError(f"The Delta table {self.name} has deletion vectors that fit none of its files.")
+        return list(files)
 
     def versions(self, *, whole: bool) -> list[Version]:
         """The commits that the log still holds: the rows that each added, or the whole table after it."""
-        found = []
-        for entry in self._fs.ls(f"{self._root}/_delta_log", detail=True):
-            match = re.search(r"/(\d{20})\.json$", entry["name"])
-            if match and (number := int(match[1])) <= self._current.version():
-                load = partial(self._commit, number, entry["name"], whole)
-                found.append(Version(number, f"{self.identity}|{number}|{entry['size']}", load))
-        return sorted(found, key=lambda version: version.number)
+        return [
+            Version(number, f"{self.identity}|{number}|{size}", partial(self._commit, number, path, whole))
+            for number, path, size in self._commit_files()
+        ]
+
+    def _commit_files(self) -> list[tuple[int, str, int]]:
+        entries = self._fs.ls(f"{self._root}/_delta_log", detail=True)
+        matches = ((re.search(r"/(\d{20})\.json$", entry["name"]), entry) for entry in entries)
+        found = sorted((int(match[1]), entry["name"], entry["size"]) for match, entry in matches if match)
+        return [each for each in found if each[0] <= self._current.version()]
+
+    def _actions(self, path: str) -> list[_Json]:
+        return [json.loads(line) for line in self._fs.cat_file(path).splitlines() if line.strip()]
+
+    def _earlier_names(self) -> Iterator[dict[str, str]]:
+        for _, path, _ in reversed(self._commit_files()):
+            for metadata in filter(None, (action.get("metaData") for action in self._actions(path))):
+                yield {stored: name for stored, name, _ in _leaves(json.loads(metadata["schemaString"]))}
+        # In a table that took up column mapping later, these are the names that it began with.
+        yield {stored: stored for stored in self._schema.names}
 
     def _commit(self, number: int, path: str, whole: bool) -> Commit:
-        actions = [json.loads(line) for line in self._fs.cat_file(path).splitlines() if line.strip()]
-        info: dict[str, Any] = next(
-            (action["commitInfo"] for action in actions if action.get("commitInfo")), {}
-        )
+        actions = self._actions(path)
+        info: _Json = next((action["commitInfo"] for action in actions if action.get("commitInfo")), {})
         stamp = info.get("inCommitTimestamp") or info.get("timestamp")
         time = datetime.fromtimestamp(stamp / 1000, UTC) if stamp else self._fs.modified(path)
         added, removed = _data_changes(actions, "add"), _data_changes(actions, "remove")
         if whole:
             return Commit(time, self.files(number) if added or removed else [])
-        if info.get("operation") in ("DELETE", "RESTORE"):
-            return Commit(time, [])
         # A file on both sides only had its deletion vector changed.
         new = [action for name, action in added.items() if name not in removed]
         old = [action for name, action in removed.items() if name not in added]
-        if not new or info.get("operation") not in _COPYING_OPERATIONS:
-            old = []
-        if any(action.get("deletionVector") for action in new):
-            raise self._deletion_vectors()
-        return Commit(time, [self._logged_file(a) for a in new], [self._logged_file(a) for a in old])
+        if not new or info.get("operation") in ("DELETE", "RESTORE"):
+            return Commit(time, [])
+        files, has_copies = self._logged_files(new, number), info.get("operation") in _COPYING_OPERATIONS
+        if old and not has_copies and (predicate := (info.get("operationParameters") or {}).get("predicate")):
+            # An overwrite's own rows pass its predicate. The others were copied from the files that it replaced.
+            if not (condition := self._condition(predicate)):
+                has_copies = predicate != "[]"
+            elif not set(condition.columns) <= set(files[0].partition):
+                files = [replace(file, only=condition) for file in files]
+        return Commit(time, list(files), list(self._logged_files(old, number - 1)) if has_copies else [])
 
-    def _open(self, version: int | None) -> Any:
+    def _condition(self, predicate: str) -> Condition | None:
+        """None for SQL that our filters do not cover. Double quotes would mean a name there, and text here."""
+        with suppress(InputError):
+            if '"' not in predicate:
+                return parse_where(predicate, list(self._names.of(self._schema.names).values()), self.name)
+        return None
+
+    def _logged_files(self, actions: list[_Json], version: int) -> list[LakeFile]:
+        """Opening a version replays the log, so that is done only where the actions do not say enough."""
+        schema, vectors = self._schema, {}
+        if any(action.get("deletionVector") for action in actions):
+            table = self._open(version)
+            schema, vectors = _Schema.of(table), self._deletion_vectors(table)
+        elif actions and self._schema.is_mapped:
+            # The oldest commits outlive the checkpoint that they would be opened from.
+            with suppress(InputError):
+                schema = _Schema.of(self._open(version))
+        make = self._file_maker(schema)
+        return [
+            make(
+                action["path"],
+                action.get("size") or 0,
+                schema.typed(action.get("partitionValues") or {}),
+                vectors,
+            )
+            for action in actions
+        ]
+
+    def _open(self, version: int | None) -> DeltaTable:
         deltalake = import_extra("deltalake", "delta", f"The Delta table {self.name}")
         endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
         # s3fs accepts a plain HTTP endpoint as it stands; deltalake wants to be told.
         options = {"allow_http": "true"} if endpoint.startswith("http://") and "://" in self._url else None
-        try:
+        with self._reading():
             table = deltalake.DeltaTable(self._url, version=version, storage_options=options)
-        except deltalake.exceptions.DeltaError as error:
-            reason = " ".join(redact(word) for word in str(error).split())
-            raise InputError(f"{self.name} cannot be read as a Delta table: {reason}") from None
-        if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
-            raise InputError(
-                f"The Delta table {self.name} uses column mapping, which dredist does not apply. "
-                "Copy the rows to a table without it, or to Parquet."
-            )
-        if unknown := sorted(set(table.protocol().reader_features or ()) - _UNDERSTOOD):
+        features = table.protocol().reader_features or ()
+        if unknown := sorted(name for name in features if name.removesuffix("-preview") not in _UNDERSTOOD):
             raise InputError(
                 f"The Delta table {self.name} uses {', '.join(unknown)}, which dredist does not apply. "
                 "Copy the rows to a table without that, or to Parquet."
             )
         return table
 
-    def _deletion_vectors(self) -> InputError:
-        return InputError(
-            f"The Delta table {self.name} has deletion vectors, which dredist does not apply, so deleted "
-            "rows would count. Remove them with REORG TABLE ... APPLY (PURGE), or copy the rows to Parquet."
-        )
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        from deltalake.exceptions import DeltaError
 
-    def _logged_file(self, action: Mapping[str, Any]) -> File:
-        schema = pa.schema(self._current.schema().to_arrow())
-        values = action.get("partitionValues") or {}
-        partition = {key: _typed(text, schema, key) for key, text in values.items()}
-        return self._file(action["path"], action.get("size") or 0, partition)
+        try:
+            yield
+        except (DeltaError, pa.ArrowException) as error:
+            reason = " ".join(redact(word) for word in str(error).split())
+            raise InputError(f"{self.name} cannot be read as a Delta table: {reason}") from None
 
-    def _file(self, logged: str, size: int, partition: Mapping[str, Any]) -> File:
+    def _deletion_vectors(self, table: DeltaTable) -> dict[str, Bits]:
+        """The deleted rows, by the file's path within the table, or its whole path if it lies elsewhere."""
+        if "deletionVectors" not in (table.protocol().reader_features or ()):
+            return {}
+        root, found = unquote(table.table_uri).rstrip("/") + "/", {}
+        with self._reading():
+            for batch in pa.RecordBatchReader.from_stream(table.deletion_vectors()):
+                for url, kept in zip(batch["filepath"].to_pylist(), batch["selection_vector"], strict=True):
+                    name = unquote(url)
+                    path = (
+                        f"{self._root}/{name.removeprefix(root)}"
+                        if name.startswith(root)
+                        else locate(name)[1]
+                    )
+                    found[path] = Bits.of(~kept.values.to_numpy(zero_copy_only=False))
+        return found
+
+    def _file_maker(self, schema: _Schema) -> partial[LakeFile]:
+        if not (schema.is_mapped or self._schema.is_mapped):
+            return partial(self._file, None, {})
+        names = self._names.of(schema.names)
+        columns = tuple(Column(name, schema.ids.get(stored), (stored,)) for stored, name in names.items())
+        return partial(self._file, columns, {schema.names[stored]: name for stored, name in names.items()})
+
+    def _file(
+        self, columns: tuple[Column, ...] | None, renamed: Mapping[str, str], logged: str, size: int,
+        partition: Mapping[str, object], vectors: Mapping[str, Bits],
+    ) -> LakeFile:  # fmt: skip
         name = unquote(logged)
         # A shallow clone points at another table's files by their full address.
         fs, path = locate(name) if re.match(r"\w+:/|/", logged) else (self._fs, f"{self._root}/{name}")
-        # Delta never rewrites a file under the same name.
-        return File(fs, path, shown_name(fs, path), size, "delta", partition)
+        partition = {renamed.get(key, key): value for key, value in partition.items()}
+        # Delta never rewrites a file under the same name, so only its deleted rows can change.
+        bits = vectors.get(path)
+        version, deletes = (f"delta|{bits.digest}", [DeletionVector(bits)]) if bits else ("delta", [])
+        return LakeFile(fs, path, shown_name(fs, path), size, version, partition, columns, deletes)
 
 
-def _data_changes(actions: list[dict[str, Any]], kind: str) -> dict[str, dict[str, Any]]:
+@dataclass(frozen=True)
+class _Schema:
+    """One version's columns, by their names in the files. Under column mapping those outlast a rename."""
+
+    table: DeltaTable
+    is_mapped: bool
+    """Whether the table has ever used column mapping."""
+    names: dict[str, str]
+    ids: dict[str, int | None]
+    """Empty unless files are to be matched by field id."""
+
+    @classmethod
+    def of(cls, table: DeltaTable) -> _Schema:
+        settings = table.metadata().configuration
+        mode = settings.get(f"{_MAPPING}mode", "none")
+        leaves = list(_leaves(json.loads(table.schema().to_json())))
+        names = {name if mode == "none" else stored: name for stored, name, _ in leaves}
+        ids = {stored: number for stored, _, number in leaves} if mode == "id" else {}
+        return cls(table, mode != "none" or f"{_MAPPING}maxColumnId" in settings, names, ids)
+
+    @cached_property
+    def _types(self) -> pa.Schema:
+        return pa.schema(self.table.schema().to_arrow())
+
+    def typed(self, partition: Mapping[str, str | None]) -> dict[str, object]:
+        """Partition values, which the log holds as text, under their columns' names and in their types."""
+        named = {self.names.get(key, key): text for key, text in partition.items()}
+        return {key: _typed(text, self._types, key) for key, text in named.items()}
+
+
+def _leaves(struct: _Json, stored: str = "", name: str = "") -> Iterator[tuple[str, str, int | None]]:
+    """Each column's name in the files, its name in the table, and its field id."""
+    for field in struct["fields"]:
+        metadata = field.get("metadata") or {}
+        own = stored + metadata.get(f"{_MAPPING}physicalName", field["name"]), name + field["name"]
+        if isinstance(field["type"], dict) and field["type"]["type"] == "struct":
+            yield from _leaves(field["type"], f"{own[0]}.", f"{own[1]}.")
+        else:
+            yield *own, metadata.get(f"{_MAPPING}id")
+
+
+def _data_changes(actions: list[_Json], kind: str) -> dict[str, _Json]:
     chosen = (action[kind] for action in actions if action.get(kind))
     return {action["path"]: action for action in chosen if action.get("dataChange", True)}
 
 
-def _typed(text: str | None, schema: pa.Schema, key: str) -> Any:
-    """A partition value, which the log holds as text, in its column's type."""
+def _typed(text: str | None, schema: pa.Schema, key: str) -> object:
     if not text or key not in schema.names:
         return text or None
     kind = schema.field(key).type

@@ -2,68 +2,79 @@
 
 from __future__ import annotations
 
-import sqlite3
-from contextlib import closing
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+from urllib.parse import urlparse
+from uuid import UUID
+
+import pyarrow as pa
+from fsspec import AbstractFileSystem
 
 from dredist.errors import InputError
-from dredist.tables.extras import import_extra, install_command, not_installed
+from dredist.tables.extras import import_extra
 from dredist.tables.files import File, locate, shown_name
-from dredist.tables.formats.registry import Format
+from dredist.tables.formats.column_names import ColumnNames
+from dredist.tables.formats.iceberg_catalog import load_table, newest_metadata, require_one_history
+from dredist.tables.formats.iceberg_deletes import EqualityDeletes, PositionDeletes, PuffinDeletes
+from dredist.tables.formats.lake_file import Column, Deletes, LakeFile
 from dredist.tables.formats.version import Commit, Version
 
-# The same client, and so the same endpoint and credentials, as for every other file.
-_FILE_IO = {"py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO"}
-
-
-class Iceberg(Format):
-    name = "iceberg"
-
-    def files_at(self, location: str) -> list[File] | None:
-        fs, path = locate(location)
-        if fs.isdir(path) and fs.glob(f"{path}/metadata/*.metadata.json"):
-            raise InputError(
-                f"{shown_name(fs, path)} is an Iceberg table, whose folder also holds deleted rows. "
-                "Use `dredist monitor` with its catalogue, or pass the Arrow table of a scan."
-            )
-        return None
-
-
-FORMATS = (Iceberg(),)
+if TYPE_CHECKING:
+    from pyiceberg.manifest import DataFile, ManifestEntry, ManifestFile
+    from pyiceberg.schema import Schema
+    from pyiceberg.table import Table
+    from pyiceberg.table.snapshots import Snapshot
+    from pyiceberg.types import NestedField
 
 
 class IcebergLog:
-    def __init__(self, catalog: Path | str, table: str) -> None:
-        """``catalog`` is a SQLite file, or the name of a catalogue in PyIceberg's own configuration."""
-        self.name = table
-        self._what = f"The Iceberg table {table}"
-        errors = import_extra("pyiceberg.exceptions", "iceberg", self._what)
-        try:
-            self._table = self._catalog(catalog).load_table(table)
-        except errors.NotInstalledError:
-            raise not_installed(self._what, install_command("iceberg")) from None
-        except (errors.NoSuchTableError, errors.NoSuchNamespaceError):
-            raise InputError(f"The catalogue {catalog} has no table {table}.") from None
-        except ModuleNotFoundError as error:
-            cure = install_command("s3") if error.name == "s3fs" else f"pip install {error.name}"
-            raise not_installed(self._what, cure) from None
+    def __init__(self, source: Path | str | Table, name: str) -> None:
+        """``source`` is a SQLite catalogue, the name of one in PyIceberg's configuration, or a loaded table."""
+        self.name = name
+        self._table = load_table(source, name) if isinstance(source, Path | str) else source
+        self._names = ColumnNames(_names(self._table.schema()))
+        self._stores: dict[tuple[str, str], AbstractFileSystem] = {}
         self.identity = str(self._table.metadata.table_uuid)
 
+    @classmethod
+    def at(cls, fs: AbstractFileSystem, path: str) -> IcebergLog:
+        """The table of a metadata file, or that of the newest one in a table's folder."""
+        name, is_folder = shown_name(fs, path), fs.isdir(path)
+        import_extra("pyiceberg.exceptions", "iceberg", f"The Iceberg table {name}")
+        from dredist.tables.formats.iceberg_io import table_at
+
+        table = table_at(fs, newest_metadata(fs, path) if is_folder else path)
+        if is_folder:
+            require_one_history(fs, path, table)
+        return cls(table, name)
+
+    def keep_names(self, names: Collection[str]) -> dict[str, str]:
+        """Read renamed columns under these earlier names. Returns each such column's current name."""
+        return self._names.keep(names, map(_names, reversed(self._table.metadata.schemas)))
+
     def files(self, snapshot_id: int | None = None) -> list[File]:
-        self._refuse_changed_columns()
-        tasks = list(self._table.scan(snapshot_id=snapshot_id).plan_files())
-        if any(task.delete_files for task in tasks):
-            raise InputError(
-                f"{self._what} has delete files, which dredist does not apply, so deleted rows would "
-                'count. Compact the table, or monitor its snapshots with rows = "added".'
-            )
-        return sorted((self._file(task.file) for task in tasks), key=lambda file: file.name)
+        """Oldest first, with their identity partition values."""
+        from pyiceberg.manifest import ManifestContent
+
+        table = self._table
+        snapshot = table.current_snapshot() if snapshot_id is None else table.snapshot_by_id(snapshot_id)
+        if snapshot is None:
+            return []
+        entries = self._entries(
+            [m for m in snapshot.manifests(table.io) if m.content == ManifestContent.DATA]
+        )
+        entries.sort(key=lambda entry: (entry.sequence_number or 0, entry.data_file.file_path))
+        return self._files(
+            entries, table.schema() if snapshot_id is None else self._schema_of(snapshot), snapshot
+        )
 
     def versions(self, *, whole: bool) -> list[Version]:
-        """The main branch's snapshots: the rows that each added, or the whole table after it."""
+        """The main branch's snapshots, oldest first: the rows that each added, or the whole table after it."""
         from pyiceberg.table.snapshots import ancestors_of
 
         snapshots = list(ancestors_of(self._table.current_snapshot(), self._table.metadata))[::-1]
@@ -79,7 +90,7 @@ class IcebergLog:
             for snapshot in snapshots
         ]
 
-    def _commit(self, snapshot: Any, whole: bool) -> Commit:
+    def _commit(self, snapshot: Snapshot, whole: bool) -> Commit:
         from pyiceberg.manifest import ManifestContent, ManifestEntryStatus
 
         time = datetime.fromtimestamp(snapshot.timestamp_ms / 1000, UTC)
@@ -94,57 +105,166 @@ class IcebergLog:
             if manifest.content == ManifestContent.DATA and manifest.added_snapshot_id == snapshot.snapshot_id
             for entry in manifest.fetch_manifest_entry(self._table.io, discard_deleted=False)
         ]
-        added = [self._file(e.data_file) for e in entries if e.status == ManifestEntryStatus.ADDED]
-        removed = [self._file(e.data_file) for e in entries if e.status == ManifestEntryStatus.DELETED]
+        added = [entry for entry in entries if entry.status == ManifestEntryStatus.ADDED]
+        removed = [entry for entry in entries if entry.status == ManifestEntryStatus.DELETED]
         reloaded = snapshot.summary is not None and snapshot.summary["replace-partitions"] == "true"
-        return Commit(time, added, removed if added and not reloaded else [])
-
-    def _catalog(self, catalog: Path | str) -> Any:
-        module = import_extra("pyiceberg.catalog", "iceberg", self._what)
-        if isinstance(catalog, Path):
-            name = _catalog_name(catalog, self.name)
-            return module.load_catalog(name, type="sql", uri=f"sqlite:///{catalog}", **_FILE_IO)
-        try:
-            return module.load_catalog(catalog)
-        except ValueError:
-            raise InputError(
-                f"{catalog} is neither a SQLite file nor a catalogue that .pyiceberg.yaml or the "
-                "PYICEBERG_CATALOG__ variables describe. Check source.catalog."
-            ) from None
-
-    def _refuse_changed_columns(self) -> None:
-        """Old files keep a column's old name, and are matched here by name rather than by field id."""
-        current = self._table.schema()
-        for schema in self._table.schemas().values():
-            for field_id in schema.field_ids:
-                if (name := schema.find_column_name(field_id)) != current.find_column_name(field_id):
-                    raise InputError(
-                        f"{self._what} has had its column {name!r} renamed or dropped, which dredist does "
-                        'not apply to older files. Monitor its snapshots with rows = "added".'
-                    )
-
-    def _file(self, data_file: Any) -> File:
-        fs, path = locate(data_file.file_path)
-        if data_file.file_format.name != "PARQUET":
-            raise InputError(f"{self._what} holds {data_file.file_format.name} files. Only Parquet is read.")
-        return File(fs, path, shown_name(fs, path), data_file.file_size_in_bytes, "iceberg")
-
-
-def _catalog_name(path: Path, table: str) -> str:
-    """A SQLite file may hold several catalogues, and PyIceberg must be told which has the table."""
-    query = "SELECT catalog_name, table_namespace || '.' || table_name FROM iceberg_tables"
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
-            rows = connection.execute(query).fetchall()
-    except sqlite3.Error as error:
-        raise InputError(f"{path} cannot be read as an Iceberg catalogue: {error}.") from None
-    names = [catalog for catalog, name in rows if name == table]
-    if not names:
-        known = ", ".join(sorted(name for _, name in rows)[:20]) or "none"
-        raise InputError(f"The catalogue {path} has no table {table}. Its tables: {known}.")
-    if len(names) > 1:
-        raise InputError(
-            f"{path} holds {table} in several catalogues ({', '.join(names)}). "
-            "Describe one in .pyiceberg.yaml and give its name as source.catalog."
+        schema, parent = (
+            self._schema_of(snapshot),
+            self._table.snapshot_by_id(snapshot.parent_snapshot_id or -1),
         )
-    return names[0]
+        replaced = self._files(removed, schema, parent) if added and removed and not reloaded else []
+        return Commit(time, self._files(added, schema, snapshot), replaced)
+
+    def _schema_of(self, snapshot: Snapshot) -> Schema:
+        known = self._table.schemas()
+        return known[snapshot.schema_id] if snapshot.schema_id in known else self._table.schema()
+
+    def _entries(self, manifests: Sequence[ManifestFile]) -> list[ManifestEntry]:
+        from pyiceberg.utils.concurrent import ExecutorFactory
+
+        each = ExecutorFactory.get_or_create().map(
+            lambda m: m.fetch_manifest_entry(self._table.io), manifests
+        )
+        return [entry for entries in each for entry in entries]
+
+    def _files(
+        self, entries: Sequence[ManifestEntry], schema: Schema, snapshot: Snapshot | None
+    ) -> list[File]:
+        """The entries' files, less what is deleted as of the snapshot."""
+        from pyiceberg.manifest import ManifestContent
+
+        manifests = snapshot.manifests(self._table.io) if snapshot and entries else []
+        index = _DeleteIndex(self._entries([m for m in manifests if m.content == ManifestContent.DELETES]))
+        names = self._names.of(_names(schema))
+        columns = self._columns(schema, names)
+        files: list[File] = []
+        for entry in entries:
+            file, listed = self._file(entry.data_file), index.for_entry(entry)
+            paths = "|".join(each.file_path for each in listed)
+            version = f"iceberg|{hashlib.sha256(paths.encode()).hexdigest()[:16]}" if listed else "iceberg"
+            partition = self._partition(entry.data_file, schema, names)
+            deletes = self._deletes(entry.data_file, listed, names)
+            files.append(
+                LakeFile(file.fs, file.path, file.name, file.size, version, partition, columns, deletes)
+            )
+        return files
+
+    def _columns(self, schema: Schema, names: dict[int, str]) -> tuple[Column, ...]:
+        """Files that were imported have no field ids. The table's name mapping then says what they hold."""
+        former: dict[int | None, list[str]] = defaultdict(list)
+        waiting = [([""], field) for field in self._table.name_mapping() or ()]
+        for parents, field in waiting:
+            former[field.field_id] = [parent + name for parent in parents for name in field.names]
+            waiting += [([f"{name}." for name in former[field.field_id]], inner) for inner in field.fields]
+        return tuple(
+            Column(names[f.field_id], f.field_id, tuple(former[f.field_id] or [name]), _default(f))
+            for name, f in _leaves(schema.fields)
+            if f.field_id in names
+        )
+
+    def _partition(self, file: DataFile, schema: Schema, names: dict[int, str]) -> dict[str, object]:
+        """Other transforms, such as day(ts), hold nothing that the file's own columns do not."""
+        from pyiceberg.transforms import IdentityTransform
+
+        return {
+            names[field.source_id]: _scalar(file.partition[place], schema.find_field(field.source_id)).as_py()
+            for place, field in enumerate(self._table.specs()[file.spec_id].fields)
+            if isinstance(field.transform, IdentityTransform) and field.source_id in names
+        }
+
+    def _deletes(self, data: DataFile, listed: Sequence[DataFile], names: dict[int, str]) -> list[Deletes]:
+        from pyiceberg.manifest import DataFileContent, FileFormat
+
+        deletes: list[Deletes] = []
+        by_key: dict[tuple[int, ...], list[File]] = defaultdict(list)
+        for each in listed:
+            if each.content == DataFileContent.EQUALITY_DELETES:
+                by_key[tuple(each.equality_ids or ())].append(self._file(each))
+            else:
+                kind = PuffinDeletes if each.file_format == FileFormat.PUFFIN else PositionDeletes
+                deletes.append(kind(self._file(each), data.file_path))
+        return deletes + [EqualityDeletes(files, self._keys(ids, names)) for ids, files in by_key.items()]
+
+    def _keys(self, ids: Sequence[int], names: dict[int, str]) -> tuple[Column, ...]:
+        """A key's column counts even if it has been dropped since."""
+        schemas = (s for s in reversed(self._table.metadata.schemas) if set(ids) <= _names(s).keys())
+        if not ids or (schema := next(schemas, None)) is None:
+            raise InputError(f"The Iceberg table {self.name} deletes rows by columns that it does not know.")
+        return self._columns(schema, {number: names.get(number, f"field {number}") for number in ids})
+
+    def _file(self, listed: DataFile) -> File:
+        if listed.file_format.name not in ("PARQUET", "PUFFIN"):
+            raise InputError(
+                f"The Iceberg table {self.name} holds {listed.file_format.name} files, and only Parquet is read. "
+                "Rewrite its data files as Parquet."
+            )
+        fs, path = self._locate(listed.file_path)
+        return File(fs, path, shown_name(fs, path), listed.file_size_in_bytes, "iceberg")
+
+    def _locate(self, address: str) -> tuple[AbstractFileSystem, str]:
+        """With the endpoint and the credentials that the catalogue gives."""
+        from pyiceberg.io.fsspec import SCHEME_TO_FS, FsspecFileIO
+
+        from dredist.tables.formats.iceberg_io import FolderIO
+
+        if isinstance(self._table.io, FolderIO):
+            return self._table.io.locate(address)
+        url = urlparse(address)
+        if url.scheme in ("", "file") or url.scheme not in SCHEME_TO_FS:
+            return locate(address)
+        if (key := (url.scheme, url.netloc)) not in self._stores:
+            self._stores[key] = FsspecFileIO(self._table.io.properties).get_fs(url.scheme, url.hostname)
+        return self._stores[
+            key
+        ], f"{url.netloc}/{address.split('/', 3)[3]}" if "@" not in url.netloc else address
+
+
+class _DeleteIndex:
+    """Which delete files apply to which data file. PyIceberg's own index leaves out equality deletes."""
+
+    def __init__(self, entries: Sequence[ManifestEntry]) -> None:
+        from pyiceberg.manifest import DataFileContent
+        from pyiceberg.table.delete_file_index import DeleteFileIndex
+
+        self._by_position = DeleteFileIndex()
+        self._by_value: dict[object, list[ManifestEntry]] = defaultdict(list)
+        for entry in entries:
+            file = entry.data_file
+            if file.content == DataFileContent.EQUALITY_DELETES:
+                # One that was written without a partition applies to every partition.
+                self._by_value[(file.spec_id, file.partition) if len(file.partition) else None].append(entry)
+            else:
+                self._by_position.add_delete_file(entry, file.partition)
+
+    def for_entry(self, entry: ManifestEntry) -> list[DataFile]:
+        file, written = entry.data_file, entry.sequence_number or 0
+        by_value = [*self._by_value.get(None, ()), *self._by_value.get((file.spec_id, file.partition), ())]
+        later = {each.data_file for each in by_value if (each.sequence_number or 0) > written}
+        found = later | self._by_position.for_data_file(written, file, file.partition)
+        return sorted(found, key=lambda each: each.file_path)
+
+
+def _leaves(fields: Sequence[NestedField], parent: str = "") -> Iterator[tuple[str, NestedField]]:
+    from pyiceberg.types import StructType
+
+    for field in fields:
+        if isinstance(field.field_type, StructType):
+            yield from _leaves(field.field_type.fields, f"{parent}{field.name}.")
+        else:
+            yield parent + field.name, field
+
+
+def _names(schema: Schema) -> dict[int, str]:
+    return {field.field_id: name for name, field in _leaves(schema.fields)}
+
+
+def _default(field: NestedField) -> pa.Scalar | None:
+    return None if field.initial_default is None else _scalar(field.initial_default, field)
+
+
+def _scalar(value: object, field: NestedField) -> pa.Scalar:
+    """Iceberg holds dates and times as counts since 1970."""
+    from pyiceberg.io.pyarrow import schema_to_pyarrow
+
+    kind = schema_to_pyarrow(field.field_type)
+    return pa.scalar(value.bytes if isinstance(value, UUID) else value, getattr(kind, "storage_type", kind))
