@@ -1,16 +1,14 @@
-import json
 import sys
 
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
-from pyiceberg.table import DataScan, FileScanTask
 
 import dredist
 from dredist import InputError
-from dredist.tables.formats.delta import delta_files
 from tests.monitor.helpers import configure, day, field, rows, run, stored_sketch
+from tests.tables.lake_writers import delete_by_vector
 
 ICEBERG = 'catalog = "catalog.db"\ntable = "shop.orders"'
 
@@ -90,25 +88,13 @@ def test_vacuumed_versions_are_passed_over_and_a_replaced_table_is_noticed(tmp_p
         run(configure(tmp_path))
 
 
-def test_a_delete_by_deletion_vector_adds_no_rows_and_stops_whole_reads(tmp_path):
+def test_a_delete_by_deletion_vector_adds_no_rows_and_shrinks_the_whole_table(tmp_path):
     write_deltalake(tmp_path / "lake", orders(0), configuration={"delta.enableDeletionVectors": "true"})
-    log = tmp_path / "lake" / "_delta_log"
-    add = next(a["add"] for a in map(json.loads, (log / f"{0:020}.json").open()) if "add" in a)
-    vector = {
-        "storageType": "u",
-        "pathOrInlineDv": "0" * 20,
-        "offset": 1,
-        "sizeInBytes": 36,
-        "cardinality": 2,
-    }
-    actions = [
-        {"remove": {"path": add["path"], "dataChange": True}},
-        {"add": add | {"deletionVector": vector}},
-    ]
-    (log / f"{1:020}.json").write_text("\n".join(map(json.dumps, actions)))
-    assert field(run(configure(tmp_path)), "rows") == {"0": 200}
-    with pytest.raises(InputError, match="deletion vectors"):
-        delta_files(tmp_path / "lake")
+    delete_by_vector(tmp_path / "lake", [3, 5])
+    write_deltalake(tmp_path / "lake", orders(1), mode="append")
+    assert field(run(configure(tmp_path)), "rows") == {"0": 200, "2": 200}
+    whole = configure(tmp_path, 'rows = "all"', top='store = "whole"')
+    assert field(run(whole), "rows") == {"0": 200, "1": 198, "2": 398}
 
 
 def test_an_iceberg_snapshot_is_the_rows_that_it_added(tmp_path, files_read):
@@ -130,15 +116,7 @@ def test_an_iceberg_snapshot_as_the_whole_table(tmp_path):
     assert list(field(run(config), "rows").values()) == [200, 400, 600, len(table.scan().to_arrow())]
     table.update_schema().rename_column("x", "price").commit()
     table.append(orders(5).rename_columns({"x": "price"}))
-    assert "'x' renamed or dropped" in run(config)["problems"][0]
-
-
-def test_iceberg_delete_files_are_refused_by_name(tmp_path, monkeypatch):
-    """PyIceberg cannot write delete files, so its scan is given some."""
-    tasks = [FileScanTask(task.file, {task.file}) for task in iceberg_table(tmp_path).scan().plan_files()]
-    monkeypatch.setattr(DataScan, "plan_files", lambda scan: tasks)
-    with pytest.raises(InputError, match="has delete files"):
-        run(configure(tmp_path, 'rows = "all"', source=ICEBERG))
+    assert (run(config)["latest"]["rows"], run(config)["alerts"]) == (700, [])
 
 
 def test_iceberg_mistakes(tmp_path):
@@ -148,8 +126,6 @@ def test_iceberg_mistakes(tmp_path):
     iceberg_table(tmp_path)
     with pytest.raises(InputError, match=r"no table shop\.order\. Its tables: shop\.orders"):
         run(configure(tmp_path, source=ICEBERG.replace("orders", "order")))
-    with pytest.raises(InputError, match="is an Iceberg table"):
-        run(configure(tmp_path))
 
 
 @pytest.mark.parametrize(

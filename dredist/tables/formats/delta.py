@@ -63,15 +63,16 @@ class DeltaLog:
         """Oldest first, with typed partition values."""
         table = self._current if version is None else self._open(version)
         with self._reading():
-            actions = pa.table(table.get_add_actions(flatten=True))
+            actions = pa.table(table.get_add_actions())
         if actions.num_rows == 0:
             return []
-        keys = {key: f"partition.{key}" for key in table.metadata().partition_columns}
-        rows = actions.select(["path", "size_bytes", "modification_time", *keys.values()])
+        wanted = ("path", "size_bytes", "modification_time", "partition")
+        rows = actions.select([name for name in wanted if name in actions.column_names])
         rows = rows.sort_by([("modification_time", "ascending"), ("path", "ascending")])
         make, vectors = self._file_maker(_Schema.of(table)), self._deletion_vectors(table)
+        keys = table.metadata().partition_columns
         files = [
-            make(row["path"], row["size_bytes"], {key: row[column] for key, column in keys.items()}, vectors)
+            make(row["path"], row["size_bytes"], {key: row["partition"][key] for key in keys}, vectors)
             for row in rows.to_pylist()
         ]
         if sum(len(file.deletes) for file in files) != len(vectors):
