@@ -149,10 +149,10 @@ class Reader:
         last = next((s for s in before if not era.entries[s.name].skipped), None)
         if last and last.version and era.entries[last.name].inputs == last.inputs:
             with suppress(InputError, FileNotFoundError):
-                old = {file.name for file in last.version.load().files}
-                if old <= {file.name for file in commit.files}:
+                old = {file.token for file in last.version.load().files}
+                if old <= {file.token for file in commit.files}:
                     earlier = list(self.history.sketches(era, [last.name]))
-                    return earlier, [file for file in commit.files if file.name not in old]
+                    return earlier, [file for file in commit.files if file.token not in old]
         return [], commit.files
 
     def _without_copies(self, table: Table, commit: Commit) -> Table:

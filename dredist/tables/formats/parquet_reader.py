@@ -70,8 +70,11 @@ def _leaves(metadata: pq.FileMetaData, wanted: Sequence[str]) -> dict[int, bool]
     """The stored columns that make up the wanted ones, and whether each is a whole column."""
     names, schema = set(wanted), metadata.schema
     inside = tuple(f"{name}." for name in wanted)
-    paths = (schema.column(index).path for index in range(metadata.num_columns))
-    return {i: path in names for i, path in enumerate(paths) if path in names or path.startswith(inside)}
+    return {
+        index: leaf.path in names and not leaf.max_repetition_level
+        for index, leaf in enumerate(map(schema.column, range(metadata.num_columns)))
+        if leaf.path in names or leaf.path.startswith(inside)
+    }
 
 
 def _describe(group: pq.RowGroupMetaData, index: int, leaves: dict[int, bool]) -> _Group:
