@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from benchmarks.changes_tcpd import MARGIN, METHODS
-from benchmarks.common import parser
+from benchmarks.common import parser, target
 
 STEPS = 200
 TIME = np.arange(STEPS)
@@ -28,7 +29,10 @@ UNCHANGED: dict[str, Maker] = {
     "counts, Poisson(0.3)": lambda rng: rng.poisson(0.3, STEPS).astype(float),
     "AR(1) 0.5": lambda rng: noise(rng, 0.5),
     "AR(1) 0.9": lambda rng: noise(rng, 0.9),
+    "AR(1) 0.97": lambda rng: noise(rng, 0.97),
     "random walk": lambda rng: noise(rng).cumsum(),
+    "AR(1) 0.9, 50 steps": lambda rng: noise(rng, 0.9)[:50],
+    "random walk, 50 steps": lambda rng: noise(rng)[:50].cumsum(),
     "steady trend": lambda rng: noise(rng) + 0.03 * TIME,
     "weekly cycle": lambda rng: noise(rng) + 3 * (TIME % 7 > 4),
     "cycle of 24": lambda rng: noise(rng) + 2 * np.sin(TIME * np.pi / 12),
@@ -56,20 +60,21 @@ def exactly_it(points: list[int]) -> bool:
     return len(points) == 1 and abs(points[0] - STEPS // 2) <= MARGIN
 
 
-def main() -> None:
+def main() -> bool:
     options = parser(__doc__)
-    options.add_argument("--trials", type=int, default=50)
+    options.add_argument("--trials", type=int, default=100)
     chosen = options.parse_args()
     trials = 1 if chosen.quick else chosen.trials
-    print(
-        "Series with any false change point", shares(UNCHANGED, bool, trials).round(2).to_string(), sep="\n"
-    )
+    false = shares(UNCHANGED, bool, trials)
+    print("Series with any false change point", false.round(2).to_string(), sep="\n")
     print(
         "Series with that change and no other",
         shares(CHANGED, exactly_it, trials).round(2).to_string(),
         sep="\n",
     )
+    worst = false["dredist"].filter(regex="AR|walk").max()
+    return target("False alarms on autocorrelated series, worst kind", worst, at_most=0.05) or chosen.quick
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(0 if main() else 1)

@@ -1,14 +1,15 @@
 """How many changes a sequence of feature vectors has, and where.
 
 The features are such that the squared distance between two stretches' means is their divergence (see
-``change_scores``). Least-squares segmentation then puts the cuts where neighbours diverge the most, and
-dynamic programming finds the best cuts for each of a ladder of penalties. One rule picks among those:
+``change_scores``). Least-squares segmentation then puts the cuts where neighbouring segments diverge the most,
+and dynamic programming finds the best cuts for each of a range of penalties. A penalised likelihood picks one:
 
-    merit = (free steps) * sum_j w_j log(plain_j / left_j) / price - (number of cuts) - (cost of a drift)
+    merit = (degrees of freedom) * sum_j w_j log(plain_j / left_j) / price - (number of cuts) - (cost of a drift)
 
-``left_j`` is what remains of principal component j after the segment means, an optional straight drift and
-an autoregression; ``plain_j`` is the same with no cut and no drift; ``w_j`` is the component's share. The
-autoregression is fitted anew for each candidate, so a cut earns nothing for what memory explains as well.
+``left_j`` is the residual sum of squares of principal component j after the segment means, an optional linear
+drift and an autoregression; ``plain_j`` is the same with no cut and no drift; ``w_j`` is the component's share of
+the variance; ``price`` is the penalty for one cut. The autoregression is refitted for each candidate, so a cut
+gains nothing for what autocorrelation explains as well.
 """
 
 from __future__ import annotations
@@ -30,6 +31,12 @@ _RUNGS = 30
 _DRIFT_COST = 0.9
 # Noise is taken to be at least this share of the variance, or rounding would count in exact data.
 _NOISE_FLOOR = 1e-3
+# From this many missing steps on, the step before a gap no longer predicts the one after it.
+_LONG_GAP = 5
+# The evidence that cuts must have rises from 0 to the margin as the lag-1 autocorrelation crosses this range.
+_AUTOCORRELATED = (0.72, 0.85)
+# For a series of this many steps or more. Shorter ones need a wider margin.
+_MARGIN, _MARGIN_STEPS = 0.6, 200
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Segmentation:
     cuts: tuple[int, ...] = ()
     """The first step of each segment but the first."""
     evidence: float = 0.0
-    """By how many cuts' prices it beats the best account that has no cut."""
+    """Its merit less that of the best model with no cut, in units of the penalty for one cut."""
     drifts: bool = False
     """Whether a gradual drift was allowed for."""
 
@@ -57,6 +64,40 @@ def segment(
     coarse = _choose(cells, np.arange(len(cells)), season and round(season / width), shortest)
     cuts = sharpen(components, [int(starts[cut]) for cut in coarse.cuts], width)
     return Segmentation(cuts, coarse.evidence, coarse.drifts)
+
+
+def allow_for_autocorrelation(found: Segmentation, x: np.ndarray, clock: np.ndarray) -> Segmentation:
+    """Drop the cuts that the slow swings of a strongly autocorrelated column of ``x`` could have made.
+
+    Segment means absorb part of a swing, and kernel features of an autoregression do not follow one exactly, so
+    the merit overstates the evidence there. The constants were set on simulated series with no change.
+    """
+    if not found.cuts:
+        return found
+    x = remove_drift(x, clock, found.cuts) if found.drifts else x
+    # Each fitted mean biases the autocorrelation downward, and no cut can raise it above that of the whole.
+    within = _autocorrelation(x, found.cuts) + 10 * (len(found.cuts) + 1) / len(x)
+    memory = np.minimum(within, _autocorrelation(x, ()) + 6 / len(x)).max()
+    margin = _MARGIN * np.sqrt(max(1, _MARGIN_STEPS / len(x)))
+    cuts = found.cuts if found.evidence >= np.interp(memory, _AUTOCORRELATED, (0, margin)) else ()
+    if memory > _AUTOCORRELATED[1]:
+        cuts = tuple(cut for cut in cuts if not _wandered_in_gap(x, clock, cut))
+    return Segmentation(cuts, found.evidence if cuts else 0.0, found.drifts)
+
+
+def _autocorrelation(x: np.ndarray, cuts: tuple[int, ...]) -> np.ndarray:
+    """Each column's, at lag 1, within the segments."""
+    residuals = _less_means(x, cuts)
+    return (residuals[1:] * residuals[:-1]).sum(axis=0) / (np.square(residuals).sum(axis=0) + 1e-12)
+
+
+def _wandered_in_gap(x: np.ndarray, clock: np.ndarray, cut: int) -> bool:
+    """Whether the cut is at a long gap, across which ``x`` moved no farther than a random walk would."""
+    first, last = max(cut - 2, 0), min(cut + 1, len(x) - 1)
+    ticks = clock[last] - clock[first]
+    usual_step = np.diff(x, axis=0)[np.diff(clock) <= _LONG_GAP].std(axis=0)
+    is_gap = np.diff(clock[first : last + 1]).max() > _LONG_GAP
+    return bool(is_gap and np.all(np.abs(x[last] - x[first]) <= 3 * usual_step * np.sqrt(ticks)))
 
 
 def remove_drift(x: np.ndarray, clock: np.ndarray, cuts: tuple[int, ...]) -> np.ndarray:
@@ -81,7 +122,7 @@ def _choose(x: np.ndarray, clock: np.ndarray, season: int | None, shortest: int)
     without_drift = judge.residuals((), drifts=True)
     candidates = sorted(best_cuts(x, shortest) | best_cuts(without_drift, shortest))
     merits = {(cuts, drifts): judge.merit(cuts, drifts) for cuts in candidates for drifts in (False, True)}
-    cuts, drifts = max(merits, key=lambda account: merits[account])
+    cuts, drifts = max(merits, key=lambda model: merits[model])
     evidence = merits[cuts, drifts] - max(merits[(), False], merits[(), True])
     cuts = _confirmed(remove_drift(x, clock, cuts) if drifts else x, cuts)
     return Segmentation(cuts, evidence if cuts else 0.0, drifts)
@@ -90,7 +131,7 @@ def _choose(x: np.ndarray, clock: np.ndarray, season: int | None, shortest: int)
 def _confirmed(x: np.ndarray, cuts: tuple[int, ...]) -> tuple[int, ...]:
     """Drop, weakest first, the cuts that do not stand out from the noise of their own two segments.
 
-    The merit pools the noise of all segments, which flatters cuts in the noisiest.
+    The merit pools the noise of all segments, which overrates cuts in the noisiest.
     """
 
     @cache
@@ -110,7 +151,7 @@ def _confirmed(x: np.ndarray, cuts: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def best_cuts(x: np.ndarray, shortest: int) -> set[tuple[int, ...]]:
-    """The exact least-squares segmentations for a ladder of penalties per cut, the empty one included."""
+    """The exact least-squares segmentations for a range of penalties per cut, the empty one included."""
     n = len(x)
     sums = np.vstack([np.zeros(x.shape[1]), x.cumsum(axis=0)])
     penalties = np.square(x).sum() * np.geomspace(0.5, 0.02 / n, _RUNGS)
@@ -134,19 +175,20 @@ def _trace_back(previous: np.ndarray) -> tuple[int, ...]:
 
 
 class _Judge:
-    """The merit of an account of ``x``, as the module's docstring defines it."""
+    """The merit of a segmentation of ``x``, as the module's docstring defines it."""
 
     def __init__(self, x: np.ndarray, clock: np.ndarray, season: int | None) -> None:
         self.x = x
         self.total = np.square(x).sum(axis=0)
         self.clock = clock
         self.earlier = _predictors(clock, season)
+        self.follows = np.diff(clock, prepend=clock[0]) <= _LONG_GAP
         self.plain = self._unpredictable(x)
         self.shares = self.total / self.total.sum()
         self.price = _price(self.shares, len(x))
 
     def merit(self, cuts: tuple[int, ...], drifts: bool) -> float:
-        free = len(self.x) - len(cuts) - 1 - self.earlier.shape[1] - drifts
+        free = self.follows.sum() - len(cuts) - 1 - self.earlier.shape[1] - drifts
         left = self._unpredictable(self.residuals(cuts, drifts))
         gain = max(free, 0) * self.shares @ np.log(self.plain / left)
         return float(gain / self.price - len(cuts) - drifts * _DRIFT_COST)
@@ -156,7 +198,8 @@ class _Judge:
 
     def _unpredictable(self, residuals: np.ndarray) -> np.ndarray:
         """Each component's sum of squares after its own least-squares autoregression."""
-        past = np.pad(residuals.T, ((0, 0), (0, 1)))[:, self.earlier]
+        past = np.pad(residuals.T, ((0, 0), (0, 1)))[:, self.earlier] * self.follows[:, None]
+        residuals = residuals * self.follows[:, None]
         across = past.transpose(0, 2, 1)
         ridge = 1e-12 * self.total[:, None, None] * np.eye(past.shape[2])
         cross = across @ residuals.T[:, :, None]

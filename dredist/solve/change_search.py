@@ -14,6 +14,7 @@ from dredist.kernel.centers import place_centers, typical_distance
 from dredist.solve.change_points import (
     SHORTEST_SEGMENT,
     Segmentation,
+    allow_for_autocorrelation,
     principal_components,
     remove_drift,
     segment,
@@ -70,19 +71,20 @@ def search_series(
     season = find_season(bounded, clock, [*SHORT_SEASONS, *seasons])
     if season:
         x = _standardized(x - bounded + remove_season(bounded, clock, season), 1e-5)
-    tamed = _tamed(x)
-    line = segment(tamed, clock)
-    level = _standardized(x - tamed + remove_drift(tamed, clock, line.cuts)) if line.drifts else x
+    despiked = _despiked(x)
+    line = segment(despiked, clock)
+    level = _standardized(x - despiked + remove_drift(despiked, clock, line.cuts)) if line.drifts else x
     pairs = _pairs(level)
     increments = np.diff(x, axis=0) / np.diff(clock)[:, None]
     increments = _standardized(np.vstack([increments[:1], increments]))
-    looks = (pairs, 1), (pairs, _WIDE), (increments, 1)
-    views = [_look(points, width, clock, season, score, rng) for points, width in looks]
+    views = [_view(pairs, width, clock, season, score, rng) for width in (1, _WIDE)]
+    views = [replace(view, best=allow_for_autocorrelation(view.best, level, clock)) for view in views]
+    views.append(_view(increments, 1, clock, season, score, rng))
     view = max(views, key=lambda each: each.best.evidence)
     on_increments = view.points is increments
     if not on_increments:
-        cuts = view.best.cuts + _dwarfed(level, clock, view.best.cuts, score, rng)
-        view = replace(view, best=replace(view.best, cuts=_on_values(_tamed(level), tuple(sorted(cuts)))))
+        cuts = view.best.cuts + _hidden_cuts(level, clock, view.best.cuts, score, rng)
+        view = replace(view, best=replace(view.best, cuts=_on_values(_despiked(level), tuple(sorted(cuts)))))
     return _describe(view, season, on_increments=on_increments, drifts=line.drifts and not on_increments)
 
 
@@ -90,16 +92,16 @@ def _pairs(x: np.ndarray) -> np.ndarray:
     return np.hstack([np.vstack([x[:1], x[:-1]]), x])
 
 
-def _dwarfed(
+def _hidden_cuts(
     x: np.ndarray, clock: np.ndarray, cuts: tuple[int, ...], score: str, rng: np.random.Generator
 ) -> tuple[int, ...]:
     """Cuts that much larger changes hid: each segment that is narrow beside the whole is searched on its own scale."""
     more: list[int] = []
-    whole = np.linalg.norm(_tamed(x).std(axis=0))
+    whole = np.linalg.norm(_despiked(x).std(axis=0))
     for start, end in pairwise([0, *cuts, len(x)]):
         if end - start >= 8 * _SHORTEST and np.linalg.norm(x[start + 1 : end - 1].std(axis=0)) < whole / 3:
             points = _pairs(_standardized(x[start + 1 : end - 1]))
-            best = _look(points, _WIDE, clock[start + 1 : end - 1], None, score, rng).best
+            best = _view(points, _WIDE, clock[start + 1 : end - 1], None, score, rng).best
             # A second search is a second chance of a false alarm, so each cut must pay its price twice.
             more += [start + 1 + cut for cut in best.cuts if best.evidence > len(best.cuts)]
     return tuple(more)
@@ -130,7 +132,7 @@ def _standardized(x: np.ndarray, rounding: float | np.ndarray = 1e-9) -> np.ndar
     return np.clip(centred / np.where(spread > 0, spread, 1), -_FARTHEST, _FARTHEST)
 
 
-def _tamed(x: np.ndarray) -> np.ndarray:
+def _despiked(x: np.ndarray) -> np.ndarray:
     """``x`` with excursions of a step or two pulled in towards its running median. Steps stay sharp."""
     middle = np.column_stack([median_filter(column, 5, mode="mirror") for column in x.T])
     distances = np.linalg.norm(x - middle, axis=1, keepdims=True)
@@ -138,7 +140,7 @@ def _tamed(x: np.ndarray) -> np.ndarray:
     return middle + (x - middle) * np.minimum(1, limit / np.maximum(distances, 1e-100))
 
 
-def _look(
+def _view(
     points: np.ndarray,
     width: float,
     clock: np.ndarray,
@@ -151,7 +153,7 @@ def _look(
     features = principal_components(score.basis.design(points) @ score.root(score.basis.moments(points)))
     if not features.size:
         return _View(points, score, Segmentation())
-    return _View(points, score, segment(_tamed(features), clock, season=season, shortest=_SHORTEST))
+    return _View(points, score, segment(_despiked(features), clock, season=season, shortest=_SHORTEST))
 
 
 def _describe(view: _View, season: int | None, *, on_increments: bool, drifts: bool) -> Found:
@@ -180,8 +182,9 @@ def search_periods(
     season = find_season(leading, clock, [*SHORT_SEASONS, *seasons]) if leading.size else None
     if season:
         parts = [remove_season(part, clock, season) for part in parts]
-    features = np.hstack([_by_own_noise(_tamed(part)) for part in parts])
-    return segment(features, clock, season=season), season
+    features = np.hstack([_by_own_noise(_despiked(part)) for part in parts])
+    best = segment(features, clock, season=season)
+    return allow_for_autocorrelation(best, principal_components(features)[:, -1:], clock), season
 
 
 def _by_own_noise(part: np.ndarray) -> np.ndarray:

@@ -145,3 +145,23 @@ def test_errors_about_periods_name_the_arguments():
 def test_times_may_use_all_64_bits():
     ticks = np.arange(len(STEP), dtype=np.uint64) + np.uint64(2**63)
     assert dredist.changes(pd.DataFrame({"t": ticks, "x": STEP}), "t").change_points == [2**63 + 70]
+
+
+@pytest.mark.parametrize("change", [0.0, 1.0])
+def test_clocks_and_counters_make_no_change_at_an_outage(change):
+    table = events(change).sort_values("ts")
+    table["created"], table["serial"] = (table["ts"] - pd.Timestamp(0)).dt.total_seconds(), range(len(table))
+    table = table[~table["ts"].between("2024-01-15", "2024-01-29")].sample(frac=0.3, random_state=0)
+    result = dredist.changes(table, time="ts", every="1d")
+    assert result.change_points == ([pd.Timestamp("2024-02-10")] if change else [])
+    assert {"created", "serial"} <= set(result.summary()["left_out"])
+
+
+def test_a_gap_in_a_series_is_no_change_but_a_step_across_it_is():
+    noise = np.random.default_rng(0).normal(size=400)
+    table = pd.DataFrame({"t": pd.date_range("2024", periods=400), "walk": noise.cumsum(), "noise": noise})
+    table["epoch"], table["step"] = np.arange(400) * 86_400.5, noise + 3 * (table.index >= 200)
+    table = table.drop(range(100, 300))
+    assert dredist.changes(table[["t", "walk", "epoch"]], time="t").change_points == []
+    assert dredist.changes(table[["noise"]].reset_index(names="tick")).change_points == []
+    assert dredist.changes(table[["t", "step"]], time="t").change_points == [table["t"][300]]

@@ -10,7 +10,9 @@ from zoneinfo import available_timezones
 import numpy as np
 import pandas as pd
 
+from dredist.encoding.learn import select_columns
 from dredist.errors import InputError
+from dredist.jobs.changes.clocks import FOLLOWS_TIME, event_clocks
 from dredist.jobs.changes.result import FEWEST_STEPS, ChangesResult, Timeline
 from dredist.kernel.threads import single_threaded_blas
 from dredist.sketches.comparison import Comparison, compare
@@ -20,6 +22,7 @@ from dredist.sketches.summing import sketch_groups
 from dredist.solve.change_scores import ChangeScore, choose_window
 from dredist.solve.change_search import Found, search_periods
 from dredist.solve.seasons import calendar_seasons
+from dredist.tables.names import as_names
 from dredist.tables.periods import Periods
 from dredist.tables.table import Table
 from dredist.types import Names
@@ -39,6 +42,8 @@ def changes_by_period(
     zone = getattr(table.schema.field(time).type, "tz", None)
     clock_zone = zone if zone in available_timezones() else "UTC"
     periods = Periods(time, _spelled(every), clock_zone, option="`{}`", table=table.name)
+    clocks = event_clocks(table, time, select_columns([table], columns, exclude))
+    exclude = [*as_names(exclude), *clocks]
     basis = learn_basis(table, columns=columns, exclude=exclude, split=[time], sample=False, random_state=rng)
     groups = sketch_groups(table, basis, periods, reads=[time])
     timeless = groups.pop(None, None)
@@ -64,7 +69,8 @@ def changes_by_period(
             clock_zone, ambiguous=np.ones(len(labels), bool), nonexistent="shift_forward"
         )
     traces = pd.DataFrame({"rows": [sketch.rows for sketch in sketches]})
-    timeline = Timeline(table, score, "period", labels, traces, basis.names, basis.left_out, notes, compared)
+    left_out = {**basis.left_out, **dict.fromkeys(clocks, FOLLOWS_TIME)}
+    timeline = Timeline(table, score, "period", labels, traces, basis.names, left_out, notes, compared)
     return ChangesResult.of(found, timeline, causes)
 
 

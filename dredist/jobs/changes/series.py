@@ -13,6 +13,7 @@ from dredist.encoding.kinds import names_a_period
 from dredist.encoding.learn import select_columns
 from dredist.engine.sampling import take_rows
 from dredist.errors import InputError
+from dredist.jobs.changes.clocks import is_counter, is_linear_in
 from dredist.jobs.changes.result import FEWEST_STEPS, ChangesResult, Timeline
 from dredist.kernel.threads import single_threaded_blas
 from dredist.solve.change_search import Found, search_series
@@ -41,9 +42,8 @@ def changes_in_series(
     _check_size(table, len(names))
     wanted = names if time is None else [*names, time]
     data = take_rows(table, wanted, np.arange(table.rows), label="Reading").data
-    frame, left_out = _measurements(table, data.select(names), selection.wanted)
-    if time is not None:
-        frame.index = _times(table, time, decoded(data[time]))
+    times = None if time is None else _times(table, time, decoded(data[time]))
+    frame, left_out = _measurements(table, data.select(names), times, selection.wanted)
     frame, notes = _in_order(table, frame)
     clock, seasons = _clock(frame.index)
     x = frame.reset_index(drop=True).ffill().bfill().to_numpy()
@@ -71,7 +71,7 @@ def _require_steps(table: Table, steps: int) -> None:
 
 
 def _measurements(
-    table: Table, data: pa.Table, wanted: frozenset[str]
+    table: Table, data: pa.Table, times: pd.Index | None, wanted: frozenset[str]
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """The numeric columns, with NaN where a value is missing or infinite, and why the others are left out."""
     kept, left_out = {}, {}
@@ -83,7 +83,7 @@ def _measurements(
             left_out[name] = "holds times; name it as `time` to order the rows by it"
         elif np.isnan(values).all() or (words is not None and words.mean() > 0.1):
             left_out[name] = "does not hold numbers"
-        elif name not in wanted and data.num_columns > 1 and _is_counter_or_calendar(name, values):
+        elif name not in wanted and data.num_columns > 1 and _is_counter_or_calendar(name, values, times):
             left_out[name] = "a counter or a calendar field"
         else:
             kept[name] = values
@@ -93,13 +93,12 @@ def _measurements(
         raise InputError(
             f"{table.name} has no column of measurements among {listing(table.columns)}. {_USE_PERIODS}"
         )
-    return pd.DataFrame(kept), left_out
+    return pd.DataFrame(kept, index=times), left_out
 
 
-def _is_counter_or_calendar(name: str, values: np.ndarray) -> bool:
-    steps = np.diff(values)
-    whole = bool(np.all(values == np.round(values)))
-    return whole and (bool(steps[0] > 0 and np.all(steps == steps[0])) or names_a_period(name))
+def _is_counter_or_calendar(name: str, values: np.ndarray, times: pd.Index | None) -> bool:
+    is_calendar = names_a_period(name) and bool(np.all(values == np.round(values)))
+    return is_calendar or is_counter(values) or (times is not None and is_linear_in(values, times))
 
 
 def _times(table: Table, time: str, column: pa.Array) -> pd.Index:
