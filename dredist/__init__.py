@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dredist.api.loading import load
     from dredist.api.outliers import outliers
     from dredist.api.priors import class_priors
+    from dredist.api.reading import read
     from dredist.api.shift import shift
     from dredist.api.weights import importance_weights
     from dredist.jobs.dependence import mutual_information, rank_features
@@ -38,6 +39,7 @@ _HOMES = {
     "divergence": "jobs.divergence",
     "mutual_information": "jobs.dependence",
     "rank_features": "jobs.dependence",
+    "read": "api.reading",
     "source": "tables.source",
     "load": "api.loading",
     "ULSIF": "models.ulsif",
@@ -80,6 +82,7 @@ __all__ = [
     "mutual_information",
     "outliers",
     "rank_features",
+    "read",
     "shift",
     "sketch",
     "source",

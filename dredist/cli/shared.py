@@ -41,7 +41,8 @@ class Flags:
     split: Annotated[
         str | None, _flag("Rows before this are the reference; the rest are judged.", "WHEN")
     ] = None
-    format: Annotated[str | None, _flag("Text files are csv, jsonl, zeek or access.", "NAME")] = None
+    format: Annotated[str | None, _flag("Text files are csv, jsonl, log, zeek or access.", "NAME")] = None
+    field: Annotated[Names, _flag("Cut a column from each message of a log.", "NAME=REGEX")] = None
     separator: Annotated[str | None, _flag("Their field separator.", "CHAR")] = None
     decimal: Annotated[str | None, _flag("Their decimal mark.", "CHAR")] = None
     encoding: Annotated[str | None, _flag("Their character encoding.", "NAME")] = None
@@ -70,11 +71,15 @@ class Flags:
         kinds = [item.rpartition("=") for item in split_names(self.kind) or ()]
         if not all(name for name, _, _ in kinds):
             raise InputError("--kind takes a column and a kind, as in --kind port=category.")
+        fields = [item.partition("=") for item in self.field or ()]
+        if not all(name and pattern for name, _, pattern in fields):
+            raise InputError("--field takes a name and a pattern, as in --field block='blk_-?\\d+'.")
         filters = [text for text in (self.where, where) if text]
         return source(
             path,
             where=f"({filters[0]}) and ({filters[1]})" if len(filters) > 1 else next(iter(filters), None),
             kinds={name: kind for name, _, kind in kinds},
+            fields={name: pattern for name, _, pattern in fields},
             **{name: getattr(self, name) for name in _TEXT},
         )
 
@@ -130,7 +135,7 @@ class Flags:
 
 _TEXT = ("format", "separator", "decimal", "encoding", "header", "date_order", "on_bad_rows")
 OUTPUT = ("out", "overwrite")
-READING = ("where", *_TEXT)
+READING = ("where", "field", *_TEXT)
 CHOOSING = ("columns", "exclude", "kind", "seed")
 SIDES = ("reference_where", "data_where", "time", "split")
 RUNNING = ("scheduler", "workers", "json")

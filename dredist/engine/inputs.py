@@ -10,9 +10,10 @@ from dredist.encoding.encoder import KINDS
 from dredist.engine.collections import as_partitions, frame_of, with_frame
 from dredist.engine.passes import map_blocks, map_items
 from dredist.engine.spreading import spread
+from dredist.engine.templates import sharing_templates, with_templates
 from dredist.errors import InputError
 from dredist.tables.conditions import Combination, Comparison, Condition
-from dredist.tables.names import require_name
+from dredist.tables.names import find_name, require_name
 from dredist.tables.opening import as_table
 from dredist.tables.source import Source
 from dredist.tables.table import Block, Part, Table
@@ -28,10 +29,15 @@ def open_table(data: Any, role: str = "the data", *, names: Sequence[str] | None
     table = as_table(as_partitions(source.data, role, names), role, source.text, map_items, names)
     if table.rows == 0 or len(table.schema) == 0:
         raise InputError(f"{table.name} has no rows, so there is nothing to analyse.")
+    for name, _ in source.text.fields:
+        if find_name(name, table.columns) is None:
+            raise InputError(
+                f"--field {name} cuts text files, and {table.name} is none. Add the column yourself."
+            )
     for name, kind in source.kinds.items():
         if kind not in KINDS:
             raise InputError(f"{kind!r} is not a kind for column {name!r}. Use one of: {', '.join(KINDS)}.")
-    table = replace(spread(table), kinds={**table.kinds, **source.kinds})
+    table = replace(with_templates(spread(table)), kinds={**table.kinds, **source.kinds})
     if (
         (frame := frame_of(table)) is not None
         and not frame.known_divisions
@@ -57,7 +63,7 @@ def open_tables(**sources: Any) -> list[Table]:
     if tables[0].nameless and (named := next((table for table in tables if not table.nameless), None)):
         role, data = next(iter(sources.items()))
         tables[0] = open_table(data, f"the {role}", names=named.columns)
-    return tables
+    return sharing_templates(tables)
 
 
 def filtered(table: Table, condition: Condition, wording: str) -> Table:

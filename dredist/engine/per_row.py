@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ from dredist.tables.table import Block, Run, Table
 from dredist.tables.values import decoded
 
 Outputs = Mapping[str, np.ndarray]
+LazyFrame: TypeAlias = Any
+"""A Dask DataFrame, whose class only the engine may import."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,6 +191,24 @@ def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> Any:
         divisions = [*(block.offset for block in table.blocks), table.rows - 1]
     tasks = block_tasks(table, _block_frame, (replace(job, tally=None), written, meta), "scores")
     return dd.from_delayed(tasks, meta=meta, divisions=divisions, verify_meta=False, prefix="dredist-scores")
+
+
+def table_frame(table: Table) -> LazyFrame:
+    """The table's own rows, with a partition for each block."""
+    import dask.dataframe as dd
+
+    meta = _to_pandas(table.schema.empty_table())
+    tasks = block_tasks(table, _rows_frame, meta, "read")
+    is_indexed = all(block.rows for block in table.blocks)
+    divisions = [*(block.offset for block in table.blocks), table.rows - 1] if is_indexed else None
+    return dd.from_delayed(tasks, meta=meta, divisions=divisions, verify_meta=False, prefix="dredist-read")
+
+
+def _rows_frame(block: Block, meta: pd.DataFrame) -> pd.DataFrame:
+    names = block.schema.names
+    tables = [pa.table(list(map(decoded, run.data.columns)), names=names) for run in block.runs(names)]
+    frame = _to_pandas(stack(tables)) if tables else meta
+    return frame.set_axis(pd.RangeIndex(block.offset, block.offset + block.rows))
 
 
 def _block_frame(block: Block, context: tuple[RowMap, Partitions | None, pd.DataFrame]) -> pd.DataFrame:

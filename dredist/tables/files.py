@@ -176,6 +176,12 @@ def _is_hidden(relative: str) -> bool:
     return not parts[-1] or any(p.startswith(".") or (p.startswith("_") and "=" not in p) for p in parts)
 
 
+def rotated_log(path: str) -> str:
+    """The path that a log had before it was rotated: app.log for app.log.2.gz."""
+    match = _ROTATED.fullmatch(path)
+    return match["log"] if match else path
+
+
 def _in_order(names: Collection[str]) -> list[str]:
     """Natural order, except that a rotated log's files come oldest first: app.log.2.gz, app.log.1, app.log."""
     present = set(names)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from dredist.tables.formats.logs.fields import compile_fields
 from dredist.tables.formats.text.options import TextOptions
 
 
@@ -24,6 +25,7 @@ def source(
     *,
     where: str | None = None,
     kinds: Mapping[str, str] | None = None,
+    fields: Mapping[str, str] | None = None,
     format: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
@@ -42,6 +44,9 @@ def source(
         Use only the rows that pass, such as ``"status >= 500 and host != 'test'"``.
     kinds
         Override a column's encoding: number, category, text, ip, time or length.
+    fields
+        Columns to cut from each message of a log, such as ``{"block": r"blk_-?\\d+"}``. The value is the
+        pattern's first group, or the whole match if it has none. Patterns follow RE2.
     format, separator, decimal, encoding, header, date_order
         For text files, in place of what is detected.
     on_bad_rows
@@ -49,6 +54,6 @@ def source(
     """
     text = TextOptions(
         format=format, separator=separator, decimal=decimal, encoding=encoding, header=header,
-        date_order=date_order, on_bad_rows=on_bad_rows,
+        date_order=date_order, on_bad_rows=on_bad_rows, fields=compile_fields(fields),
     )  # fmt: skip
     return Source(data, where, {str(name): kind for name, kind in (kinds or {}).items()}, text)

@@ -17,6 +17,9 @@ from dredist.tables.piece import Piece
 from dredist.tables.schema import conform
 from dredist.tables.sizes import BATCH_BYTES, bounded, most_bytes
 from dredist.tables.some_rows import SomeRows
+from dredist.tables.templates.forms import FORM_COLUMN, FormCounts, is_raw_log
+from dredist.tables.templates.frozen import Templates
+from dredist.tables.templates.selection import by_pattern
 from dredist.tables.values import decoded
 
 if TYPE_CHECKING:
@@ -99,6 +102,8 @@ class Block:
     offset: int
     schema: pa.Schema
     condition: Condition | None = None
+    templates: Templates | None = None
+    """A raw log's, which take the place of its lines' forms."""
 
     @property
     def rows(self) -> int:
@@ -143,6 +148,9 @@ class Block:
         held = {name: find_name(name, own_names) for name in needed}
         to_read = list(dict.fromkeys(filter(None, held.values()))) or list(own_names)[:1]
         types = self._types(needed)
+        condition = (
+            by_pattern(self.condition) if self.condition and is_raw_log(self.schema) else self.condition
+        )
         position = part.piece.start
         places = part.piece.source_rows() if isinstance(part.piece, SomeRows) else None
         for raw in chain.from_iterable(map(bounded, part.piece.read(to_read))):
@@ -152,16 +160,22 @@ class Block:
             ]
             data = pa.RecordBatch.from_arrays(arrays, names=needed) if needed else raw.select([])
             positions: np.ndarray | range = range(position, position + len(raw))
-            if self.condition:
-                passed = self.condition.mask(data)
+            if condition:
+                passed = condition.mask(data)
                 data, positions = data.filter(passed), position + np.flatnonzero(passed)
             if places is not None:
                 positions = places[np.asarray(positions, np.int64) - part.piece.start]
             position += len(raw)
             if len(data):
-                yield data.select(list(columns)), positions
+                yield self._with_templates(data.select(list(columns))), positions
         if position - part.piece.start != part.piece.rows:
             raise InputError(f"{part.piece.source} changed while it was being read. Run the job again.")
+
+    def _with_templates(self, data: pa.RecordBatch) -> pa.RecordBatch:
+        for place, name in enumerate(data.schema.names):
+            if self.templates and name == FORM_COLUMN:
+                data = data.set_column(place, name, self.templates.of_forms(data.column(place)))
+        return data
 
     def _types(self, columns: Sequence[str]) -> dict[str, pa.DataType]:
         types = dict(zip(self.schema.names, self.schema.types, strict=True))
@@ -198,6 +212,9 @@ class Table:
     """The column that ``--split`` cut on."""
     kinds: Mapping[str, str] = field(default_factory=dict)
     """The user's choice of encoding, by column."""
+    forms: FormCounts | None = None
+    """A raw log's masked lines, before any filter."""
+    templates: Templates | None = None
     notes: tuple[str, ...] = ()
     bad_rows: int = 0
     set_aside: Callable[[], Iterator[dict[str, Any]]] | None = None
@@ -219,7 +236,7 @@ class Table:
     @property
     def token(self) -> str:
         """Differs whenever the rows, or the way they are cut into blocks, may differ."""
-        digest = hashlib.sha256(repr((self.columns, sorted(self.kinds.items()))).encode())
+        digest = hashlib.sha256(repr((self.columns, sorted(self.kinds.items()), self.templates)).encode())
         for block in self.blocks:
             digest.update(repr([block.condition, *((p.piece.token, p.rows) for p in block.parts)]).encode())
         return digest.hexdigest()
@@ -232,7 +249,7 @@ class Table:
             groups = [[part] for part in parts]
         offsets = np.cumsum([0, *(sum(part.rows for part in group) for group in groups)])
         blocks = [
-            Block(tuple(group), index, int(offsets[index]), self.schema, condition)
+            Block(tuple(group), index, int(offsets[index]), self.schema, condition, self.templates)
             for index, group in enumerate(groups)
         ]
         return replace(self, blocks=blocks)

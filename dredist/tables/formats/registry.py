@@ -7,7 +7,7 @@ a module-level ``FORMATS`` tuple. No other file needs to change.
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -60,6 +60,10 @@ class Format:
     def layout(self, head: Head) -> Layout:
         """All that ``parser`` needs to read any stretch of the file. ``head.layout`` is the start."""
         return head.layout
+
+    def reconcile(self, files: Sequence[File], layouts: Sequence[Layout]) -> Sequence[Layout]:
+        """The layouts of one table's files of this format, after each has learnt what the others show."""
+        return layouts
 
     def parser(self, layout: Layout) -> Parser:
         raise NotImplementedError

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from dredist.tables.formats.registry import Format
@@ -30,6 +31,8 @@ from dredist.tables.formats.text.layout import (
 )
 from dredist.tables.formats.text.stream import to_utf8
 from dredist.tables.schema import MAX_COLUMNS, MAX_NESTING
+from dredist.tables.strings import Strings, scattered
+from dredist.tables.values import as_text
 from dredist.tables.values.spelling import tidy_name
 
 _PART_BYTES = 2**17
@@ -88,6 +91,27 @@ class JsonParser(Parser):
             raise Unreadable(line + count_lines(data) - 1, TOO_MANY_FIELDS)
         chunk.lines += line
         return chunk
+
+
+def object_columns(texts: pa.StringArray) -> dict[str, pa.Array]:
+    """The fields of the strings that start with a JSON object, and null for the others."""
+    first_lines = pc.list_element(pc.split_pattern(texts, "\n", max_splits=1), 0)
+    data = Strings.of(pc.binary_join_element_wise(first_lines, "\n", "")).to_bytes()
+    parser, chunks, done = JsonParser(Layout()), [], 0
+    while data:
+        window = Window(data, len(data), at_end=True)
+        taken, used = parser.take(window)
+        chunks += [(chunk.table, chunk.lines + done) for chunk in taken]
+        data, done = data[used:], done + window.lines_before(used)
+    columns = {}
+    for name in dict.fromkeys(name for table, _ in chunks for name in table.column_names):
+        held = [(table[name].combine_chunks(), rows) for table, rows in chunks if name in table.column_names]
+        held = [(array, rows) for array, rows in held if array.null_count < len(array)]
+        if held:
+            is_alike = len({array.type for array, _ in held}) == 1
+            values = pa.concat_arrays([array if is_alike else as_text(array) for array, _ in held])
+            columns[name] = scattered(values, np.concatenate([rows for _, rows in held]), len(texts))
+    return columns
 
 
 def _is_sparse(data: bytes) -> bool:

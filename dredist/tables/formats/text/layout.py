@@ -45,6 +45,8 @@ class Layout:
     """Columns that exist only if they hold a value."""
     addresses: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    fields: tuple[tuple[str, str], ...] = ()
+    """The user's own columns, each with the pattern that cuts it out."""
     details: Hashable = None
     """Whatever else the format's parser needs. Its ``repr`` must be the same in every process."""
 

@@ -31,6 +31,8 @@ class TextOptions:
     """``dmy`` or ``mdy``, for dates such as 01/02/2024."""
     on_bad_rows: str = "stop"
     """``stop`` at a malformed line, or ``skip`` it and set it aside."""
+    fields: tuple[tuple[str, str], ...] = ()
+    """Columns to cut from each message, as ``compile_fields`` gives them."""
     reading_version: int = READING_VERSION
     """Set from a stored model, never by the user."""
 

@@ -65,7 +65,8 @@ def _without_separator(name: str, lines: list[str], top: int, found: dict[str, l
             return mark
     if whole and len(whole[0].split()) > 5 and not is_one_value:
         raise InputError(
-            f"{name} is not CSV, JSON Lines, a Zeek log or an access log: it starts with "
-            f"{shorten(whole[0])}. If it is a table, give --separator, and --header if it has one."
+            f"{name} is not CSV or JSON Lines: it starts with "
+            f"{shorten(whole[0])}. If it is a log, give --format log. "
+            "If it is a table, give --separator, and --header if it has one."
         )
     return NO_SEPARATOR

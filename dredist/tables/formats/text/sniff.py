@@ -52,7 +52,7 @@ def sniff(file: File, options: TextOptions) -> Layout | None:
         return None
     allowed = [each for each in formats() if options.format in (None, *each.flags)]
     format = next((each for each in allowed if each.recognises(head)), allowed[-1])
-    return replace(format.layout(head), format=format.name)
+    return replace(format.layout(head), format=format.name, fields=options.fields)
 
 
 def _refuse_other_formats(name: str, head: bytes, options: TextOptions) -> None:
@@ -81,5 +81,5 @@ def _refuse_binary(name: str, head: bytes) -> None:
     if controls > max(1, len(head) / 50) or starts_with_nul:
         raise InputError(
             f"{name} is a binary file of no known format. dredist reads Parquet, Arrow, Zarr, CSV, "
-            "JSON Lines, Zeek logs and access logs. If it is text, name its --encoding."
+            "JSON and text logs. If it is text, name its --encoding."
         )

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from dredist.tables.files import File
+from dredist.tables.formats.logs.fields import WithFields
 from dredist.tables.formats.registry import format_named
 from dredist.tables.formats.text.layout import (
     LINE_TOO_LONG,
@@ -49,7 +50,8 @@ class Span:
         return f"{self.file.token}|{self.start}|{self.stop}|{layout}"
 
     def parser(self) -> Parser:
-        return format_named(self.layout.format).parser(self.layout)
+        parser = format_named(self.layout.format).parser(self.layout)
+        return WithFields(parser, self.layout) if self.layout.fields else parser
 
     def aligned(self) -> Span:
         """Move the start to what seems to be a record. The survey checks that against the span before."""

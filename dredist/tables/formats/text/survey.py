@@ -46,6 +46,7 @@ class FileScan:
 def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> Survey:
     """Read every row once, to count the rows and settle the type of each column."""
     layouts = _map(mapper, partial(sniff, options=options), files, [0] * len(files))
+    _reconcile(files, layouts)
     spans = [
         span for file, layout in zip(files, layouts, strict=True) if layout for span in cut(file, layout)
     ]
@@ -61,6 +62,14 @@ def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> 
         raise InputError(f"No line can be read. {_describe(found, line)} Check --format and --separator.")
     set_aside = partial(_bad_lines, [(found.span, line) for found, line in damaged]) if damaged else None
     return Survey(pieces, notes, sum(found.bad_rows for found, _ in damaged), set_aside)
+
+
+def _reconcile(files: Sequence[File], layouts: list[Layout | None]) -> None:
+    for name in {layout.format for layout in layouts if layout}:
+        own = {at: layout for at, layout in enumerate(layouts) if layout and layout.format == name}
+        agreed = format_named(name).reconcile([files[at] for at in own], list(own.values()))
+        for at, layout in zip(own, agreed, strict=True):
+            layouts[at] = layout
 
 
 def _map(

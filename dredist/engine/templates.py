@@ -1,0 +1,69 @@
+"""The pass that learns a raw log's templates, and the ways in which tables come to share them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import pyarrow as pa
+
+from dredist.engine.passes import reduce_blocks
+from dredist.tables.names import find_name
+from dredist.tables.table import Block, Table
+from dredist.tables.templates.forms import FORM_COLUMN, MAX_FORMS, FormCounts, is_raw_log
+from dredist.tables.templates.frozen import MAX_TEMPLATES, Templates
+
+_BOUND_MET = (
+    f"The log has more kinds of line than are kept ({MAX_FORMS:,} masked forms, {MAX_TEMPLATES:,} templates). "
+    "The rarest keep their own masked form as their template."
+)
+
+
+def with_templates(table: Table) -> Table:
+    """A raw log with the templates of its own lines. Any other table, or one that has them, is unchanged."""
+    if table.forms is not None or not table.rows or not is_raw_log(table.schema):
+        return table
+    forms = reduce_blocks(table, _count_forms, None, label="Learning templates")
+    return _using(replace(table, forms=forms), Templates.learn(forms))
+
+
+def sharing_templates(tables: Sequence[Table]) -> list[Table]:
+    """Raw logs that are compared get one set of templates, learnt from them all, and the same columns."""
+    logs = [table for table in tables if table.forms is not None]
+    if len(logs) < 2:
+        return list(tables)
+    templates = Templates.learn(reduce(FormCounts.__add__, [log.forms for log in logs if log.forms]))
+    fields = [about for log in logs for about in log.schema]
+    return [_using(_with_columns(table, fields), templates) if table.forms else table for table in tables]
+
+
+def under_templates(table: Table, frozen: Sequence[str], names: Sequence[str]) -> Table:
+    """A raw log under a model's templates, with new ones for the lines that fit none, and with its columns."""
+    table = with_templates(table)
+    if table.forms is None or not frozen:
+        return table
+    fields = [pa.field(name, pa.null()) for name in names]
+    return _using(_with_columns(table, fields), Templates(tuple(frozen)).extended(table.forms))
+
+
+def _count_forms(block: Block, _: None) -> FormCounts:
+    counts = FormCounts.of(pa.nulls(0, pa.string()))
+    for batch in replace(block, templates=None).batches([FORM_COLUMN]):
+        counts += FormCounts.of(batch.data.column(0))
+    return counts
+
+
+def _with_columns(table: Table, fields: Sequence[pa.Field]) -> Table:
+    """A key that no line of this log has is missing in each of them, as it is in the other log's other lines."""
+    schema = table.schema
+    for about in fields:
+        if find_name(about.name, schema.names) is None:
+            schema = schema.append(about)
+    return replace(table, schema=schema)
+
+
+def _using(table: Table, templates: Templates) -> Table:
+    notes = [note for note in table.notes if note != _BOUND_MET] + [_BOUND_MET] * templates.is_cut
+    blocks = [replace(block, schema=table.schema, templates=templates) for block in table.blocks]
+    return replace(table, blocks=blocks, templates=templates, notes=tuple(notes))

@@ -1,0 +1,231 @@
+"""The loops that cut up log lines. Strings are Arrow's: bytes, and the bounds between them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dredist.kernel.compiling import compiled
+
+LONGEST_SHAPE = 400
+_LONGEST_KEY = 40
+NO_TIME = np.iinfo(np.int64).min
+TIME_PARTS = (
+    "year",
+    "month",
+    "day",
+    "hour",
+    "minute",
+    "second",
+    "fraction",
+    "zone_hour",
+    "zone_minute",
+    "epoch",
+)
+"""A time's recipe has a start and a length for each of these, and then the ``TIME_CONSTANTS``."""
+TIME_CONSTANTS = ("has_time", "month", "half_of_day", "zone_sign", "zone_minutes")
+_CONSTANTS_AT = 2 * len(TIME_PARTS)
+_SECOND, _DAY = 1_000_000, 86_400_000_000
+
+
+def _among(characters: bytes) -> np.ndarray:
+    return np.isin(np.arange(256), list(characters))
+
+
+_DIGITS, _LETTERS = b"0123456789", bytes([*range(65, 91), *range(97, 123)])
+_IS_DIGIT, _IS_HEX = _among(_DIGITS), _among(_DIGITS + b"abcdefABCDEF")
+_IS_LETTER, _IS_ALPHANUMERIC = _among(_LETTERS + b"_"), _among(_DIGITS + _LETTERS + b"_")
+_IS_IN_KEY, _IS_BEFORE_KEY = _among(_DIGITS + _LETTERS + b"_.-"), _among(b" \t([{,;'\"|\x1d")
+_ENDS_VALUE = _among(bytes(range(33)) + b")]}'\"")
+_SHAPE_OF = np.arange(256, dtype=np.uint8)
+_SHAPE_OF[list(_DIGITS)], _SHAPE_OF[128:] = ord("9"), ord("x")
+
+
+@compiled
+def line_shapes(
+    data: np.ndarray, starts: np.ndarray, ends: np.ndarray, words: int, out: np.ndarray, bounds: np.ndarray
+) -> None:
+    """The first words of each line, with 9 for each digit and x for each byte of a hash or beyond ASCII."""
+    to = 0
+    for row in range(len(starts)):
+        bounds[row] = to
+        left, run, digits, was_space = words, 0, 0, True
+        for at in range(starts[row], min(ends[row], starts[row] + LONGEST_SHAPE)):
+            byte = data[at]
+            if _IS_HEX[byte]:
+                run, digits = run + 1, digits + (byte < 58)
+            else:
+                if run >= 4 and 0 < digits < run and not _IS_LETTER[byte]:
+                    for back in range(to - run, to):
+                        out[back] = 120
+                run, digits = 0, 0
+            left -= was_space and byte > 32
+            if byte == 10 or left < 0:
+                break
+            was_space = byte <= 32
+            out[to] = _SHAPE_OF[byte]
+            to += 1
+    bounds[-1] = to
+
+
+@compiled
+def cut_out(
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    codes: np.ndarray,
+    spans: np.ndarray,
+    out: np.ndarray,
+    bounds: np.ndarray,
+) -> None:
+    """Join each row's ``spans[codes[row]]`` with spaces. A span that stops at -1 runs to the row's end."""
+    to = 0
+    for row in range(len(starts)):
+        bounds[row] = to
+        for piece in range(spans.shape[1]):
+            first, stop = starts[row] + spans[codes[row], piece, 0], spans[codes[row], piece, 1]
+            stop = ends[row] if stop < 0 else starts[row] + stop
+            while stop > first and data[stop - 1] <= 32:
+                stop -= 1
+            while first < stop and data[first] <= 32:
+                first += 1
+            if stop > first and to > bounds[row]:
+                out[to] = 32
+                to += 1
+            for step in range(stop - first):
+                out[np.uint64(to + step)] = data[np.uint64(first + step)]
+            to += max(stop - first, 0)
+    bounds[-1] = to
+
+
+@compiled
+def _days(year: int, month: int, day: int) -> int:
+    """Days since 1970, counting years from March so that the leap day comes last."""
+    year -= month <= 2
+    day_of_year = (153 * (month + (-3 if month > 2 else 9)) + 2) // 5 + day - 1
+    return year * 365 + year // 4 - year // 100 + year // 400 + day_of_year - 719_468
+
+
+@compiled
+def read_times(
+    data: np.ndarray,
+    starts: np.ndarray,
+    codes: np.ndarray,
+    recipes: np.ndarray,
+    latest: int,
+    latest_year: int,
+    out: np.ndarray,
+) -> None:
+    """Microseconds since 1970, or ``NO_TIME``. A missing year or date is the last that is not after ``latest``."""
+    parts = np.zeros(_CONSTANTS_AT // 2, np.int64)
+    for row in range(len(starts)):
+        code = codes[row]
+        out[row] = NO_TIME
+        if not recipes[code, _CONSTANTS_AT]:
+            continue
+        for part in range(len(parts)):
+            value, first = 0, starts[row] + recipes[code, 2 * part]
+            for at in range(first, first + recipes[code, 2 * part + 1]):
+                value = value * 10 + data[at] - 48
+            parts[part] = value
+        year, month, day, hour = parts[0], parts[1] + recipes[code, _CONSTANTS_AT + 1], parts[2], parts[3]
+        fraction = parts[6]
+        for _ in range(6 - recipes[code, 13]):
+            fraction *= 10
+        if recipes[code, 19]:
+            out[row] = parts[9] * _SECOND + fraction
+            continue
+        if hour > 23 or parts[4] > 59 or parts[5] > 60:
+            continue
+        if recipes[code, _CONSTANTS_AT + 2]:
+            hour = hour % 12 + 12 * (recipes[code, _CONSTANTS_AT + 2] - 1)
+        zone = (
+            recipes[code, _CONSTANTS_AT + 3] * (parts[7] * 60 + parts[8]) + recipes[code, _CONSTANTS_AT + 4]
+        )
+        clock = ((hour * 60 + parts[4] - zone) * 60 + parts[5]) * _SECOND + fraction
+        if not recipes[code, 5]:
+            out[row] = latest - (latest - clock) % _DAY
+        elif 1 <= month <= 12 and 1 <= day <= 31:
+            if recipes[code, 1] == 2:
+                year += 2000 if year < 69 else 1900
+            elif not recipes[code, 1]:
+                year = latest_year - (_days(latest_year, month, day) * _DAY + clock > latest)
+            days = _days(year, month, day)
+            is_real = day <= 28 or days < _days(year + month // 12, month % 12 + 1, 1)
+            if (is_real and year > 0) or (not recipes[code, 1] and day == 29):
+                out[row] = days * _DAY + clock
+
+
+@compiled
+def first_addresses(data: np.ndarray, bounds: np.ndarray, spans: np.ndarray) -> None:
+    """Where each string's first line has its first IPv4 or IPv6 address, from the string's start."""
+    for row in range(len(bounds) - 1):
+        at, stop = np.int64(bounds[row]), np.int64(bounds[row + 1])
+        while at < stop and data[at] != 10:
+            byte = data[at]
+            at += 1
+            if byte != 46 and byte != 58:
+                continue
+            # Each dot or colon is tried as the first of an address.
+            first, lowest = at - 1, max(np.int64(bounds[row]), at - 6)
+            while first > lowest and _IS_HEX[data[first - 1]]:
+                first -= 1
+            if first > bounds[row] and (_IS_ALPHANUMERIC[data[first - 1]] or data[first - 1] == byte):
+                continue
+            end, marks, size, value, doubled, digits, is_sound = first, 0, 0, 0, False, 0, True
+            while end < stop and is_sound:
+                is_last = end + 1 == stop or not (_IS_HEX[data[end + 1]] or data[end + 1] == 58)
+                if data[end] == byte and not (is_last and data[end - 1] != 58):
+                    doubled |= size == 0 and marks > 0
+                    is_sound = marks < 8 and (size > 0 or byte == 58)
+                    marks, size, value = marks + 1, 0, 0
+                elif _IS_DIGIT[data[end]] or (byte == 58 and _IS_HEX[data[end]]):
+                    size, value, digits = size + 1, value * 10 + data[end] - 48, digits + (data[end] < 58)
+                    is_sound = size <= 4 if byte == 58 else size <= 3 and value <= 255
+                else:
+                    break
+                end += 1
+            goes_on = end < stop and (
+                _IS_ALPHANUMERIC[data[end]]
+                or (data[end] == 46 and end + 1 < stop and _IS_DIGIT[data[end + 1]])
+            )
+            is_whole = marks == 3 and size > 0 if byte == 46 else doubled or marks == 7
+            if is_sound and is_whole and digits and not goes_on:
+                spans[row, 0, 0], spans[row, 0, 1] = first - bounds[row], end - bounds[row]
+                break
+
+
+@compiled
+def find_pairs(data: np.ndarray, bounds: np.ndarray, found: np.ndarray) -> int:
+    """Each ``key=value`` in the first lines: its row, and where its key and its value start and end."""
+    count = 0
+    for row in range(len(bounds) - 1):
+        at, stop = np.int64(bounds[row]), np.int64(bounds[row + 1])
+        while at < stop and data[at] != 10:
+            at += 1
+            if data[at - 1] != 61:
+                continue
+            key, lowest = at - 1, max(np.int64(bounds[row]), at - 1 - _LONGEST_KEY)
+            while key > lowest and _IS_IN_KEY[data[key - 1]]:
+                key -= 1
+            if not _IS_LETTER[data[key]] or (key > bounds[row] and not _IS_BEFORE_KEY[data[key - 1]]):
+                continue
+            first, end, depth = at, at, 0
+            if at < stop and (data[at] == 34 or data[at] == 39):
+                first, end = at + 1, at + 1
+                while end < stop and data[end] != data[at] and data[end] != 10:
+                    depth |= data[end] == 61 and data[at] == 39
+                    end += 1 + (data[end] == 92)
+                if depth:  # Single quotes around more pairs, as auditd writes them.
+                    continue
+                end = min(end, stop)
+            else:
+                while end < stop and data[end] > 32 and (depth or not _ENDS_VALUE[data[end]]):
+                    folded = data[end] | 32
+                    depth += np.int64(data[end] == 40 or folded == 123) - (data[end] == 41 or folded == 125)
+                    end += 1
+                while end > first and (data[end - 1] == 44 or data[end - 1] == 59):
+                    end -= 1
+            found[count, 0], found[count, 1], found[count, 2] = row, key, at - 1
+            found[count, 3], found[count, 4] = first, end
+            count, at = count + 1, end
+    return count

@@ -1,0 +1,125 @@
+"""The headers of many lines at once: each distinct shape is parsed once, and compiled loops do the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dredist.tables.formats.logs.headers import MOST_WORDS, Header, Span, Style, parse_header
+from dredist.tables.strings import Strings
+from dredist.types import Integers, Mask
+
+TIME = pa.timestamp("us", "UTC")
+
+
+class Calendar(NamedTuple):
+    """What completes the times that a log writes in part."""
+
+    order: str = ""
+    """``dmy``, ``mdy`` or ``ymd``, for dates in which any number could be the day."""
+    latest: int = 0
+    """In microseconds since 1970. A missing year or date is the last one that is not after this."""
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Stretches of some bytes, each with the header that it starts with."""
+
+    data: Integers
+    starts: Integers
+    ends: Integers
+    codes: Integers
+    """Each line's position in ``shapes`` and ``headers``."""
+    shapes: list[str]
+    headers: list[Header]
+
+    @classmethod
+    def parse(
+        cls, text: Strings, style: Style, words: int = MOST_WORDS, expected: frozenset[str] = frozenset()
+    ) -> Lines:
+        """Look at so many words of each line, and further in the lines that lack an ``expected`` part."""
+        starts, ends = text.bounds[:-1].astype(np.int64), text.bounds[1:].astype(np.int64)
+        codes, shapes = _shapes(text.data, starts, ends, words)
+        headers = [parse_header(shape, style) for shape in shapes]
+        is_short = [
+            not (expected <= header.parts or is_indented(shape)) and len(shape.split()) >= words
+            for shape, header in zip(shapes, headers, strict=True)
+        ]
+        if words < MOST_WORDS and any(is_short):
+            again = np.flatnonzero(np.array(is_short)[codes])
+            more_codes, more = _shapes(text.data, starts[again], ends[again], MOST_WORDS)
+            codes[again] = more_codes + len(shapes)
+            shapes, headers = shapes + more, headers + [parse_header(shape, style) for shape in more]
+        return cls(text.data, starts, ends, codes, shapes, headers)
+
+    def where(self, test: Callable[[str, Header], object]) -> Mask:
+        passed = [bool(test(shape, header)) for shape, header in zip(self.shapes, self.headers, strict=True)]
+        return np.array(passed, bool)[self.codes]
+
+    def joined(self, first: Integers, last: Integers) -> Lines:
+        """Records, each from its first line to its last."""
+        return Lines(
+            self.data, self.starts[first], self.ends[last], self.codes[first], self.shapes, self.headers
+        )
+
+    def used_headers(self) -> list[Header]:
+        return [self.headers[code] for code in np.flatnonzero(np.bincount(self.codes))]
+
+    def times(self, calendar: Calendar) -> pa.TimestampArray:
+        from dredist.kernel.lines import NO_TIME, TIME_CONSTANTS, TIME_PARTS, read_times
+
+        recipes = np.zeros((len(self.headers), 2 * len(TIME_PARTS) + len(TIME_CONSTANTS)), np.int64)
+        for recipe, header in zip(recipes, self.headers, strict=True):
+            if header.stamp:
+                recipe[:] = header.stamp.recipe(calendar.order)
+        out = np.empty(len(self.starts), np.int64)
+        read_times(
+            self.data, self.starts, self.codes, recipes, calendar.latest, year_of(calendar.latest), out
+        )
+        return pa.array(out, mask=out == NO_TIME).cast(TIME)
+
+    def part(self, name: str) -> pa.StringArray:
+        return self._cut([[header.spans.get(name, (0, 0))] for header in self.headers]).to_arrow_or_null()
+
+    def messages(self) -> pa.StringArray:
+        most = max(len(header.leftovers) for header in self.headers)
+        spans = [[*h.leftovers, *[(0, 0)] * (most - len(h.leftovers)), (h.end, -1)] for h in self.headers]
+        return self._cut(spans).to_arrow()
+
+    def _cut(self, spans: list[list[Span]]) -> Strings:
+        return cut(self.data, self.starts, self.ends, self.codes, np.array(spans, np.int64))
+
+
+def cut(data: Integers, starts: Integers, ends: Integers, codes: Integers, spans: Integers) -> Strings:
+    """For each row, the text in ``spans[codes[row]]``, counted from the row's start."""
+    from dredist.kernel.lines import cut_out
+
+    if spans[..., 1].min(initial=0) < 0:
+        room = int((ends - starts).sum()) + spans.shape[1] * len(starts)
+    else:
+        room = int((spans[..., 1] - spans[..., 0] + 1).sum(axis=1)[codes].sum())
+    out = Strings.empty(len(starts), room)
+    cut_out(data, starts, ends, codes, spans, *out)
+    return out
+
+
+def _shapes(data: Integers, starts: Integers, ends: Integers, words: int) -> tuple[Integers, list[str]]:
+    from dredist.kernel.lines import LONGEST_SHAPE, line_shapes
+
+    out = Strings.empty(len(starts), int(np.minimum(ends - starts, LONGEST_SHAPE).sum()))
+    line_shapes(data, starts, ends, words, *out)
+    coded = out.to_arrow().dictionary_encode()
+    return coded.indices.to_numpy().astype(np.int64), coded.dictionary.to_pylist()
+
+
+def is_indented(shape: str) -> bool:
+    """One space is not enough, as some logs pad their levels with it."""
+    return shape.startswith(("\t", "  "))
+
+
+def year_of(microseconds: int) -> int:
+    return int(np.datetime64(microseconds, "us").astype("datetime64[Y]").astype(int)) + 1970

@@ -1,0 +1,199 @@
+"""Whether a file is a log, and how its lines begin, from a sample of them."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from dredist.tables.formats.logs.cutting import is_indented
+from dredist.tables.formats.logs.headers import MOST_WORDS, TAIL_PARTS, Header, Style, parse_header
+from dredist.tables.formats.logs.parser import LogLayout
+from dredist.tables.formats.logs.stamps import DOUBTFUL, find_stamp
+
+_MOST_LINES = 300
+_NEARLY_ALL = 0.9
+# Stack traces may far outnumber the lines that they follow.
+_ENOUGH = 0.3
+_SHAPE = bytes.maketrans(b"0123456789" + bytes(range(128, 256)), b"9" * 10 + b"x" * 128)
+_PAIRS = re.compile(r'(?:[\w.@-]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)){2,}+[\w.@-]*$')
+_LOG_NAME = re.compile(
+    r"(?i)(?:[._-]log|\.out|\.err|syslog|/messages|/secure|/dmesg)(?:[.-][\d-]+)?(?:\.(?:gz|bz2|xz|zst))?$"
+)
+_TABLE_NAME = re.compile(r"(?i)\.[ct]sv(?:\.\w+)?$")
+
+
+def shapes_of(lines: Sequence[bytes]) -> list[str]:
+    """The shapes of some lines that may start a record, spread over those given."""
+    plain = (
+        re.sub(rb"\x1b\[[0-9;]*[mK]", b"", line[:400]).translate(_SHAPE).decode().rstrip() for line in lines
+    )
+    shapes = [shape for shape in plain if shape and not is_indented(shape)]
+    return shapes[:: len(shapes) // _MOST_LINES + 1]
+
+
+def learn_layout(shapes: list[str], wrapper: str | None = None) -> LogLayout:
+    style = _learn_style(shapes)
+    headers = [parse_header(shape, style) for shape in shapes]
+    shares = Counter(part for header in headers for part in header.parts)
+    opener = next((part for part in ("time", "level") if shares[part] > _ENOUGH * len(shapes)), None)
+    usual = [(shape, header) for shape, header in zip(shapes, headers, strict=True) if opener in header.parts]
+    expected = sorted(part for part, count in shares.items() if opener and count >= _NEARLY_ALL * len(usual))
+    words = max((len(shape[: header.end].split()) for shape, header in usual), default=1)
+    return LogLayout(wrapper, style, min(words, MOST_WORDS), tuple(expected), opener)
+
+
+def _share(shapes: Sequence[str], test: Callable[[str], object]) -> float:
+    return sum(bool(test(shape)) for shape in shapes) / max(len(shapes), 1)
+
+
+def _share_with(part: str, shapes: Sequence[str], style: Style) -> float:
+    return _share(shapes, lambda shape: part in parse_header(shape, style).parts)
+
+
+def _learn_style(shapes: list[str]) -> Style:
+    if _share(shapes, lambda shape: _PAIRS.match(shape) and "msg=audit(" not in shape) > 0.5:
+        return Style("pairs")
+    doubtful = _doubtful_stamp(shapes)
+    style = Style(doubtful=doubtful)
+    leading = _share_with("time", shapes, style._replace(time_leads=True))
+    anywhere = _share_with("time", shapes, style)
+    # Where few lines have a time, it is a value in their messages.
+    style = style._replace(time_leads=leading > 0.5 * anywhere or anywhere <= _ENOUGH)
+    timed = [shape for shape in shapes if parse_header(shape, style).stamp] if anywhere > _ENOUGH else []
+    if _is_syslog(timed, style._replace(family="syslog")):
+        return style._replace(family="syslog")
+    style = style._replace(has_level=_share_with("level", timed or shapes, style) > _ENOUGH)
+    headed = timed or [shape for shape in shapes if parse_header(shape, style).parts]
+    for part in TAIL_PARTS:
+        longer = style._replace(tail=(*style.tail, part))
+        style = longer if _share_with(part, headed, longer) >= _NEARLY_ALL else style
+    return style
+
+
+def _doubtful_stamp(shapes: list[str]) -> str | None:
+    """The way of writing times that most lines have before any certain time, if there is one."""
+
+    def comes_first(shape: str, name: str) -> bool:
+        stamp, certain = find_stamp(shape, name), find_stamp(shape)
+        if stamp is None or len(shape[: stamp.found.start()].split()) > 5:
+            return False
+        return certain is None or (
+            stamp.found.start() <= 1 < certain.found.start() - len(stamp.found[0]) - 40
+        )
+
+    few = shapes[:: len(shapes) // 40 + 1]
+    if _share(few, find_stamp) >= _NEARLY_ALL:
+        return None
+    shares = {name: _share(few, lambda shape, name=name: comes_first(shape, name)) for name in DOUBTFUL}  # type: ignore[misc]
+    best = max(shares, key=shares.__getitem__)
+    return best if shares[best] > max(_ENOUGH, _share(few, find_stamp)) else None
+
+
+def _is_syslog(shapes: list[str], style: Style) -> bool:
+    """``host program:`` could be two words of a message, so something more must speak for it."""
+
+    def is_sure(shape: str) -> bool:
+        header = parse_header(shape, style)
+        program = shape[slice(*header.spans.get("program", (0, 0)))]
+        is_traditional = header.stamp and header.stamp.part("name") and not header.stamp.has_year
+        return bool(is_traditional or {"pid", "priority"} & header.parts or program == "kernel")
+
+    def is_named(shape: str) -> bool:
+        header, general = parse_header(shape, style), parse_header(shape, style._replace(family="general"))
+        level = general.spans.get("level", (header.end, 0))
+        return "program" in header.spans and (level[0] >= header.end or "priority" in header.spans)
+
+    if _share(shapes, is_named) < 0.6:
+        return False
+    hosts = {shape[slice(*parse_header(shape, style).spans.get("host", (0, 0)))] for shape in shapes}
+    is_one_host = len(hosts) == 1 and hosts != {""} and bool(re.search("T9.*[+Z-]", shapes[0].split()[0]))
+    return is_one_host or _share(shapes, is_sure) > 0.1
+
+
+def is_log(name: str, lines: Sequence[bytes]) -> bool:
+    """Tables have times and levels too, so a file that has the regular columns of one is left to be one."""
+    shapes = shapes_of(lines[:100])
+    if not shapes or _is_table(shapes):
+        return False
+    layout = learn_layout(shapes)
+    if layout.style.family != "general":
+        return True
+    if _TABLE_NAME.search(name):
+        return {"time", "level"} <= set(layout.expected) and bool(parse_header(shapes[0], layout.style).parts)
+    if _share(shapes, lambda shape: re.search("[A-Za-z]{2}", _without_stamp(shape, layout.style))) < 0.5:
+        return False
+    if _LOG_NAME.search(name):
+        return True
+    if _is_spaced_table(shapes, layout):
+        return False
+    is_prose = (
+        len(shapes[0].split()) > 2 and _share(shapes, lambda shape: len(shape.split()) > 2) > _NEARLY_ALL
+    )
+    has_separators = any(_share(shapes, lambda shape, mark=mark: mark in shape) > 0.7 for mark in ",;\t|")  # type: ignore[misc]
+    return layout.opener is not None or (is_prose and not has_separators and len(shapes) >= 5)
+
+
+def _without_stamp(shape: str, style: Style) -> str:
+    stamp = find_stamp(shape, style.doubtful or "date")
+    return f"{shape[: stamp.found.start()]}9{shape[stamp.found.end() :]}" if stamp else shape
+
+
+def _is_table(shapes: list[str]) -> bool:
+    """A separator gives most lines as many cells, and any time fills a cell."""
+    for separator in ",;\t|":
+        if _share(shapes, lambda shape, mark=separator: mark in shape) < 0.5:  # type: ignore[misc]
+            continue
+        rows = [_cells(re.sub(r"(?<=:99),(?=999[ \t\]|:])", ".", shape), separator) for shape in shapes]
+        width, count = Counter(map(len, rows)).most_common(1)[0]
+        if width < 2 or count < 0.5 * len(rows):
+            continue
+        body = [row for row in rows if len(row) == width]
+        headers = [[parse_header(cell.strip(), Style()) for cell in row[:12]] for row in (body[0], body[-1])]
+        if not any(header.stamp for header in headers[0]) and any(header.stamp for header in headers[1]):
+            return True  # Its first line names the columns.
+        is_levelled = any(
+            _fills(cell, header, "level") for cell, header in zip(body[-1], headers[1], strict=False)
+        )
+        if separator in "\t|" and is_levelled and all(any(h.stamp for h in row) for row in headers):
+            continue
+        if not _starts_as_log(body[-1][0]):
+            return True
+    return False
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return line.split(separator)
+
+
+def _fills(cell: str, header: Header, part: str) -> bool:
+    return part in header.parts and header.end >= len(cell.strip()) and not header.leftovers
+
+
+def _starts_as_log(cell: str) -> bool:
+    """Whether a line's first cell goes on after a time or a level, as when every message holds a comma."""
+    styles = [
+        Style(doubtful=name) for name in (None, "packed", "no year", "glog", "no date", "epoch", "uptime")
+    ]
+    headers = [parse_header(cell, style) for style in styles]
+    header = max(headers, key=lambda each: each.end)
+    goes_on = bool(re.search("[A-Za-z]{2}", cell[header.end :])) or len(header.parts) > 1
+    return bool(header.parts and goes_on) or bool(_PAIRS.match(cell))
+
+
+def _is_spaced_table(shapes: list[str], layout: LogLayout) -> bool:
+    """As many words in every line, no level, and a first line of names or mostly numbers."""
+    rows = [_cells(" ".join(shape.split()), " ") for shape in shapes]
+    if "level" in layout.expected and parse_header(shapes[0], layout.style).parts:
+        return False
+    if any(len(one) != len(other) for one, other in pairwise(rows[1:])):
+        return False
+    cells = _without_stamp(shapes[-1], layout.style).split()
+    is_numeric = 2 * sum(not re.search("[A-Za-z]", cell) for cell in cells[1:]) >= len(cells) - 1
+    has_names = len(rows) > 1 and "9" in shapes[-1] and not parse_header(shapes[0], layout.style).parts
+    return is_numeric or has_names

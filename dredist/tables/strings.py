@@ -1,0 +1,80 @@
+"""Arrow strings as the arrays that compiled loops take and give."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dredist.tables.schema import VERBATIM
+from dredist.types import Integers, Mask
+
+_UNAMBIGUOUS = r"^(?:[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+| ?[a-zA-Zµ%]{1,3})?|(?i:true|false|null|none)|-|\d{4}-\d\d-\d\d.*)$"
+
+
+class Strings(NamedTuple):
+    data: Integers
+    """The bytes of all the strings."""
+    bounds: Integers
+    """String ``i`` is ``data[bounds[i] : bounds[i + 1]]``."""
+
+    @classmethod
+    def of(cls, array: pa.StringArray) -> Strings:
+        """Always with the same flags and types, so that each loop is compiled once."""
+        _, offsets, data = array.buffers()
+        codes = np.frombuffer(data or b"", np.uint8)
+        codes.flags.writeable = False
+        bounds = np.frombuffer(offsets or bytes(4), np.int32, len(array) + 1, 4 * array.offset)
+        return cls(codes, bounds.copy())
+
+    @classmethod
+    def empty(cls, count: int, room: int) -> Strings:
+        """For a loop to fill with ``count`` strings of at most ``room`` bytes in all."""
+        return cls(np.empty(room, np.uint8), np.empty(count + 1, np.int32))
+
+    def to_arrow(self, valid: Mask | None = None) -> pa.StringArray:
+        bits = None if valid is None or valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
+        data = pa.py_buffer(self.data[: self.bounds[-1]])
+        return pa.StringArray.from_buffers(len(self.bounds) - 1, pa.py_buffer(self.bounds), data, bits)
+
+    def to_bytes(self) -> bytes:
+        return self.data[self.bounds[0] : self.bounds[-1]].tobytes()
+
+    def to_arrow_or_null(self) -> pa.StringArray:
+        """Empty strings become null."""
+        return self.to_arrow(np.diff(self.bounds) > 0)
+
+
+def lines_of(data: bytes) -> pa.StringArray:
+    """The lines of some UTF-8, with their line ends, and without a copy."""
+    breaks = np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == 10) + 1
+    bounds = np.concatenate([[0], breaks, [len(data)]], dtype=np.int32, casting="same_kind")
+    return pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(data))
+
+
+def loosely_typed(name: str, column: pa.Array) -> pa.Field:
+    """A field that the survey types only if every value is a plain number, date or truth value.
+
+    A value that can be read in two ways, such as 1,234 or 01/02/24, must not stop a log from being read.
+    """
+    values = column.drop_null()
+    is_text = column.type == pa.string() and any(
+        pc.match_substring_regex(some.unique(), _UNAMBIGUOUS).false_count for some in (values[:32], values)
+    )
+    return pa.field(name, column.type, metadata={VERBATIM: b""} if is_text else None)
+
+
+def as_mask(flags: pa.BooleanArray) -> Mask:
+    """False where null."""
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def scattered(values: pa.Array, rows: Integers, count: int) -> pa.Array:
+    """An array of ``count`` values, which are null except at these ascending rows."""
+    if len(rows) == count:
+        return values
+    places = np.full(count, -1)
+    places[rows] = np.arange(len(rows))
+    return values.take(pa.array(places, mask=places < 0))

@@ -1,0 +1,61 @@
+"""A message's *form* is its first line with the values masked. Counts of forms add up over blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dredist.tables.schema import KIND
+from dredist.tables.strings import Strings, as_mask
+
+MAX_FORMS = 20_000
+FORM_COLUMN, FORM_KIND = "template", b"template"
+"""A raw log's pieces hold each line's form in this column. Its blocks give the form's template instead."""
+
+
+def is_raw_log(schema: pa.Schema) -> bool:
+    place = schema.get_field_index(FORM_COLUMN)
+    return place >= 0 and (schema.field(place).metadata or {}).get(KIND) == FORM_KIND
+
+
+def masked(messages: pa.StringArray) -> pa.StringArray:
+    """Each message's form: numbers, addresses, paths, dates and assigned values become ``<*>``."""
+    from dredist.kernel.masking import ROOM, mask_messages
+
+    given = Strings.of(messages)
+    # The worst case is a one-byte value, which takes three.
+    out = Strings.empty(len(messages), int(np.minimum(3 * np.diff(given.bounds), ROOM).sum()) + 4)
+    mask_messages(*given, *out)
+    return out.to_arrow(as_mask(messages.is_valid()) if messages.null_count else None)
+
+
+@dataclass(frozen=True, eq=False)
+class FormCounts:
+    """The most frequent forms, most frequent first."""
+
+    table: pa.Table
+    """The columns ``form`` and ``count``."""
+    is_cut: bool = False
+    """There were more than ``MAX_FORMS``, and the rarest were left out."""
+
+    @classmethod
+    def of(cls, forms: pa.Array) -> FormCounts:
+        values, counts = pc.value_counts(forms.drop_null()).flatten()
+        return cls._bounded(pa.table({"form": values.cast(pa.string()), "count": counts}), is_cut=False)
+
+    def __add__(self, other: FormCounts) -> FormCounts:
+        both = pa.concat_tables([self.table, other.table])
+        sums = both.group_by("form", use_threads=False).aggregate([("count", "sum")])
+        table = pa.table({"form": sums["form"], "count": sums["count_sum"]})
+        return self._bounded(table, is_cut=self.is_cut or other.is_cut)
+
+    @classmethod
+    def _bounded(cls, table: pa.Table, *, is_cut: bool) -> FormCounts:
+        order = np.argsort(-table["count"].to_numpy(), kind="stable")
+        return cls(table.take(order[:MAX_FORMS]), is_cut or len(order) > MAX_FORMS)
+
+    def to_dict(self) -> dict[str, int]:
+        return dict(zip(self.table["form"].to_pylist(), self.table["count"].to_pylist(), strict=True))
