@@ -11,7 +11,10 @@ import pyarrow.compute as pc
 from dredist.tables.schema import VERBATIM
 from dredist.types import Integers, Mask
 
-_UNAMBIGUOUS = r"^(?:[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+| ?[a-zA-Zµ%]{1,3})?|(?i:true|false|null|none)|-|\d{4}-\d\d-\d\d.*)$"
+_UNAMBIGUOUS = (
+    r"^(?:[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+| ?[a-zA-Zµ%]{1,3})?"
+    r"|(?i:true|false|null|none)|-|\d{4}-\d\d-\d\d.*)$"
+)
 
 
 class Strings(NamedTuple):

@@ -147,7 +147,7 @@ def test_a_file_without_rows_is_skipped(content):
         (gzip.compress(CLEAN.encode() * 50)[:-20], "cut short"),
         (pa.compress(CLEAN.encode() * 50, "zstd", asbytes=True)[:-9], "cut short"),
         (CLEAN.encode("utf-16")[:-1], "--encoding"),
-        ("Jan 5 10:00:01 host cron[1]: job ran\nJan 5 10:00:02 host sshd[2]: no key\n", "not CSV"),
+        ("This is a page of plain prose\nwhich goes on\n", "not CSV"),
     ],
 )
 def test_what_is_no_table_is_refused_by_name(content, cause):

@@ -112,11 +112,11 @@ def in_sequence(files: Sequence[File], layouts: Sequence[Layout]) -> list[Layout
         layout, calendar = agreed[place], _calendar(agreed[place])
         if says(layout, guessed) and families[place] in proven and not says(layout, undated):
             agreed[place] = _with(layout, calendar._replace(order=proven[families[place]]), guessed)
-        elif says(layout, undated) and families[place : place + 2] == [families[place]] * 2:
-            if says(agreed[place + 1], undated):
-                latest = _in_year_before(calendar.latest, _calendar(agreed[place + 1]).latest + _DISORDER)
-                note = _NO_YEAR.format(year=year_of(latest - _DISORDER))
-                agreed[place] = _with(layout, calendar._replace(latest=latest), undated, note)
+        has_next = families[place : place + 2] == [families[place]] * 2
+        if has_next and says(layout, undated) and says(agreed[place + 1], undated):
+            latest = _in_year_before(calendar.latest, _calendar(agreed[place + 1]).latest + _DISORDER)
+            note = _NO_YEAR.format(year=year_of(latest - _DISORDER))
+            agreed[place] = _with(layout, calendar._replace(latest=latest), undated, note)
     return agreed
 
 

@@ -60,7 +60,7 @@ def access_columns(lines: pa.StringArray, version: int = READING_VERSION) -> dic
         columns.update(split(column) if split else {name: column})
     columns = {name: blanked(column, ["", "-"]) for name, column in columns.items()}
     columns["time"] = to_times(columns["time"], pa.timestamp("us", "UTC"), month_first=False)
-    columns["status"] = columns["status"].cast(pa.int64())
+    columns |= {name: columns[name].cast(pa.int64()) for name in ("status", "client_port") if name in columns}
     sizes = columns["bytes"].cast(pa.int64())
     columns["bytes"] = pc.if_else(found.is_valid(), sizes.fill_null(0), sizes)  # Apache writes 0 as a dash.
     return columns
@@ -77,7 +77,7 @@ def _client(client: pa.StringArray) -> dict[str, pa.Array]:
         return {"client": client}
     six, four, port = pc.extract_regex(client, _WITH_PORT).flatten()
     address = pc.coalesce(pc.binary_join_element_wise(six, four, ""), client)
-    return {"client": address, "client_port": port.cast(pa.int64())}
+    return {"client": address, "client_port": port}
 
 
 def _who(who: pa.StringArray) -> dict[str, pa.Array]:
