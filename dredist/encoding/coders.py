@@ -153,6 +153,24 @@ def _finish(coder: NumberCoder | ConstantCoder, values: np.ndarray, out: np.ndar
 
 
 @dataclass(frozen=True)
+class RangeCoder:
+    """Zero for any plausible value. A clock moves on, which is no news, but not to 1970 or 2099."""
+
+    view: str
+    low: float
+    high: float
+    width = 1
+
+    def encode(self, views: Views, out: np.ndarray) -> None:
+        values = views.numbers(self.view)
+        np.subtract(values > self.high, values < self.low, out=out[0], dtype=out.dtype)
+        out *= np.float32(NOVEL)
+
+    def decode(self, coordinates: np.ndarray) -> float:
+        return (self.low + self.high) / 2
+
+
+@dataclass(frozen=True)
 class LinearCoder:
     """``(x - origin) / unit``, for methods whose results are in the input's own units."""
 
@@ -226,11 +244,12 @@ class LevelCoder:
         return pa.array(self.levels, pa.string())
 
 
-Coder = NumberCoder | ConstantCoder | LinearCoder | LevelCoder
+Coder = NumberCoder | ConstantCoder | RangeCoder | LinearCoder | LevelCoder
 CODERS: dict[str, type[Coder]] = {
     "number": NumberCoder,
     "spelling": SpellingCoder,
     "constant": ConstantCoder,
+    "range": RangeCoder,
     "linear": LinearCoder,
     "levels": LevelCoder,
 }

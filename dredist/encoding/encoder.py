@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dredist.encoding.coders import CODERS, Coder, LinearCoder
+from dredist.encoding.coders import CODERS, Coder, LinearCoder, RangeCoder
 from dredist.encoding.views import Views
 from dredist.errors import InputError
+from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.values import distinct
+from dredist.tables.values.form import Form
 
 KINDS = ("number", "category", "text", "ip", "time", "length")
 _BY_DISTINCT_VALUE = ("category", "text", "ip")
@@ -46,6 +48,15 @@ class ColumnEncoding:
     @property
     def width(self) -> int:
         return sum(coder.width for coder in self.coders)
+
+    @property
+    def axis(self) -> str | None:
+        """The view along which the values are ordered, for histograms. Categories and text have none."""
+        if self.kind != "time":
+            return {"number": "value", "length": "items"}.get(self.kind)
+        if any(coder.view == "year" and not isinstance(coder, RangeCoder) for coder in self.coders):
+            return "year"
+        return self.coders[0].view.replace("day_sine", "hour")
 
     def encode(self, array: pa.Array, out: np.ndarray) -> None:
         """Fill ``out``, of shape (width, rows)."""
@@ -80,6 +91,9 @@ class Encoder:
     """Why each other column is not used."""
     inputs: tuple[str, ...] | None = None
     """The input's columns in its own order, by which an array is read. Empty if the tables disagreed on it."""
+    forms: Mapping[str, Form] = field(default_factory=dict)
+    """The form that each column had. Other tables are brought to it when they are opened."""
+    reading_version: int = READING_VERSION
 
     @cached_property
     def names(self) -> list[str]:
@@ -143,7 +157,15 @@ class Encoder:
             | {"coders": [{"type": tags[type(coder)], **_fields(coder)} for coder in column.coders]}
             for column in self.columns
         ]
-        return {"columns": columns, "left_out": dict(self.left_out), "inputs": self.inputs}
+        stored = {"columns": columns, "left_out": dict(self.left_out), "inputs": self.inputs}
+        if self.reading_version == 1:
+            return stored
+        usual = _fields(Form())
+        forms = {
+            name: {k: v for k, v in _fields(form).items() if v != usual[k]}
+            for name, form in self.forms.items()
+        }
+        return stored | {"forms": forms, "reading_version": self.reading_version}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Encoder:
@@ -152,7 +174,13 @@ class Encoder:
             for column in stored["columns"]
         ]
         inputs = stored.get("inputs")
-        return cls(tuple(columns), stored["left_out"], None if inputs is None else tuple(inputs))
+        return cls(
+            tuple(columns),
+            stored["left_out"],
+            None if inputs is None else tuple(inputs),
+            {name: Form(**form) for name, form in stored.get("forms", {}).items()},
+            stored.get("reading_version", 1),
+        )
 
 
 def _fields(instance: Any) -> dict[str, Any]:

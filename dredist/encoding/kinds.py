@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from dredist.encoding.views import DAY
 from dredist.tables.schema import is_instant, is_number, is_sequence, is_text
 from dredist.tables.values import as_numbers, as_seconds, as_text, is_missing
+from dredist.tables.values.spelling import names_a_version, version_among, words_of
 
 MANY_LEVELS = 64
 _CODE = re.compile(
@@ -42,7 +43,7 @@ class LeftOut:
 def choose_kind(field: pa.Field, array: pa.Array, rows: int, *, wanted: bool) -> str | LeftOut:
     """``array`` is a sample of ``rows``, in input order. A column that the user ``wanted`` is never left out."""
     array = array.filter(~is_missing(array))
-    kind, name = array.type, _words(field.name)
+    kind, name = array.type, words_of(field.name)
     if len(array) == 0:
         return "empty"
     if is_sequence(kind):
@@ -53,22 +54,29 @@ def choose_kind(field: pa.Field, array: pa.Array, rows: int, *, wanted: bool) ->
         if np.ptp(np.nan_to_num(as_seconds(array), nan=np.nanmin(as_seconds(array)))) >= 0.95 * DAY or wanted:
             return "time"
         return LeftOut("a running clock that covers less than a day")
+    if _holds_times_of_day(array):
+        seconds = as_seconds(array)
+        is_clock = is_running(seconds) and np.nanmax(seconds) - np.nanmin(seconds) < 0.95 * DAY
+        return LeftOut("a running clock that covers less than a day") if is_clock and not wanted else "time"
     hint = (field.metadata or {}).get(b"dredist.kind", b"").decode()
     if hint in _LEFT_OUT_OF_LOGS and not wanted:
         return LeftOut(_LEFT_OUT_OF_LOGS[hint])
     if hint and hint not in _LEFT_OUT_OF_LOGS:
         return "category" if hint == "template" else hint
-    if is_number(kind) or pa.types.is_duration(kind) or _holds_numbers(array):
+    if is_number(kind) or pa.types.is_duration(kind) or _holds_numbers(name, array):
         return _numeric_kind(name, as_numbers(array)[0], rows, wanted)
     return _textual_kind(name, as_text(array), wanted)
 
 
 def names_a_period(name: str) -> bool:
-    return bool(_CALENDAR.search(_words(name)))
+    return bool(_CALENDAR.search(words_of(name)))
 
 
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
+def is_running(values: np.ndarray) -> bool:
+    """Whether nearly all values rise from row to row, or nearly all fall."""
+    steps = np.diff(values)
+    steps = steps[np.abs(steps) > 0]
+    return len(steps) > 10 and abs(float(np.mean(steps > 0)) - 0.5) > 0.45
 
 
 def _share(text: pa.Array, pattern: str) -> float:
@@ -86,11 +94,19 @@ def _holds_times(name: str, array: pa.Array) -> bool:
     return bool(np.all((seconds > 6e8) & (seconds < 4e9)) and seconds.max() - seconds.min() < 1e9)
 
 
-def _holds_numbers(array: pa.Array) -> bool:
-    """Text that is numbers but for a few stray words. Leading zeros mark codes."""
-    if not is_text(array.type) or _share(array, r"^0\d") > 0:
+def _holds_times_of_day(array: pa.Array) -> bool:
+    if not is_text(array.type) or _share(array, r"^\s*\d\d?:\d\d") <= 0.99:
         return False
-    foreign = as_numbers(array)[1]
+    return bool(np.isfinite(as_seconds(array)).mean() > 0.99)
+
+
+def _holds_numbers(name: str, array: pa.Array) -> bool:
+    """Text that is numbers but for a few stray words. Leading zeros mark codes, and 3.10 is a version."""
+    if not is_text(array.type) or _share(array, r"^0\d") > 0 or names_a_version(name):
+        return False
+    foreign, values = as_numbers(array)[1], pc.unique(array)
+    if len(values) <= MANY_LEVELS and version_among(values.to_pylist()):
+        return False
     return foreign is None or foreign.mean() < 0.05
 
 

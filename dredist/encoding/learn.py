@@ -20,13 +20,16 @@ from dredist.encoding.coders import (
 )
 from dredist.encoding.encoder import ColumnEncoding, Encoder
 from dredist.encoding.kinds import LeftOut, choose_kind, names_a_period
-from dredist.encoding.views import DAY, Views
+from dredist.encoding.times import time_coders
+from dredist.encoding.views import Views
 from dredist.encoding.wording import usual_values
 from dredist.errors import InputError
 from dredist.tables.names import as_names, find_name, fold, listing, require_name
+from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.schema import is_instant, is_number
 from dredist.tables.table import Table
 from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, is_missing
+from dredist.tables.values.form import Form
 
 Scaling = Literal["robust", "linear", "none"]
 
@@ -43,7 +46,9 @@ class Selection:
     periods: frozenset[str] = frozenset()
     """Columns that may define the snapshot, such as hive partition keys."""
     inputs: tuple[str, ...] | None = None
-    """As in ``Encoder``."""
+    forms: Mapping[str, Form] = field(default_factory=dict)
+    reading_version: int = READING_VERSION
+    """These three are as in ``Encoder``."""
 
 
 def select_columns(tables: Sequence[Table], columns: Any = None, exclude: Any = None) -> Selection:
@@ -81,7 +86,11 @@ def select_columns(tables: Sequence[Table], columns: Any = None, exclude: Any = 
     periods = frozenset(name for name in used if name in keys or names_a_period(name))
     folded = {fold(name) for name in used}
     orders = {tuple(fold(name) for name in table.columns if fold(name) in folded) for table in tables}
-    return Selection(used, left_out, wanted, kinds, periods, tuple(first.columns) if len(orders) == 1 else ())
+    inputs, forms = (
+        tuple(first.columns) if len(orders) == 1 else (),
+        {name: first.form(name) for name in used},
+    )
+    return Selection(used, left_out, wanted, kinds, periods, inputs, forms, first.reading_version)
 
 
 def _check_widths(tables: Sequence[Table]) -> None:
@@ -109,13 +118,15 @@ def choose_kinds(
 ) -> Selection:
     """Give each column a kind, and leave out identifiers, clocks and whatever tells ``other`` apart by date."""
     kinds, left_out = {}, dict(selection.left_out)
-    fields = {item.name: item for item in table.schema}
+    fields, labels = {item.name: item for item in table.schema}, table.row_labels
     rows = sum(part.piece.rows for block in table.blocks for part in block.parts)
     for name in selection.names:
         array, wanted = decoded(sample[name]), name in selection.wanted
         kind = selection.kinds.get(name) or choose_kind(
             fields.get(name, pa.field(name, array.type)), array, rows, wanted=wanted
         )
+        if kind == "number" and name in labels and pa.types.is_integer(array.type) and not wanted:
+            kind = LeftOut("the rows' labels")
         is_period = name in selection.periods and kind != "time" and not wanted
         if is_period and other is not None and _mostly_new(decoded(other[name]), array):
             kind = LeftOut("defines the snapshot: its values differ between the tables")
@@ -135,8 +146,22 @@ def _mostly_new(values: pa.Array, known: pa.Array) -> bool:
 
 def learn_encoder(selection: Selection, sample: pa.Table) -> Encoder:
     """The full encoding. ``selection`` comes from ``choose_kinds``."""
-    columns = [_learn_column(name, selection.kinds[name], decoded(sample[name])) for name in selection.names]
-    return Encoder(tuple(columns), selection.left_out, selection.inputs)
+    zones = {name: form.zone for name, form in selection.forms.items()}
+    columns = [
+        _learn_column(name, selection.kinds[name], decoded(sample[name]), zones.get(name, ""))
+        for name in selection.names
+    ]
+    return _encoder(columns, selection)
+
+
+def _encoder(columns: Sequence[ColumnEncoding], selection: Selection) -> Encoder:
+    forms = {}
+    for column in columns:
+        form = selection.forms.get(column.name, Form())
+        # Text that holds plain numbers or times asks for no particular spelling.
+        is_plain = form.sort == "text" and column.kind in ("number", "time", "empty")
+        forms[column.name] = Form() if is_plain else form
+    return Encoder(tuple(columns), selection.left_out, selection.inputs, forms, selection.reading_version)
 
 
 def learn_linear_encoder(selection: Selection, sample: pa.Table, *, standardize: bool) -> Encoder:
@@ -157,10 +182,10 @@ def learn_linear_encoder(selection: Selection, sample: pa.Table, *, standardize:
         columns.append(
             ColumnEncoding(name, "number", (coder,), "centred and scaled" if scaled else "as it is")
         )
-    return Encoder(tuple(columns), selection.left_out, selection.inputs)
+    return _encoder(columns, selection)
 
 
-def _learn_column(name: str, kind: str, array: pa.Array) -> ColumnEncoding:
+def _learn_column(name: str, kind: str, array: pa.Array, zone: str) -> ColumnEncoding:
     views = Views(array)
     coders: list[Coder]
     if kind == "empty" or is_missing(array).all():
@@ -170,7 +195,7 @@ def _learn_column(name: str, kind: str, array: pa.Array) -> ColumnEncoding:
         coders = [NumberCoder.learn(view, views.numbers(view))]
         words = ("its length, " if kind == "length" else "") + _number_words(coders[0])
     elif kind == "time":
-        coders, words = _time_coders(views)
+        coders, words = time_coders(name, views, zone)
     elif kind == "category":
         levels = LevelCoder.learn("value", views.text("value"))
         coders = [levels]
@@ -188,7 +213,7 @@ def _learn_column(name: str, kind: str, array: pa.Array) -> ColumnEncoding:
         coders += [NumberCoder.learn(view, views.numbers(view), may_log=False) for view in SHAPES]
         coders.append(SpellingCoder.from_text(views))
         words = "by rarity and shape (length, character classes, entropy, spelling)"
-    return ColumnEncoding(name, kind, tuple(coders), words, usual_values(kind, views))
+    return ColumnEncoding(name, kind, tuple(coders), words, usual_values(kind, views, zone))
 
 
 def _number_words(coder: Coder) -> str:
@@ -197,19 +222,6 @@ def _number_words(coder: Coder) -> str:
     else:
         words = "constant; any other value is unusual"
     return words + ("; missing is a state of its own" if getattr(coder, "missing", 0) else "")
-
-
-def _time_coders(views: Views) -> tuple[list[Coder], str]:
-    """Only cycles that the sample covers: otherwise every later row would look new."""
-    seconds = as_seconds(views.array)
-    seconds = seconds[np.isfinite(seconds)]
-    coders: list[Coder] = [
-        NumberCoder.learn(view, views.numbers(view), 0.7) for view in ("day_sine", "day_cosine")
-    ]
-    if len(seconds) == 0 or len(np.unique(seconds // DAY % 7)) < 7:
-        return coders, "time of day (UTC)"
-    weekday = LevelCoder.learn("weekday", views.text("weekday"), 0.5)
-    return [*coders, weekday], "time of day and day of the week (UTC)"
 
 
 def check_compatible(encoder: Encoder, table: Table, sample: pa.Table | None = None) -> None:

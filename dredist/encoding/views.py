@@ -1,6 +1,7 @@
 """The aspects of a column that are encoded: its value, its network, its length, its time of day.
 
-A stored model names its views, so a view's meaning must never change.
+A stored model names its views, so a view's meaning must never change. The views of a time are in
+UTC, unless the name ends in a zone: ``hour@Europe/Berlin``.
 """
 
 from __future__ import annotations
@@ -12,9 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.tables.schema import is_sequence
-from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, is_missing
+from dredist.tables.values import as_instants, as_numbers, as_seconds, as_text, decoded, is_missing
 
 DAY = 86_400
+_YEAR = 365.2425 * DAY
 WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # From 1970-01-01.
 _WEEKDAY_NAMES = pa.array([*WEEKDAYS, None])
 # A text file's reader has resolved these already; a frame that holds the same words must agree with it.
@@ -32,16 +34,26 @@ _REWRITES = {
 class Views:
     """One column of one batch. Work that several views share is done once."""
 
-    def __init__(self, array: pa.Array) -> None:
+    def __init__(self, array: pa.Array, zone: str = "") -> None:
         self.array = array
+        self._zone = zone
+        self._in_zones: dict[str, Views] = {}
+
+    def _in_zone(self, view: str) -> tuple[Views, str]:
+        view, _, zone = view.partition("@")
+        return self._in_zones.setdefault(zone, Views(self.array, zone)), view
 
     def text(self, view: str) -> pa.Array:
+        if "@" in view:
+            return Views.text(*self._in_zone(view))
         if view == "weekday":
             return _WEEKDAY_NAMES.take(self._weekdays)
         return pc.replace_substring_regex(self._text, *_REWRITES[view]) if view in _REWRITES else self._text
 
     def places_in(self, view: str, levels: pa.Array) -> np.ndarray:
         """Each value's position among the levels, or their count if it is none of them."""
+        if "@" in view:
+            return Views.places_in(*self._in_zone(view), levels)
         text = _WEEKDAY_NAMES if view == "weekday" else self.text(view)
         if len(levels) <= 3 and set(levels.to_pylist()) <= {"true", "false", None}:
             text = pc.if_else(pc.equal(text, "1"), "true", pc.if_else(pc.equal(text, "0"), "false", text))
@@ -63,7 +75,13 @@ class Views:
 
     def numbers(self, view: str) -> np.ndarray:
         """NaN where missing. A word where a number belongs is infinite: as strange as a value can be."""
+        if "@" in view:
+            return Views.numbers(*self._in_zone(view))
         match view:
+            case "hour":
+                return self._seconds % DAY / 3600
+            case "year":
+                return 1970 + self._seconds / _YEAR
             case "value":
                 values, foreign = as_numbers(self.array)
                 return values if foreign is None else np.where(foreign, np.inf, values)
@@ -84,7 +102,9 @@ class Views:
 
     @cached_property
     def _seconds(self) -> np.ndarray:
-        return as_seconds(self.array)
+        if not self._zone:
+            return as_seconds(self.array)
+        return as_seconds(pc.local_timestamp(as_instants(self.array).cast(pa.timestamp("us", self._zone))))
 
     @cached_property
     def _days(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from dredist.encoding.views import DAY, Views
 from dredist.tables.schema import is_instant, is_sequence
 from dredist.tables.values import as_instants, as_numbers, as_seconds, as_text, decoded, is_missing
+from dredist.tables.values.form import Form
 
 
 def spell(value: Any, most: int = 60) -> str:
@@ -32,33 +34,40 @@ def spell_column(array: pa.Array | pa.ChunkedArray) -> list[str]:
     if pa.types.is_duration(array.type):
         array = pa.array(as_numbers(array)[0])
     if is_instant(array.type):
-        array = pc.strftime(
-            as_instants(array).cast(pa.timestamp("s"), safe=False), "%a %Y-%m-%d %H:%M:%S UTC"
-        )
+        seconds = pa.timestamp("s", Form().with_type(array.type).zone or "UTC")
+        array = pc.strftime(as_instants(array).cast(seconds, safe=False), "%a %Y-%m-%d %H:%M:%S %Z")
     return [
         spell(value) for value in (array if pa.types.is_floating(array.type) else as_text(array)).to_pylist()
     ]
 
 
-def usual_values(kind: str, views: Views) -> str:
-    """The commonest levels, or the middle 90% of numbers and of times of day."""
+def usual_values(kind: str, views: Views, zone: str = "") -> str:
+    """The commonest levels, or the middle 90% of numbers, of times of day and of years."""
     missing = is_missing(views.array).mean()
     if missing > 0.95:
         return "missing"
     if kind in ("number", "length"):
         values = views.numbers("items" if kind == "length" else "value")
     else:
-        values = as_seconds(views.array) % DAY if kind == "time" else np.empty(0)
+        values = views.numbers(f"hour@{zone}") if kind == "time" else np.empty(0)
     if len(values := values[np.isfinite(values)]) == 0:
         return _commonest(views.text("value"))
     ends = np.quantile(values, [0.05, 0.95], method="nearest")
-    spelled = _spell_clock(ends) if kind == "time" else _spell_ends(ends)
-    unit = {"time": " UTC", "length": " items"}.get(kind, "")
-    return " to ".join(dict.fromkeys(spelled)) + unit + (" or missing" if missing > 0.1 else "")
+    usual = _usual_times(ends, views, zone) if kind == "time" else _span(_spell_ends(ends))
+    return usual + (" items" if kind == "length" else "") + (" or missing" if missing > 0.1 else "")
 
 
-def _spell_clock(seconds: np.ndarray) -> list[str]:
-    return [f"{each // 3600:02.0f}:{each % 3600 // 60:02.0f}" for each in seconds]
+def _span(ends: Iterable[str]) -> str:
+    return " to ".join(dict.fromkeys(ends))
+
+
+def _usual_times(hours: np.ndarray, views: Views, zone: str) -> str:
+    clock = _span(f"{minutes // 60:02.0f}:{minutes % 60:02.0f}" for minutes in np.floor(hours * 60 + 1e-6))
+    ends = np.nanquantile(as_seconds(views.array), [0.05, 0.95], method="nearest")
+    if 0 <= ends[0] <= ends[1] < DAY:
+        return clock
+    years = _span(np.datetime_as_string(ends.astype("datetime64[s]"), "Y"))
+    return f"dates in {years}" if clock == "00:00" else f"{clock} {zone or 'UTC'}, in {years}"
 
 
 def _spell_ends(ends: np.ndarray) -> list[str]:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dredist.encoding.encoder import KINDS
+from dredist.encoding.encoder import KINDS, Encoder
 from dredist.engine.collections import as_partitions, frame_of, with_frame
+from dredist.engine.forms import Forms, in_forms, matched, typed
 from dredist.engine.passes import map_blocks, map_items
 from dredist.engine.spreading import spread
 from dredist.engine.templates import sharing_templates, with_templates
@@ -15,17 +16,56 @@ from dredist.errors import InputError
 from dredist.tables.conditions import Combination, Comparison, Condition
 from dredist.tables.names import find_name, require_name
 from dredist.tables.opening import as_table
+from dredist.tables.origins import has_lines
+from dredist.tables.reforming import as_found, on_given_text
 from dredist.tables.source import Source
 from dredist.tables.table import Block, Part, Table
 from dredist.tables.where import parse_where
 
 
-def open_table(data: Any, role: str = "the data", *, names: Sequence[str] | None = None) -> Table:
+def open_table(
+    data: Any,
+    role: str = "the data",
+    *,
+    names: Sequence[str] | None = None,
+    like: Encoder | Table | None = None,
+) -> Table:
     """Any table argument as a Table with at least one row.
 
     ``role`` is what messages call a table that has no path. An array as wide as ``names`` takes those names.
+    ``like`` is the encoder or the table that this one will meet: its values come in the form that those had.
     """
-    source = data if isinstance(data, Source) else Source(data)
+    source = _source(data)
+    if like is None:
+        return _narrowed(_unfiltered(source, role, names, {}), source)
+    if isinstance(data, Table) and data.source and data.reading_version != like.reading_version:
+        source = data.source
+    source = replace(source, text=replace(source.text, reading_version=like.reading_version))
+    forms = {name: like.form(name) for name in like.columns} if isinstance(like, Table) else like.forms
+    table = _unfiltered(source, role, names, forms)
+    if like.reading_version == 1:
+        return _narrowed(as_found(table), source)
+    other = like.name if isinstance(like, Table) else "the reference"
+    return _narrowed(in_forms(table, forms, source.text, other), source)
+
+
+def open_tables(**given: Any) -> list[Table]:
+    """Two tables, by role, with their columns in one form. An array takes the other table's column names."""
+    (role, first), (other_role, second) = ((f"the {role}", _source(data)) for role, data in given.items())
+    table = _unfiltered(first, role, None, {})
+    other = _unfiltered(second, other_role, table.columns, table.column_forms)
+    if table.nameless and not other.nameless:
+        table = _unfiltered(first, role, other.columns, {})
+    table, other = sharing_templates([table, other])
+    table, other = matched(table, other, (first.text, second.text))
+    return [_narrowed(table, first), _narrowed(other, second)]
+
+
+def _source(data: Any) -> Source:
+    return data if isinstance(data, Source) else Source(data)
+
+
+def _unfiltered(source: Source, role: str, names: Sequence[str] | None, like: Forms) -> Table:
     table = as_table(as_partitions(source.data, role, names), role, source.text, map_items, names)
     if table.rows == 0 or len(table.schema) == 0:
         raise InputError(f"{table.name} has no rows, so there is nothing to analyse.")
@@ -45,25 +85,21 @@ def open_table(data: Any, role: str = "the data", *, names: Sequence[str] | None
     ):
         # Results line up with such a frame only if they derive from the user's own, not from an optimised copy.
         table = with_frame(table, source.data.to_frame() if source.data.ndim == 1 else source.data)
+    if isinstance(source.data, Table) or source.text.reading_version == 1:
+        return table
+    return typed(replace(table, source=source if has_lines(table) else None), source.text, like)
+
+
+def _narrowed(table: Table, source: Source) -> Table:
     if source.where:
-        table = filtered(table, parse_where(source.where, table.columns, table.name), source.where)
+        condition = on_given_text(parse_where(source.where, table.columns, table.name), table)
+        table = filtered(table, condition, source.where)
     if source.split:
         column, symbol, value = source.split
         column = require_name(column, table.columns, table.name, "--time")
         table = filtered(table, Comparison(column, symbol, (value,)), f"{column} {symbol} {value}")
         table = replace(table, split_column=column)
     return table
-
-
-def open_tables(**sources: Any) -> list[Table]:
-    """Several tables, by role. An array takes the column names of the first table."""
-    tables: list[Table] = []
-    for role, data in sources.items():
-        tables.append(open_table(data, f"the {role}", names=tables[0].columns if tables else None))
-    if tables[0].nameless and (named := next((table for table in tables if not table.nameless), None)):
-        role, data = next(iter(sources.items()))
-        tables[0] = open_table(data, f"the {role}", names=named.columns)
-    return sharing_templates(tables)
 
 
 def filtered(table: Table, condition: Condition, wording: str) -> Table:

@@ -17,7 +17,7 @@ from dredist.engine.passes import block_tasks, reduce_blocks
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, stack
 from dredist.errors import InputError
 from dredist.store.partitions import Partitions
-from dredist.tables.names import as_names, find_name, require_name
+from dredist.tables.names import as_given, as_names, find_name, require_name
 from dredist.tables.table import Block, Run, Table
 from dredist.tables.values import decoded
 
@@ -117,13 +117,13 @@ def _single_output(
 
 
 def _results(block: Block, job: RowMap) -> Iterator[tuple[Run, Outputs]]:
-    for run in block.runs(list(dict.fromkeys([*job.columns, *job.keep]))):
+    for run in block.runs(list(dict.fromkeys([*job.columns, *job.keep, *map(as_given, job.keep)]))):
         outputs = job.function(run.data, run.offset)
         yield run, {name: np.asarray(outputs[name], dtype) for name, dtype in job.outputs.items()}
 
 
 def _as_arrow(run: Run, outputs: Outputs, job: RowMap) -> pa.Table:
-    kept = {name: decoded(run.data.column(name)) for name in job.keep}
+    kept = {name: decoded(run.data.column(as_given(name))) for name in job.keep}
     table = pa.table({**outputs, **kept, SOURCE_FILE: run.sources(), SOURCE_ROW: run.positions()})
     # Parquet spends a fifth of its writing on marking values as present, unless they must be.
     fields = [field.with_nullable(field.name in job.keep) for field in table.schema]
@@ -175,7 +175,7 @@ def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> Any:
     import dask.dataframe as dd
 
     outputs = [pa.field(name, pa.from_numpy_dtype(dtype)) for name, dtype in job.outputs.items()]
-    meta = _to_pandas(pa.schema(outputs + [table.schema.field(name) for name in job.keep]).empty_table())
+    meta = _to_pandas(pa.schema(outputs + [table.given_field(name) for name in job.keep]).empty_table())
     divisions: Any = None
     if (frame := frame_of(table)) is not None:
         # Partition by partition with the user's own frame, so that the two join without a shuffle.

@@ -68,7 +68,7 @@ def encode_pair(
 def open_for(encoder: Encoder, data: TableLike, role: str = "the data") -> Table:
     """A table that a fitted model is to be applied to."""
     inputs = encoder.names if encoder.inputs is None else encoder.inputs
-    table = open_table(data, role, names=inputs)
+    table = open_table(data, role, names=inputs, like=encoder)
     if table.nameless and not inputs:
         raise InputError(
             f"{table.name} is an array, and the tables of the fit had their columns in different orders. "
@@ -79,6 +79,8 @@ def open_for(encoder: Encoder, data: TableLike, role: str = "the data") -> Table
             raise InputError(
                 f"{table.name} has {len(table.schema)} columns, but the model was fitted on {len(inputs)}."
             )
-        table = open_table(data, role, names=[name for name in inputs if name in encoder.slices])
+        table = open_table(
+            data, role, names=[name for name in inputs if name in encoder.slices], like=encoder
+        )
     check_compatible(encoder, table)
     return table

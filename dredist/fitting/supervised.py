@@ -116,7 +116,7 @@ def features_of(table: Table, *besides: Beside | None) -> list[str]:
 def open_target(target: TableLike, train: Table, features: Sequence[str]) -> tuple[Table, Table]:
     """The training table and the target, ready to be matched by name."""
     require_saved(target, "target")
-    other = open_table(target, "the target", names=features)
+    other = open_table(target, "the target", names=features, like=train)
     if train.nameless and not other.nameless:
         raise InputError(
             "X is a plain array but the target has named columns, so they may not have been prepared alike. Put the "

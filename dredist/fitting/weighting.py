@@ -150,7 +150,7 @@ class Weigher:
         return cls(weighting.function, table.columns)
 
     def __call__(self, X: TableLike) -> np.ndarray:
-        table = open_table(as_matrix(X), "X", names=self.features)
+        table = open_table(as_matrix(X), "X", names=self.features, like=self.function.ratio.encoder)
         check_compatible(self.function.ratio.encoder, table)
         return np.asarray(map_to_values(table, self.function, self.function.columns, "weight"))
 

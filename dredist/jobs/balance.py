@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dredist.encoding.views import DAY, Views
+from dredist.encoding.views import Views
 from dredist.encoding.wording import spell
 from dredist.fitting.pair import EncodedPair
 from dredist.solve.bins import bin_codes, choose_edges, even_quantiles
-from dredist.tables.values import as_seconds, as_text, decoded
+from dredist.tables.values import as_text, decoded
 
 _BINS = 10
 
@@ -33,8 +33,7 @@ def balances(pair: EncodedPair, weights: np.ndarray) -> list[Balance]:
     found = []
     for column in pair.encoder.columns:
         arrays = [decoded(sample.data[column.name]) for sample in pair.samples]
-        is_ordered = column.kind in ("number", "length", "time")
-        labels, (target, train) = _number_bins(column.kind, arrays) if is_ordered else _category_bins(arrays)
+        labels, (target, train) = _number_bins(column.axis, arrays) if column.axis else _category_bins(arrays)
         counts = pd.DataFrame(
             {
                 "target": np.bincount(target, minlength=len(labels)),
@@ -47,14 +46,11 @@ def balances(pair: EncodedPair, weights: np.ndarray) -> list[Balance]:
     return sorted(found, key=lambda balance: -balance.distance("before"))
 
 
-def _number_bins(kind: str, arrays: list[pa.Array]) -> tuple[list[str], list[np.ndarray]]:
-    view = "items" if kind == "length" else "value"
-    sides = [
-        as_seconds(array) % DAY / 3600 if kind == "time" else Views(array).numbers(view) for array in arrays
-    ]
+def _number_bins(view: str, arrays: list[pa.Array]) -> tuple[list[str], list[np.ndarray]]:
+    sides = [Views(array).numbers(view) for array in arrays]
     pooled = np.concatenate(sides)
     edges = choose_edges(pooled, even_quantiles(_BINS))
-    unit = " h" if kind == "time" else ""
+    unit = " h" if view.startswith("hour") else ""
     tops = [pooled[pooled <= edge].max() for edge in edges]
     last = f"> {spell(tops[-1])}{unit}" if tops else "any"
     labels = [*(f"≤ {spell(top)}{unit}" for top in tops), last, "missing"]

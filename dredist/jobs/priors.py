@@ -16,6 +16,7 @@ from dredist.fitting.supervised import Beside, Values, features_of
 from dredist.jobs.result import Result, input_summary
 from dredist.store.output import OutputFolder
 from dredist.tables.names import as_names
+from dredist.tables.reforming import with_labels
 from dredist.types import Names, Seed, TableLike
 
 
@@ -59,9 +60,9 @@ def estimate_priors(
     exclude: Names | None,
     random_state: Seed,
 ) -> PriorsResult:
-    table = open_table(train, "the training data")
+    table = with_labels(open_table(train, "the training data"), label)
     labels = Beside.of(table, str(label) if isinstance(label, Integral) else label, "label")
-    other = open_table(target, "the target", names=features_of(table, labels))
+    other = open_table(target, "the target", names=features_of(table, labels), like=table)
     if len(other.schema) == len(features_of(table, labels)):
         # An array without the label has just been given the other columns' names.
         table, other = replace(table, nameless=False), replace(other, nameless=False)

@@ -42,6 +42,7 @@ from dredist.fitting.weighting import fit_weighting
 from dredist.kernel.basis import Basis
 from dredist.store.estimators import Saveable
 from dredist.store.fields import by_type
+from dredist.tables.reforming import with_labels
 from dredist.tables.table import Table
 from dredist.types import PerRow, Seed, TableLike
 
@@ -273,7 +274,7 @@ class KernelClassifier(ClassifierMixin, _KernelLeastSquares):
         self
             The fitted estimator.
         """
-        table, rng = open_table(as_matrix(X), "X"), random_generator(self.random_state)
+        table, rng = with_labels(open_table(as_matrix(X), "X"), y), random_generator(self.random_state)
         label = Beside.of(table, y, "y")
         classes, features = find_classes(table, label), features_of(table, label)
         if classes.values.dtype.kind == "f" and not all(value.is_integer() for value in classes.values):

@@ -50,7 +50,7 @@ def _range(low: float, high: float, edges: np.ndarray, view: str) -> str:
     span = edges[-2] - edges[1] if len(edges) > 3 else 0
 
     def word(value: float) -> str:
-        if view == "hour":
+        if view.startswith("hour"):
             minutes = round(value * 60)
             return f"{minutes // 60:02}:{minutes % 60:02}"
         if abs(value) < max(1e-8 * span, 1e-290):

@@ -223,7 +223,7 @@ def fit_basis(
     marked = repeated | np.isin(values, hashes[taught])
     basis = SketchBasis(
         encoder,
-        tuple(learn_bins(column.kind, decoded(sample[column.name])) for column in encoder.columns),
+        tuple(learn_bins(column.axis, decoded(sample[column.name])) for column in encoder.columns),
         centers,
         _WIDTHS * max(typical_distance(x[order[:1000]], centers), 0.5),
         related,
@@ -269,7 +269,10 @@ def _fair_encoder(selection: Selection, sample: pa.Table, teachers: pa.Table) ->
     def fair(column: ColumnEncoding) -> ColumnEncoding:
         if column.kind == "time":
             # A day's snapshot has one weekday, so it would always differ from a longer baseline.
-            return replace(column, coders=column.coders[:2], description="time of day (UTC)")
+            coders = tuple(coder for coder in column.coders if not isinstance(coder, LevelCoder))
+            return replace(
+                column, coders=coders, description=column.description.replace(" and day of the week", "")
+            )
         return replace(column, coders=taught[column.name].coders) if column.name in taught else column
 
     return replace(encoder, columns=tuple(map(fair, encoder.columns)))

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dredist.encoding.views import DAY, Views
+from dredist.encoding.views import Views
 from dredist.solve.bins import LARGEST, choose_edges, even_quantiles
-from dredist.tables.values import as_seconds, as_text, distinct
+from dredist.tables.values import as_text, distinct
 
 SLOTS = 64
 NAMED = 31
@@ -44,7 +44,7 @@ def count_between(values: np.ndarray, edges: np.ndarray, counts: np.ndarray) -> 
 @dataclass(frozen=True)
 class NumberBins:
     view: str
-    """"value", "items" for the length of a list, or "hour" for the time of day in UTC."""
+    """The axis of the column's encoding, such as "value", "items", "hour" or "year"."""
     edges: tuple[float, ...]
 
     @classmethod
@@ -52,7 +52,7 @@ class NumberBins:
         return cls(view, tuple(sketch_edges(cls(view, ()).read(array)).tolist()))
 
     def read(self, array: pa.Array) -> np.ndarray:
-        return as_seconds(array) % DAY / 3600 if self.view == "hour" else Views(array).numbers(self.view)
+        return Views(array).numbers(self.view)
 
     def count(self, values: np.ndarray, counts: np.ndarray) -> None:
         count_between(values, self._edges, counts)
@@ -123,6 +123,5 @@ class CategoryBins:
 Bins = NumberBins | CategoryBins
 
 
-def learn_bins(kind: str, array: pa.Array) -> Bins:
-    view = {"number": "value", "length": "items", "time": "hour"}.get(kind)
+def learn_bins(view: str | None, array: pa.Array) -> Bins:
     return NumberBins.learn(view, array) if view else CategoryBins.learn(array)

@@ -38,7 +38,7 @@ def basis_of(like: Any) -> SketchBasis:
 
 def open_like(data: Any, basis: SketchBasis, role: str) -> Table:
     """A table that is to be sketched on this basis. It may lack some of the columns, but not all."""
-    table = open_table(data, role, names=basis.names)
+    table = open_table(data, role, names=basis.names, like=basis.encoder)
     learnt = len(basis.names) + len(basis.left_out)
     if table.nameless and len(table.schema) not in (len(basis.names), learnt):
         raise InputError(

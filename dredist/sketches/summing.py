@@ -137,7 +137,7 @@ def _present(table: Table, job: _Job) -> list[str]:
     """The table's columns whose coming or going counts, in the basis's spelling."""
     basis = job.basis
     known = dict.fromkeys([*basis.names, *basis.left_out])
-    quiet = {fold(name) for name in (*(basis.ignored or ()), *table.partition_columns)}
+    quiet = {fold(name) for name in (*(basis.ignored or ()), *table.partition_columns, *table.row_labels)}
     names = [find_name(name, known) or name for name in table.columns]
     watched = set(basis.names)
     return [

@@ -49,3 +49,16 @@ def listing(names: Iterable[str], most: int = 12) -> str:
 def one_of(name: str, count: int) -> str:
     """One name that stands for ``count`` things, as in "a.csv and 2 more"."""
     return f"{name} and {count - 1:,} more" if count > 1 else name
+
+
+_AS_GIVEN = "\0as given"
+
+
+def as_given(name: str) -> str:
+    """The name under which a block yields this column as its source holds it, before any conversion."""
+    return name + _AS_GIVEN
+
+
+def own_name(name: str) -> str:
+    """Undoes ``as_given``."""
+    return name.removesuffix(_AS_GIVEN)

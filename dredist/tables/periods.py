@@ -8,12 +8,13 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.errors import InputError
 from dredist.tables.schema import is_text
+from dredist.tables.values import text_as_times
+from dredist.tables.values.spelling import ALWAYS_MISSING
 
 _UNITS = {"min": "minute", "h": "hour", "d": "day", "w": "week", "mo": "month"}
 _WORDS = {word: unit for unit in _UNITS.values() for word in (unit, f"{unit}s")} | _UNITS
@@ -91,25 +92,13 @@ class Periods:
         raise self._not_times(f"numbers from {known.min():g} to {known.max():g}")
 
     def _from_text(self, values: pa.Array) -> pa.Array:
-        for zone in (None, "UTC"):
-            try:
-                return values.cast(pa.timestamp("ns", zone))
-            except pa.ArrowInvalid:
-                continue
-        distinct = values.dictionary_encode()
-        times = [self._parse(text) for text in distinct.dictionary.to_pylist()]
-        return pa.array(times, pa.timestamp("us")).take(distinct.indices)
-
-    def _parse(self, text: str) -> datetime | None:
-        if not text.strip():
-            return None
-        try:
-            time = pd.to_datetime(text, format="ISO8601").floor("s")
-        except ValueError:
-            raise self._not_times(repr(text[:40])) from None
-        if pd.isna(time):
-            return None
-        return (time.tz_convert(self.timezone).tz_localize(None) if time.tz else time).to_pydatetime()
+        times, zoned = text_as_times(values)
+        unread = pc.utf8_trim_whitespace(values.filter(times.is_null())).drop_null()
+        if len(unread := unread.filter(pc.invert(pc.is_in(unread, pa.array(ALWAYS_MISSING))))):
+            raise self._not_times(repr(unread[0].as_py()[:40]))
+        if not zoned.any():
+            return times
+        return pc.if_else(zoned, pc.local_timestamp(times.cast(pa.timestamp("us", self.timezone))), times)
 
     def _not_times(self, found: str) -> InputError:
         return InputError(

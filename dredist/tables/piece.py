@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    from dredist.tables.values.form import Form
 
 BATCH_CELLS = 2**21
 """Readers aim at batches of about this many values, which bounds a task's memory."""
@@ -60,6 +63,7 @@ class Survey:
     """In input order."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the report, on choices made while reading."""
+    forms: dict[str, Form] = field(default_factory=dict)
     bad_rows: int = 0
     """Malformed lines that were skipped on request."""
     set_aside: Callable[[], Iterator[dict[str, Any]]] | None = None

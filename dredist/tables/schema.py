@@ -101,7 +101,8 @@ def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
     if pa.types.is_null(first):
         return second
     if is_instant(first) and is_instant(second):
-        return pa.timestamp("us", "UTC")
+        zones = {getattr(kind, "tz", None) for kind in (first, second)}
+        return pa.timestamp("us", (zones.pop() if len(zones) == 1 else None) or "UTC")
     if is_number(first) and is_number(second):
         return pa.int64() if pa.types.is_integer(first) and pa.types.is_integer(second) else pa.float64()
     if (is_text(first) or is_text(second)) and not (pa.types.is_nested(first) or pa.types.is_nested(second)):

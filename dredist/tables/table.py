@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.errors import InputError
-from dredist.tables.names import find_name
+from dredist.tables.names import find_name, own_name
 from dredist.tables.piece import Piece
+from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.schema import conform
 from dredist.tables.sizes import BATCH_BYTES, bounded, most_bytes
 from dredist.tables.some_rows import SomeRows
@@ -21,11 +23,14 @@ from dredist.tables.templates.forms import FORM_COLUMN, FormCounts, is_raw_log
 from dredist.tables.templates.frozen import Templates
 from dredist.tables.templates.selection import by_pattern
 from dredist.tables.values import decoded
+from dredist.tables.values.form import Form
+from dredist.tables.values.reading import Conversion, holds_uuids
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from dredist.tables.conditions import Condition
+    from dredist.tables.source import Source
 
 # A Dask task costs milliseconds, so a block should hold a tenth of a second of work or more.
 BLOCK_CELLS = 10_000_000
@@ -104,6 +109,7 @@ class Block:
     condition: Condition | None = None
     templates: Templates | None = None
     """A raw log's, which take the place of its lines' forms."""
+    conversions: Mapping[str, Conversion] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
@@ -145,9 +151,9 @@ class Block:
         """One part's rows that pass the condition, and their positions within the source."""
         needed = list(dict.fromkeys([*columns, *(self.condition.columns if self.condition else ())]))
         own_names = dict.fromkeys(part.piece.schema.names)
-        held = {name: find_name(name, own_names) for name in needed}
+        held = {name: find_name(own_name(name), own_names) for name in needed}
         to_read = list(dict.fromkeys(filter(None, held.values()))) or list(own_names)[:1]
-        types = self._types(needed)
+        steps = self._steps(needed)
         condition = (
             by_pattern(self.condition) if self.condition and is_raw_log(self.schema) else self.condition
         )
@@ -155,7 +161,7 @@ class Block:
         places = part.piece.source_rows() if isinstance(part.piece, SomeRows) else None
         for raw in chain.from_iterable(map(bounded, part.piece.read(to_read))):
             arrays = [
-                conform(_column(raw, name, held[name], part), types[name], name, part.piece.source)
+                steps[name](_column(raw, own_name(name), held[name], part), part.piece.source)
                 for name in needed
             ]
             data = pa.RecordBatch.from_arrays(arrays, names=needed) if needed else raw.select([])
@@ -177,9 +183,24 @@ class Block:
                 data = data.set_column(place, name, self.templates.of_forms(data.column(place)))
         return data
 
-    def _types(self, columns: Sequence[str]) -> dict[str, pa.DataType]:
+    def _steps(self, columns: Sequence[str]) -> dict[str, Callable[[pa.Array, str], pa.Array]]:
+        """For each column, the function from a source's array and name to what the table yields."""
         types = dict(zip(self.schema.names, self.schema.types, strict=True))
-        return {name: types.get(find_name(name, types) or "", pa.null()) for name in columns}
+        steps: dict[str, Callable[[pa.Array, str], pa.Array]] = {}
+        for name in columns:
+            own = find_name(own_name(name), types) or ""
+            conversion = self.conversions.get(own)
+            given = conversion.given if conversion else types.get(own, pa.null())
+            converts = name == own_name(name) or holds_uuids(given)
+            steps[name] = partial(_conformed, own, given, conversion if converts else None)
+        return steps
+
+
+def _conformed(
+    name: str, given: pa.DataType, conversion: Conversion | None, array: pa.Array, source: str
+) -> pa.Array:
+    array = conform(array, given, name, source)
+    return conversion.apply(array) if conversion else array
 
 
 def _column(raw: pa.RecordBatch, name: str, held_as: str | None, part: Part) -> pa.Array:
@@ -208,6 +229,12 @@ class Table:
     nameless: bool = False
     """An array: its columns are known only by position, as "0", "1" and so on."""
     partition_columns: tuple[str, ...] = ()
+    column_forms: Mapping[str, Form] = field(default_factory=dict)
+    """What is known of a column's spelling, beyond its type."""
+    conversions: Mapping[str, Conversion] = field(default_factory=dict)
+    reading_version: int = READING_VERSION
+    source: Source | None = None
+    """For text files: how they were opened, so that they can be opened again for an older model."""
     split_column: str | None = None
     """The column that ``--split`` cut on."""
     kinds: Mapping[str, str] = field(default_factory=dict)
@@ -236,10 +263,29 @@ class Table:
     @property
     def token(self) -> str:
         """Differs whenever the rows, or the way they are cut into blocks, may differ."""
-        digest = hashlib.sha256(repr((self.columns, sorted(self.kinds.items()), self.templates)).encode())
+        how = (self.columns, sorted(self.kinds.items()), self.templates, self.conversions)
+        digest = hashlib.sha256(repr(how).encode())
         for block in self.blocks:
             digest.update(repr([block.condition, *((p.piece.token, p.rows) for p in block.parts)]).encode())
         return digest.hexdigest()
+
+    def form(self, name: str) -> Form:
+        return self.column_forms.get(name, Form()).with_type(self.schema.field(name).type)
+
+    def given_field(self, name: str) -> pa.Field:
+        """The column as a block yields it under ``as_given(name)``."""
+        found, conversion = self.schema.field(name), self.conversions.get(name)
+        return (
+            found
+            if conversion is None or holds_uuids(conversion.given)
+            else found.with_type(conversion.given)
+        )
+
+    @property
+    def row_labels(self) -> list[str]:
+        """The columns that only number or label the rows, as ``to_csv`` writes and ``read_csv`` names them."""
+        unnamed = [name for name in self.columns if name.startswith("Unnamed: ") and self.reading_version > 1]
+        return unnamed + [name for name, form in self.column_forms.items() if form.row_labels]
 
     def regrouped(self, parts: Sequence[Part], condition: Condition | None = None) -> Table:
         """The same table over other parts."""
@@ -249,7 +295,15 @@ class Table:
             groups = [[part] for part in parts]
         offsets = np.cumsum([0, *(sum(part.rows for part in group) for group in groups)])
         blocks = [
-            Block(tuple(group), index, int(offsets[index]), self.schema, condition, self.templates)
+            Block(
+                tuple(group),
+                index,
+                int(offsets[index]),
+                self.schema,
+                condition,
+                self.templates,
+                self.conversions,
+            )
             for index, group in enumerate(groups)
         ]
         return replace(self, blocks=blocks)

@@ -13,6 +13,16 @@ from dredist.tables.values.columns import (
     decoded,
     distinct,
     is_missing,
+    text_as_times,
 )
 
-__all__ = ["as_instants", "as_numbers", "as_seconds", "as_text", "decoded", "distinct", "is_missing"]
+__all__ = [
+    "as_instants",
+    "as_numbers",
+    "as_seconds",
+    "as_text",
+    "decoded",
+    "distinct",
+    "is_missing",
+    "text_as_times",
+]

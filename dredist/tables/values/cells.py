@@ -1,4 +1,4 @@
-"""Columns of strings as numbers, times and tidy text, a shape at a time."""
+"""Columns of strings as numbers and tidy text, a shape at a time."""
 
 from __future__ import annotations
 
@@ -13,16 +13,15 @@ import pyarrow.compute as pc
 
 from dredist.tables.values.spelling import (
     ALWAYS_MISSING,
-    MONTHS,
     NINES,
     NUMBERS,
     PADDING,
     PLAIN_CHARACTERS,
-    TIMES,
     Kind,
     Spelling,
     spelling_of_shape,
 )
+from dredist.tables.values.units import factor
 
 _MAY_BE_PADDING = np.isin(np.arange(256), [*range(33), 0xC2, 0xA0, 0xEF, 0xBF])
 _STARTS_MISSING = np.isin(np.arange(256), [ord(word[0]) for word in ALWAYS_MISSING if word])
@@ -146,8 +145,8 @@ def _plain(column: pa.StringArray) -> pa.StringArray:
     return column
 
 
-def to_numbers(column: pa.StringArray, type: pa.DataType, decimal: str) -> pa.Array:
-    """Null wherever a value is not a number with this decimal mark."""
+def to_numbers(column: pa.StringArray, type: pa.DataType, decimal: str, unit: str = "") -> pa.Array:
+    """Null wherever a value is not a number with this decimal mark. With a ``unit``, all are converted to it."""
     whole = pa.types.is_integer(type)
     kinds = {Kind.WHOLE} if whole else NUMBERS - {Kind.COMMA if decimal == "." else Kind.POINT}
     values, valid = np.zeros(len(column), np.int64 if whole else np.float64), np.zeros(len(column), bool)
@@ -157,6 +156,8 @@ def to_numbers(column: pa.StringArray, type: pa.DataType, decimal: str) -> pa.Ar
                 values[group.rows] = group_numbers(group, type, decimal)
             except pa.ArrowInvalid:  # Beyond 64 bits. The survey makes such a column text.
                 continue
+            if unit and (scale := factor(group.spelling.unit, unit)):
+                values[group.rows] *= scale
             valid[group.rows] = True
     return pa.array(values, mask=~valid)
 
@@ -173,56 +174,12 @@ def group_numbers(group: Group, type: pa.DataType, decimal: str) -> np.ndarray:
     text[text == ord(",")] = ord(".")
     if negative:
         text[:, 0] = ord("-")
-    bounds = np.arange(len(text) + 1, dtype=np.int32) * np.int32(text.shape[1])
-    strings = pa.StringArray.from_buffers(len(text), pa.py_buffer(bounds), pa.py_buffer(text.ravel()))
-    return strings.cast(type).to_numpy()
+    return from_matrix(text).cast(type).to_numpy()
 
 
-def to_times(column: pa.StringArray, type: pa.DataType, *, month_first: bool) -> pa.Array:
-    """Null wherever a value is not a real date. A time without a zone is taken as UTC."""
-    values, valid = np.zeros(len(column), np.int64), np.zeros(len(column), bool)
-    for group in by_shape(column):
-        if group.spelling.kind in TIMES:
-            values[group.rows], valid[group.rows] = group_times(group, month_first=month_first)
-    return pa.array(values, mask=~valid).cast(type)
-
-
-def group_times(group: Group, *, month_first: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Microseconds since 1970, and which of the values are real dates."""
-    parts = group.spelling.parts
-    assert parts is not None
-    year, day = _digits(group, "year"), _digits(group, "day")
-    if name := parts.groupdict().get("name"):
-        month = np.full_like(day, 1 + MONTHS.index(name[:3].lower()))
-    else:
-        month = _digits(group, "month")
-    if month_first and group.spelling.kind is not Kind.TIME:
-        day, month = month, day
-    if len(parts["year"]) == 2:
-        year += np.where(year < 69, 2000, 1900)
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    first, after = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
-    clock, valid = _clock(group, parts)
-    valid &= (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= after - first)
-    return (first + day - 1) * 86_400_000_000 + clock, valid
-
-
-def _clock(group: Group, parts: re.Match[str]) -> tuple[np.ndarray, np.ndarray]:
-    hour, minute, second = (_digits(group, name) for name in ("hour", "minute", "second"))
-    valid = (hour <= (12 if parts["half"] else 23)) & (minute < 60) & (second <= 60)
-    if parts["half"]:
-        hour = hour % 12 + (12 if parts["half"].upper() == "PM" else 0)
-    zone = _digits(group, "zone_hour") * 60 + _digits(group, "zone_minute")
-    minutes = hour * 60 + minute + (zone if parts["east"] == "-" else -zone)
-    fraction = _digits(group, "fraction") * 10 ** max(6 - len(parts["fraction"] or ""), 0)
-    return (minutes * 60 + second) * 1_000_000 + fraction, valid
-
-
-def _digits(group: Group, name: str) -> np.ndarray:
-    """One part of each date, to six digits at most; zero if the dates lack that part."""
-    assert group.spelling.parts is not None
-    positions = list(range(*group.spelling.parts.span(name)))[:6]
-    total = np.zeros(len(group.rows), np.int64)
-    for position in positions:
-        total = total * 10 + (group.data[group.starts + position] - ord("0"))
-    return total
+def from_matrix(characters: np.ndarray) -> pa.StringArray:
+    """Each row of ASCII codes as a string."""
+    bounds = np.arange(len(characters) + 1, dtype=np.int32) * np.int32(characters.shape[1])
+    return pa.StringArray.from_buffers(
+        len(characters), pa.py_buffer(bounds), pa.py_buffer(characters.ravel())
+    )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.tables.schema import is_number, is_text, plain_type
+from dredist.tables.values.cells import try_cast
+from dredist.tables.values.times import times_of_day, unambiguous_times
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -69,8 +70,8 @@ def as_text(array: pa.Array) -> pa.Array:
 def as_instants(array: pa.Array) -> pa.Array:
     """UTC timestamps; null where a value is not a time.
 
-    A time with no zone is taken as UTC. Text must be ISO 8601. Numbers count seconds since 1970, or
-    milli-, micro- or nanoseconds if they are too large for that.
+    A time with no zone is taken as UTC. Text must have one reading only, as ISO 8601 has. Numbers count
+    seconds since 1970, or milli-, micro- or nanoseconds if they are too large for that.
     """
     array = decoded(array)
     if is_number(array.type):
@@ -80,19 +81,33 @@ def as_instants(array: pa.Array) -> pa.Array:
         known = np.abs(micros) < 2**62
         return pa.array(np.where(known, micros, 0).astype(np.int64), mask=~known).cast(_UTC)
     if is_text(plain_type(array.type)):
-        parsed = pd.to_datetime(array.to_pandas(), format="ISO8601", utc=True, errors="coerce")
-        array = decoded(pa.array(parsed))
+        array = text_as_times(array)[0]
     try:
         return array.cast(_UTC, safe=False)
     except pa.ArrowException:
         return pa.nulls(len(array), _UTC)
 
 
+def text_as_times(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Timestamps with no zone, and a mask of those whose text named one. These are in UTC."""
+    text = as_text(array)
+    for zone in (None, "UTC"):
+        if (typed := try_cast(text, pa.timestamp("us", zone))) is not None:
+            return typed.cast(pa.timestamp("us")), np.full(len(text), zone is not None)
+    values, places = distinct(text)
+    found, zoned = unambiguous_times(values)
+    return found.take(places), zoned[places]
+
+
 def as_seconds(array: pa.Array) -> np.ndarray:
     """Seconds since 1970 in UTC, or since midnight for a time of day; NaN where missing."""
     array = decoded(array)
-    array = array.cast(pa.time64("us"), safe=False) if pa.types.is_time(array.type) else as_instants(array)
-    return _floats(array.cast(pa.int64())) / 1e6
+    times = array.cast(pa.time64("us"), safe=False) if pa.types.is_time(array.type) else as_instants(array)
+    micros = times.cast(pa.int64())
+    if is_text(array.type) and micros.null_count > array.null_count:
+        values, places = distinct(array)
+        micros = pc.coalesce(micros, times_of_day(values).take(places))
+    return _floats(micros) / 1e6
 
 
 def distinct(array: pa.Array) -> tuple[pa.Array, np.ndarray]:

@@ -4,28 +4,33 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dredist.tables.schema import KIND, VERBATIM
-from dredist.tables.values import cells
+from dredist.tables.values import cells, times
 from dredist.tables.values.spelling import (
     ALWAYS_MISSING,
     NUMBERS,
     PADDING,
     TIMES,
+    WITH_PORT,
     WORDS,
     Kind,
     Spelling,
+    kind_of,
     spelling_of,
 )
 
 _SAMPLE = 16
-_MOST_UNITS = 4
+_MOST_UNITS = 8
+_MOST_SPELLINGS = 64
+_OFFSET = re.compile(r"([-+]\d\d):?(\d\d)\s*$")
 
 
 class Example(NamedTuple):
@@ -49,6 +54,18 @@ class Evidence:
     """Words such as ``none`` occur, which mean missing among numbers but are values among text."""
     estimated: bool = False
     """Some counts come from a sample of a chunk that was plainly text."""
+    has_ports: bool = False
+    offsets: set[str] = field(default_factory=set)
+    """Some of the offsets from UTC that the times name."""
+    short_years: set[int] = field(default_factory=set)
+    spellings: set[str] | None = field(default_factory=set)
+    """The distinct values, as long as they are few and look like 3.10."""
+
+    def __add__(self, later: Evidence) -> Evidence:
+        total = Evidence()
+        total.absorb(self)
+        total.absorb(later)
+        return total
 
     def count(self, kinds: Iterable[Kind]) -> int:
         return sum(self.counts.get(kind, 0) for kind in kinds)
@@ -80,6 +97,31 @@ class Evidence:
         self.meaning = self.meaning or later.meaning
         self.has_stand_ins |= later.has_stand_ins
         self.estimated |= later.estimated
+        self.has_ports |= later.has_ports
+        self.offsets |= later.offsets
+        self.short_years |= later.short_years
+        if self.spellings is None or later.spellings is None:
+            self.spellings = None
+        else:
+            self.spellings = _if_few(self.spellings | later.spellings)
+
+
+def _if_few(spellings: set[str]) -> set[str] | None:
+    return spellings if len(spellings) <= _MOST_SPELLINGS else None
+
+
+def has_ports(values: Iterable[str]) -> bool:
+    return any(re.match(WITH_PORT, value) for value in values)
+
+
+def needs_parsing(values: Sequence[str]) -> bool:
+    """Whether most of these are numbers or times, and some of them not as Arrow or Python would write them."""
+    kinds = [(value, kind) for value in values if (kind := kind_of(value)) is not Kind.MISSING]
+    typed = [value.strip() for value, kind in kinds if kind in NUMBERS | TIMES]
+    if len(typed) * 2 <= len(kinds):
+        return False
+    are_iso = all(re.match(r"\d{4}-\d\d-\d\d", value) for value in typed)
+    return not are_iso and cells.try_cast(pa.array(typed), pa.float64()) is None
 
 
 def examine(about: pa.Field, column: pa.Array, lines: np.ndarray) -> tuple[Evidence, pa.Array | None]:
@@ -96,6 +138,9 @@ def examine(about: pa.Field, column: pa.Array, lines: np.ndarray) -> tuple[Evide
     if _is_plainly_text([spelling.kind for spelling, _ in known], len(column)):
         _record_sample(evidence, sample, len(column) - column.null_count)
         return evidence, None
+    evidence.spellings = _few_decimals(column, [example.value for _, example in known])
+    offsets = (_OFFSET.search(example.value) for spelling, example in known if spelling.is_zoned)
+    evidence.offsets = {f"{found[1]}:{found[2]}" for found in offsets if found}
     missing = [example.value.strip() for spelling, example in sample if spelling.kind is Kind.MISSING]
     typed = _cast(column, [spelling for spelling, _ in known], missing)
     if typed is None:
@@ -104,6 +149,13 @@ def examine(about: pa.Field, column: pa.Array, lines: np.ndarray) -> tuple[Evide
         spelling, example = next((pair for pair in known if pair[0].kind is Kind.POINT), known[0])
         evidence.record(spelling, len(typed) - typed.null_count, example)
     return evidence, typed
+
+
+def _few_decimals(column: pa.StringArray, sample: list[str]) -> set[str] | None:
+    if len(set(sample)) > 12 or not all(re.fullmatch(r"\d{1,3}\.\d\d?", value) for value in sample):
+        return None
+    found = pc.unique(column)[: _MOST_SPELLINGS + 2].drop_null().to_pylist()
+    return _if_few({value for value in found if kind_of(value) is not Kind.MISSING})
 
 
 def _sample(column: pa.StringArray) -> list[tuple[int, str]]:
@@ -124,6 +176,7 @@ def _is_plainly_text(kinds: list[Kind], rows: int) -> bool:
 def _record_sample(evidence: Evidence, sample: list[tuple[Spelling, Example]], values: int) -> None:
     counts = Counter(spelling.kind for spelling, _ in sample)
     evidence.estimated = values > len(sample)
+    evidence.has_ports = has_ports(example.value for _, example in sample)
     for spelling, example in sample:
         if spelling.kind not in evidence.counts:
             evidence.record(spelling, counts[spelling.kind] * values // len(sample), example)
@@ -144,7 +197,9 @@ def _cast(column: pa.StringArray, sample: list[Spelling], missing: list[str]) ->
 
 
 def _record_shapes(evidence: Evidence, column: pa.StringArray, lines: np.ndarray) -> None:
-    found = [part for group in cells.by_shape(column) for part in _refine(group) if len(part[1])]
+    groups = list(cells.by_shape(column))
+    evidence.short_years = {year for group in groups for year in times.short_years(group)}
+    found = [part for group in groups for part in _refine(group) if len(part[1])]
     for spelling, rows in sorted(found, key=lambda part: part[1][0]):
         value = "" if spelling.kind in evidence.examples else column[int(rows[0])].as_py()
         evidence.record(spelling, len(rows), Example(value, int(lines[rows[0]])))
@@ -162,10 +217,10 @@ def _refine(group: cells.Group) -> list[tuple[Spelling, np.ndarray]]:
         return [(Spelling(Kind.TEXT), rows)]
     if spelling.kind not in TIMES:
         return [(spelling, rows)]
-    values, day_first = cells.group_times(group, month_first=False)
+    values, day_first = times.group_times(group, month_first=False)
     if spelling.kind is Kind.TIME:
         return [(spelling, rows[day_first]), (Spelling(Kind.TEXT), rows[~day_first])]
-    swapped, month_first = cells.group_times(group, month_first=True)
+    swapped, month_first = times.group_times(group, month_first=True)
     both = day_first & month_first
     masks = {
         Kind.TIME: both & (values == swapped),

@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from dredist.errors import InputError
-from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.schema import KIND
 from dredist.tables.values.evidence import Evidence, Example
+from dredist.tables.values.form import Form
 from dredist.tables.values.reading import Reading
-from dredist.tables.values.spelling import CURRENCY, NUMBERS, TIMES, WORDS, Kind, shorten
+from dredist.tables.values.spelling import (
+    CURRENCY,
+    NUMBERS,
+    TIMES,
+    WORDS,
+    Kind,
+    names_a_birth,
+    names_a_version,
+    shorten,
+    version_among,
+)
+from dredist.tables.values.times import POSIX_LAST_YEAR, choose_last_year
+from dredist.tables.values.units import common_unit
 
 STRAY_SHARE = 0.01
 """Up to this share of a column, or one value, may be of another type without making it text."""
 
 _DATE_NAME = re.compile(r"(?<![a-zA-Z])(?i:date|day|datum)(?![a-z])|[a-z]Date")
+_DOTTED_NUMBERS = frozenset({Kind.POINT, Kind.POINT_OR_GROUP})
 _FAMILIES = {"numbers": NUMBERS | {Kind.DIGITS}, "dates": TIMES, "true or false": frozenset({Kind.BOOL})}
 
 
@@ -51,13 +65,27 @@ class Column:
     name: str
     evidence: Evidence
     type: pa.DataType = None
+    unit: str = ""
+    last_year: int = POSIX_LAST_YEAR
+    version: str | None = None
+    """A value that may be a version, though the column is read as numbers."""
 
 
 class Settlement:
     """Types are settled over all files. Decimal marks and date orders may differ from file to file."""
 
-    def __init__(self, files: Iterable[dict[str, Evidence]], options: TextOptions) -> None:
+    def __init__(
+        self,
+        files: Iterable[dict[str, Evidence]],
+        options: TextOptions,
+        *,
+        like: Mapping[str, Form] | None = None,
+        unit: str = "line",
+    ) -> None:
+        """``like`` has the forms of a table that this one is compared with. ``unit`` is what examples count."""
         self.notes: list[str] = []
+        self._like, self._unit = like or {}, unit
+        self._is_first_version = options.reading_version == 1
         self._options = options
         self._columns: dict[str, Column] = {}
         files = list(files)
@@ -77,26 +105,55 @@ class Settlement:
         meaning = column.evidence.meaning
         return pa.field(name, column.type, metadata={KIND: meaning} if meaning else None)
 
-    def readings(self, columns: dict[str, Evidence], layout: Layout) -> dict[str, Reading]:
-        """How to read the columns of one file."""
-        typed = [e for name, e in columns.items() if self._columns[self._key(name)].type != pa.string()]
-        in_file = {kind for evidence in typed for kind in evidence.counts}
-        return {name: self._reading(name, evidence, in_file, layout) for name, evidence in columns.items()}
-
-    def _reading(self, name: str, own: Evidence, in_file: set[Kind], layout: Layout) -> Reading:
+    def form(self, name: str, reading: Reading) -> Form:
         column = self._columns[self._key(name)]
+        evidence, kinds = column.evidence, set(column.evidence.counts)
+        are_numerals = bool(kinds) and kinds <= _FAMILIES["numbers"] and evidence.units <= {""}
+        has_order = bool(kinds & TIMES - {Kind.TIME})
+        return Form(
+            parsed=True,
+            unit=column.unit,
+            decimal=reading.decimal if column.type == pa.float64() else "",
+            date_order=("mdy" if reading.month_first else "dmy") if has_order else "",
+            last_year=column.last_year if evidence.short_years else 0,
+            offsets=", ".join(sorted(evidence.offsets)),
+            keeps_na=reading.keeps_na,
+            numerals=are_numerals and column.type == pa.string(),
+            merges=column.version is not None,
+            ports=evidence.has_ports,
+        ).with_type(column.type)
+
+    def readings(self, file: dict[str, Evidence], separator: str) -> dict[str, Reading]:
+        """How to read the columns of one file."""
+        in_file = self._typed_kinds(file)
+        readings = {}
+        for name, own in file.items():
+            # Semicolons are the custom where 1.234 is over a thousand.
+            usual = None if Kind.COMMA_OR_GROUP in own.counts or separator == ";" else "."
+            readings[name] = self._reading(name, own, in_file, usual)
+        return readings
+
+    def reading(self, name: str, table: dict[str, Evidence], usual_decimal: str | None) -> Reading:
+        """How to read one column of a table that is no text file."""
+        usual = usual_decimal if Kind.COMMA_OR_GROUP in table[name].counts else "."
+        return self._reading(name, table[name], self._typed_kinds(table), usual)
+
+    def _typed_kinds(self, file: dict[str, Evidence]) -> set[Kind]:
+        typed = [e for name, e in file.items() if self._columns[self._key(name)].type != pa.string()]
+        return {kind for evidence in typed for kind in evidence.counts}
+
+    def _reading(self, name: str, own: Evidence, in_file: set[Kind], usual_decimal: str | None) -> Reading:
+        column, like = self._columns[self._key(name)], self._like.get(name, Form())
         around = [in_file, set(column.evidence.counts)]
         if column.type == pa.float64():
-            # Semicolons are the custom where 1.234 is over a thousand.
-            usual = None if Kind.COMMA_OR_GROUP in own.counts or layout.separator == ";" else "."
-            given = self._options.decimal
-            return Reading(
-                column.type, decimal=self._choose(_DECIMAL, name, own, given, around, usual) or "."
-            )
+            usual = like.decimal or usual_decimal
+            decimal = self._choose(_DECIMAL, name, own, self._options.decimal, around, usual)
+            is_mixed = len(column.evidence.units - {""}) > 1
+            return Reading(column.type, decimal=decimal or ".", unit=column.unit if is_mixed else "")
         if pa.types.is_timestamp(column.type):
-            usual = None if Kind.EITHER_FIRST in own.counts else "dmy"
+            usual = like.date_order or (None if Kind.EITHER_FIRST in own.counts else "dmy")
             order = self._choose(_ORDER, name, own, self._options.date_order, around, usual)
-            return Reading(column.type, month_first=order == "mdy")
+            return Reading(column.type, month_first=order == "mdy", last_year=column.last_year)
         words = column.evidence.count(WORDS)
         return Reading(column.type, keeps_na=column.evidence.count([Kind.CAPITALS]) * 2 > words)
 
@@ -113,12 +170,12 @@ class Settlement:
         proven = [choice for choice, kind in convention.proofs.items() if kind in own.counts]
         if len(proven) == 1:
             if given and given != proven[0] and own.count(convention.open):
-                raise _conflict(name, own.first([convention.proofs[proven[0]]]), given)
+                raise _conflict(name, self._cite(own.first([convention.proofs[proven[0]]])), given)
             return proven[0]
         if proven and not given:
             one, other = (own.examples[kind] for kind in convention.proofs.values())
             raise InputError(
-                f"Column {name!r} is written in two ways: {_cite(one)} and {_cite(other)}. {convention.cure}"
+                f"Column {name!r} is written in two ways: {self._cite(one)} and {self._cite(other)}. {convention.cure}"
             )
         if proven:
             others = [kind for choice, kind in convention.proofs.items() if choice != given]
@@ -133,7 +190,7 @@ class Settlement:
                 usual = None
                 break
         if usual is None:
-            example = _cite(own.first(convention.open))
+            example = self._cite(own.first(convention.open))
             raise InputError(f"Column {name!r} can be read in two ways, as in {example}. {convention.cure}")
         return usual
 
@@ -144,6 +201,8 @@ class Settlement:
             return pa.string() if evidence.has_stand_ins else pa.null()
         if Kind.LIST in kinds:
             return pa.list_(_item_type(evidence))
+        if not self._is_first_version and names_a_version(column.name) and kinds & _DOTTED_NUMBERS:
+            return pa.string()
         family = max(_FAMILIES, key=lambda f: (evidence.count(_FAMILIES[f]), bool(kinds & _FAMILIES[f])))
         strays = kinds - _FAMILIES[family]
         fitting, stray = evidence.count(_FAMILIES[family]), evidence.count(strays)
@@ -155,38 +214,68 @@ class Settlement:
             if are_codes or stray > max(1, STRAY_SHARE * (fitting + stray)):
                 self.notes.append(
                     f"Column {column.name!r} was read as text: it holds {family}, "
-                    f"but also values such as {_cite(evidence.first(strays))}."
+                    f"but also values such as {self._cite(evidence.first(strays))}."
                 )
                 return pa.string()
             self._note_strays(column.name, evidence, strays, family)
         if family == "dates" and len(evidence.zoned) > 1:
             self.notes.append(f"In column {column.name!r}, the times that name no zone were read as UTC.")
+        if family == "dates" and evidence.short_years and not self._is_first_version:
+            self._choose_century(column)
         return type
+
+    def _choose_century(self, column: Column) -> None:
+        years, now = column.evidence.short_years, date.today().year
+        column.last_year = max(
+            choose_last_year(years, are_past=names_a_birth(column.name)),
+            self._like.get(column.name, Form()).last_year,
+        )
+        if any(now < 2000 + year <= POSIX_LAST_YEAR for year in years):
+            full = [column.last_year - (column.last_year - year) % 100 for year in years]
+            self.notes.append(
+                f"Column {column.name!r} has two-digit years, so the century is a guess: they were read as "
+                f"{min(full)} to {max(full)}. If that is wrong, write the years in full."
+            )
 
     def _number_type(self, column: Column) -> pa.DataType:
         evidence = column.evidence
         units = evidence.units - {""}
         if len(units) > 1 or (units and "" in evidence.units and not re.fullmatch(CURRENCY, min(units))):
             named = ", ".join(sorted(unit or "none" for unit in evidence.units))
-            self.notes.append(f"Column {column.name!r} was read as text: its units differ ({named}).")
-            return pa.string()
+            column.unit = "" if self._is_first_version else common_unit(evidence.units) or ""
+            outcome = f"converted to {column.unit}" if column.unit else "read as text"
+            self.notes.append(f"Column {column.name!r} was {outcome}: its units differ ({named}).")
+            return pa.float64() if column.unit else pa.string()
+        column.unit = min(units, default="")
         if evidence.counts.keys() & (NUMBERS - {Kind.WHOLE}):
+            self._note_versions(column)
             return pa.float64()
         if Kind.DIGITS in evidence.counts:
             return pa.string()
         example = evidence.examples[Kind.WHOLE]
         if _DATE_NAME.search(column.name) and re.fullmatch("[34][0-9]{4}", example.value):
             self.notes.append(
-                f"Column {column.name!r} was read as numbers, but {_cite(example)} may be a spreadsheet's "
+                f"Column {column.name!r} was read as numbers, but {self._cite(example)} may be a spreadsheet's "
                 "serial number for a date. If so, format the cells as dates and save the file again."
             )
         return pa.int64()
+
+    def _note_versions(self, column: Column) -> None:
+        column.version = version_among(column.evidence.spellings or ())
+        if column.version:
+            self.notes.append(
+                f"Column {column.name!r} was read as numbers, so {column.version} is {float(column.version):g}. "
+                "If its values are versions or other labels, give it the kind 'category' with --kind."
+            )
+
+    def _cite(self, example: Example) -> str:
+        return f"{shorten(example.value)} ({example.file}, {self._unit} {example.line})"
 
     def _note_strays(self, name: str, evidence: Evidence, kinds: Iterable[Kind], expected: str) -> None:
         count = f"{'about ' if evidence.estimated else ''}{evidence.count(kinds):,}"
         self.notes.append(
             f"In column {name!r}, values that are not {expected} were read as missing: "
-            f"{count} in all, such as {_cite(evidence.first(kinds))}."
+            f"{count} in all, such as {self._cite(evidence.first(kinds))}."
         )
 
 
@@ -208,12 +297,8 @@ def _clashes(names: Iterable[str]) -> set[str]:
     return {name.casefold() for name in names if seen.setdefault(name.casefold(), name) != name}
 
 
-def _conflict(name: str, example: Example, given: str) -> InputError:
+def _conflict(name: str, example: str, given: str) -> InputError:
     flag = "--decimal" if given in ".," else "--date-order"
     return InputError(
-        f"Column {name!r} holds {_cite(example)}, which contradicts {flag} {given} . Leave that option out."
+        f"Column {name!r} holds {example}, which contradicts {flag} {given} . Leave that option out."
     )
-
-
-def _cite(example: Example) -> str:
-    return f"{shorten(example.value)} ({example.file}, line {example.line})"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Collection
 from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -77,11 +78,20 @@ _BODIES = {".": _body(".", ","), ",": _body(",", ".")}
 _MONTH_NAMES = "january|february|march|april|may|june|july|august|september|october|november|december"
 MONTHS = [name[:3] for name in _MONTH_NAMES.split("|")]
 _NAME = rf"(?P<name>{_MONTH_NAMES}|sept|{'|'.join(MONTHS)})\.?"
-_CLOCK = (
-    r"(?:(?:T|,? +|:|_)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+_ZONE = (
     r"(?: ?(?P<half>[AP]M))?(?: ?(?P<utc>Z|UTC|GMT))?"
-    r"(?: ?(?P<east>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?(?: UTC)?)?)?"
+    r"(?: ?(?P<east>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?(?: UTC)?)?"
 )
+_FRACTION = r"(?:[.,](?P<fraction>\d+))?"
+_HOURS = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d){_FRACTION})?{_ZONE}"
+_CLOCK = rf"(?:(?:T|,? +|:|_){_HOURS})?"
+TIME_OF_DAY = re.compile(_HOURS, re.IGNORECASE | re.ASCII)
+SHORT_ISO = re.compile(
+    r"(?P<year>\d{4})(?:(?:-|(?=\d{4}))(?P<month>\d\d)(?:-?(?P<day>\d\d)"
+    rf"(?:[T ](?P<hour>\d\d)(?::?(?P<minute>\d\d)(?::?(?P<second>\d\d){_FRACTION})?)?{_ZONE})?)?)?",
+    re.ASCII,
+)
+WITH_PORT = r"^(?:(\d{1,3}(?:\.\d{1,3}){3})|\[([0-9a-fA-F:.]+)\]):\d{1,5}$"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _DATES = [
     (kind, re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII))
@@ -100,6 +110,8 @@ NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _ZEROS_AND_NINES = bytes.maketrans(b"12345678", b"9" * 8)
 _PLAIN = str.maketrans(PLAIN_CHARACTERS)
 _LONGEST = 400
+_VERSION_NAME = re.compile(r"(^|_)(version|ver|firmware)(_(no|number|name|string|id))?$")
+_BIRTH_NAME = re.compile(r"birth|(^|_)(born|dob)($|_)")
 
 
 class Spelling(NamedTuple):
@@ -167,6 +179,30 @@ def _number(shape: str) -> Spelling | None:
     else:
         kind = Kind.WHOLE
     return Spelling(kind, parts, unit)
+
+
+def words_of(name: str) -> str:
+    """A column's name in snake case."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
+
+
+def names_a_version(name: str) -> bool:
+    return bool(_VERSION_NAME.search(words_of(name)))
+
+
+def names_a_birth(name: str) -> bool:
+    return bool(_BIRTH_NAME.search(words_of(name)))
+
+
+def version_among(values: Collection[str]) -> str | None:
+    """A value such as 3.10 beside 3.9. A program that writes numbers pads all of them with zeros, or none."""
+    if not all(re.fullmatch(r"\d+\.\d+", value) for value in values):
+        return None
+    fractions = {value: value.partition(".")[2] for value in sorted(values)}
+    shortest = min(map(len, fractions.values()), default=0)
+    return next(
+        (value for value, part in fractions.items() if part[-1] == "0" and len(part) > shortest), None
+    )
 
 
 def tidy_name(name: str) -> str:

@@ -17,7 +17,8 @@ from dredist.tables.formats.text.stream import to_utf8
 from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.schema import KIND, VERBATIM
 from dredist.tables.strings import Strings, as_mask, lines_of, loosely_typed
-from dredist.tables.values.cells import blanked, to_times
+from dredist.tables.values.cells import blanked
+from dredist.tables.values.times import to_times
 
 _QUOTED = r'(?:[^"\\]|\\.)*'
 _AFTER_USER = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -14,6 +14,7 @@ from dredist.tables.formats.text.origin import find_rows
 from dredist.tables.formats.text.scan import as_batch
 from dredist.tables.formats.text.span import Span, Walk
 from dredist.tables.formats.text.spool import Receipt
+from dredist.tables.names import find_name
 from dredist.tables.piece import batch_rows
 from dredist.tables.values.reading import Reading, convert
 from dredist.types import Integers
@@ -53,6 +54,12 @@ class TextPiece:
             yield from (batch.slice(first, step) for first in range(0, len(batch), step))
         if rows != self.rows:
             raise self._changed()
+
+    def as_written(self, column: str) -> TextPiece:
+        if (name := find_name(column, self.readings)) is None:
+            return self
+        schema = self.schema.set(self.schema.get_field_index(name), pa.field(name, pa.string()))
+        return replace(self, schema=schema, readings={**self.readings, name: Reading(pa.string())})
 
     def lines_at(self, positions: Integers) -> tuple[list[int], list[str]]:
         try:

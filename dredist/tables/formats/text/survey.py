@@ -24,6 +24,8 @@ from dredist.tables.names import one_of
 from dredist.tables.piece import Mapper, Piece, Survey
 from dredist.tables.schema import MAX_COLUMNS
 from dredist.tables.values.evidence import Evidence
+from dredist.tables.values.form import Form
+from dredist.tables.values.reading import Reading
 from dredist.tables.values.settle import Settlement
 from dredist.tables.values.spelling import shorten
 
@@ -52,7 +54,15 @@ def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> 
     ]
     scanned = _scan_files(spans, options, mapper)
     settlement = Settlement((each.columns for each in scanned), options)
-    pieces = [piece for each in scanned for piece in _pieces(each, settlement)]
+    pieces: list[Piece] = []
+    forms: dict[str, Form] = {}
+    for each in scanned:
+        readings = settlement.readings(each.columns, each.layout.separator)
+        pieces += _pieces(each, readings, settlement)
+        for name in readings.keys() - forms.keys() if options.reading_version > 1 else ():
+            forms[name] = replace(
+                settlement.form(name, readings[name]), row_labels=_is_index(name, each.layout)
+            )
     notes = _file_notes(scanned) + settlement.notes
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more notes on reading are not shown."]
@@ -61,7 +71,11 @@ def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> 
         found, line = damaged[0]
         raise InputError(f"No line can be read. {_describe(found, line)} Check --format and --separator.")
     set_aside = partial(_bad_lines, [(found.span, line) for found, line in damaged]) if damaged else None
-    return Survey(pieces, notes, sum(found.bad_rows for found, _ in damaged), set_aside)
+    return Survey(pieces, notes, forms, sum(found.bad_rows for found, _ in damaged), set_aside)
+
+
+def _is_index(name: str, layout: Layout) -> bool:
+    return bool(layout.header) and name == layout.names[0] and name in layout.optional
 
 
 def _reconcile(files: Sequence[File], layouts: list[Layout | None]) -> None:
@@ -149,8 +163,7 @@ def _describe(found: Scan, first_line: int) -> str:
     return f"{_place(found.span, first_line + bad.line)}: {bad.reason}: {shorten(bad.text)}."
 
 
-def _pieces(scanned: FileScan, settlement: Settlement) -> Iterator[Piece]:
-    readings = settlement.readings(scanned.columns, scanned.layout)
+def _pieces(scanned: FileScan, readings: dict[str, Reading], settlement: Settlement) -> Iterator[Piece]:
     schema = pa.schema([settlement.field(name) for name in readings])
     start = 0
     for found, line in scanned.scans:
