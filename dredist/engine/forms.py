@@ -18,12 +18,12 @@ from dredist.errors import InputError
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.names import find_name
 from dredist.tables.origins import has_lines
-from dredist.tables.reforming import as_written, converted, noted, with_form
+from dredist.tables.reforming import as_written, converted, noted, with_form, with_uuids
 from dredist.tables.table import Block, Table
 from dredist.tables.tallies import Tallies, add_tallies, count_non_truths, first_values, tally_block
 from dredist.tables.values.evidence import Evidence, has_ports, needs_parsing
 from dredist.tables.values.form import Form
-from dredist.tables.values.reading import Reading, holds_uuids
+from dredist.tables.values.reading import Reading
 from dredist.tables.values.settle import Settlement
 from dredist.tables.values.units import factor
 
@@ -39,11 +39,9 @@ def typed(table: Table, options: TextOptions, like: Forms) -> Table:
     which columns need more, and only those are surveyed. ``like`` settles what their values leave open.
     """
     labels = {find_name(name, table.columns) for name, kind in table.kinds.items() if kind in _LABEL_KINDS}
-    for field in table.schema:
-        if holds_uuids(field.type):
-            table = converted(table, field.name, pa.string(), reading=Reading(pa.string()))
-        elif field.name in labels and table.form(field.name).merges:
-            table = as_written(table, field.name)
+    table = with_uuids(table)
+    for name in (name for name, form in table.column_forms.items() if form.merges and name in labels):
+        table = as_written(table, name)
     if has_lines(table):
         return table
     # A Dask DataFrame does not say what a column of objects holds.

@@ -14,10 +14,12 @@ from dredist.engine.spreading import spread
 from dredist.engine.templates import sharing_templates, with_templates
 from dredist.errors import InputError
 from dredist.tables.conditions import Combination, Comparison, Condition
+from dredist.tables.files import File
+from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.names import find_name, require_name
-from dredist.tables.opening import as_table
+from dredist.tables.opening import as_table, from_files
 from dredist.tables.origins import has_lines
-from dredist.tables.reforming import as_found, on_given_text
+from dredist.tables.reforming import as_found, on_given_text, with_uuids
 from dredist.tables.source import Source
 from dredist.tables.table import Block, Part, Table
 from dredist.tables.where import parse_where
@@ -59,6 +61,16 @@ def open_tables(**given: Any) -> list[Table]:
     table, other = sharing_templates([table, other])
     table, other = matched(table, other, (first.text, second.text))
     return [_narrowed(table, first), _narrowed(other, second)]
+
+
+def open_listed(files: Sequence[File], name: str, options: TextOptions, like: Encoder | None = None) -> Table:
+    """The table of these files, which may have no rows. ``like`` is as in ``open_table``."""
+    if like is None:
+        return with_uuids(from_files(files, name, options, map_items))
+    table = from_files(files, name, replace(options, reading_version=like.reading_version), map_items)
+    if like.reading_version == 1 or not table.rows:
+        return table
+    return in_forms(with_uuids(table), like.forms, options, "the reference")
 
 
 def _source(data: Any) -> Source:

@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from dredist.encoding.encoder import Encoder
+from dredist.engine.inputs import open_listed
 from dredist.engine.passes import map_items
 from dredist.monitor.config import Source
 from dredist.monitor.filters import InPeriods, passing
@@ -14,13 +16,12 @@ from dredist.monitor.names import span
 from dredist.monitor.state import State
 from dredist.tables.files import File
 from dredist.tables.names import require_name
-from dredist.tables.opening import from_files
 from dredist.tables.periods import Periods
 from dredist.tables.table import Table
 
 
-def open_files(files: Sequence[File], name: str, source: Source) -> Table:
-    return from_files(files, name, source.text, map_items)
+def open_files(files: Sequence[File], name: str, source: Source, like: Encoder | None = None) -> Table:
+    return open_listed(files, name, source.text, like)
 
 
 def require_present(files: Sequence[File]) -> None:
@@ -34,9 +35,11 @@ def _exists(file: File) -> bool:
     return file.fs.exists(file.path)
 
 
-def open_timed(files: Sequence[File], name: str, periods: Periods, source: Source) -> Table:
+def open_timed(
+    files: Sequence[File], name: str, periods: Periods, source: Source, like: Encoder | None = None
+) -> Table:
     """Each file keeps its own type of time, so that its periods never depend on what it is read with."""
-    table = open_files(files, name, source)
+    table = open_files(files, name, source, like)
     if not table.rows:
         return table
     column = require_name(periods.column, table.columns, name, "source.time")
@@ -45,10 +48,15 @@ def open_timed(files: Sequence[File], name: str, periods: Periods, source: Sourc
 
 
 def open_periods(
-    source: Source, files: dict[str, File], names: Sequence[str], state: State, where: str | None
+    source: Source,
+    files: dict[str, File],
+    names: Sequence[str],
+    state: State,
+    where: str | None,
+    like: Encoder | None = None,
 ) -> Table:
     """The rows that these files have in these periods."""
     assert source.periods
-    table = open_timed(list(files.values()), span(list(names)), source.periods, source)
+    table = open_timed(list(files.values()), span(list(names)), source.periods, source, like)
     whole = {name for key in files for name in state.periods[key]} <= set(names)
     return passing(table, where, None if whole else InPeriods(source.periods, tuple(names)))

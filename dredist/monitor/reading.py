@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 
+from dredist.encoding.encoder import Encoder
 from dredist.engine.passes import map_items
 from dredist.errors import InputError
 from dredist.monitor import copies
@@ -86,7 +87,7 @@ class Reader:
 
     def _sketch_files(self, era: Era, snapshot: Snapshot) -> None:
         earlier, files = self._remainder(era, snapshot)
-        table = open_files(list(files.values()), snapshot.name, self.source)
+        table = open_files(list(files.values()), snapshot.name, self.source, self.history.basis(era).encoder)
         self._record(era, snapshot, [*earlier, self._read(era, passing(table, era.where))])
 
     def _sketch_periods(self, era: Era, snapshots: Sequence[Snapshot], periods: Periods) -> None:
@@ -98,8 +99,8 @@ class Reader:
             if not twice:
                 break
             plans |= {snapshot.name: ([], snapshot.files) for snapshot in twice}
-        table = open_periods(self.source, files, list(plans), self.history.state, era.where)
         basis = self.history.basis(era)
+        table = open_periods(self.source, files, list(plans), self.history.state, era.where, basis.encoder)
         found = sketch_groups(table, basis, periods, reads=[periods.column]) if table.rows else {}
         if era.where:
             found = {name: Sketch.empty(basis) for name in plans} | found
@@ -116,7 +117,9 @@ class Reader:
             commit = snapshot.version.load()
             earlier, files = self._appended(era, snapshot, commit, every)
             require_present([*files, *commit.replaced])
-            table = self._without_copies(open_files(files, f"version {snapshot.name}", self.source), commit)
+            like = self.history.basis(era).encoder
+            table = open_files(files, f"version {snapshot.name}", self.source, like)
+            table = self._without_copies(table, commit, like)
         except FileNotFoundError:
             # No clean-up takes the newest version's files, so they may yet arrive.
             if snapshot is every[-1]:
@@ -155,10 +158,10 @@ class Reader:
                     return earlier, [file for file in commit.files if file.token not in old]
         return [], commit.files
 
-    def _without_copies(self, table: Table, commit: Commit) -> Table:
+    def _without_copies(self, table: Table, commit: Commit, like: Encoder) -> Table:
         if not (commit.replaced and table.rows):
             return table
-        replaced = open_files(commit.replaced, f"the files that {table.name} replaced", self.source)
+        replaced = open_files(commit.replaced, f"the files that {table.name} replaced", self.source, like)
         if table.rows + replaced.rows > copies.MOST_ROWS:
             self.notes.append(
                 f"In {table.name}, too many rows were rewritten to match them. All count as added."

@@ -15,7 +15,7 @@ from dredist.tables.schema import is_text
 from dredist.tables.table import Part, Table
 from dredist.tables.values import as_instants, as_numbers
 from dredist.tables.values.form import Form
-from dredist.tables.values.reading import Conversion, holds_uuids
+from dredist.tables.values.reading import Conversion, Reading, holds_uuids
 
 
 @runtime_checkable
@@ -36,6 +36,12 @@ def converted(table: Table, name: str, type: pa.DataType, **steps: Any) -> Table
     """The table with more steps in this column's ``Conversion``, which then gives this type."""
     earlier = table.conversions.get(name, Conversion(table.schema.field(name).type))
     return _retyped(table, name, type, {**table.conversions, name: earlier._replace(**steps)})
+
+
+def with_uuids(table: Table) -> Table:
+    for name in (field.name for field in table.schema if holds_uuids(field.type)):
+        table = converted(table, name, pa.string(), reading=Reading(pa.string()))
+    return table
 
 
 def as_written(table: Table, name: str) -> Table:
