@@ -8,6 +8,7 @@ from dredist.errors import InputError
 
 if TYPE_CHECKING:
     from dredist.api.changes import changes
+    from dredist.api.explain import explain
     from dredist.api.loading import load
     from dredist.api.outliers import outliers
     from dredist.api.priors import class_priors
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "outliers": "api.outliers",
     "shift": "api.shift",
+    "explain": "api.explain",
     "sketch": "jobs.sketch",
     "changes": "api.changes",
     "importance_weights": "api.weights",
@@ -77,6 +79,7 @@ __all__ = [
     "changes",
     "class_priors",
     "divergence",
+    "explain",
     "importance_weights",
     "load",
     "mutual_information",

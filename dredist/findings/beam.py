@@ -45,6 +45,7 @@ class Search:
     """The score is multiplied by this for each condition."""
     most_values: int = 4
     """In one ``in (…)``."""
+    may_negate: bool = True
 
     def best(self, depth: int = 3, width: int = 4, start: Cuts = ()) -> list[Found]:
         """Slices that add up to ``depth`` conditions to ``start``, best first. The first is polished."""
@@ -148,7 +149,7 @@ class Search:
                     sums[:, size - 1],
                     joined[size - 1],
                 )
-        if 2 < len(held) + table[:, -1].any() <= _NEGATED_UP_TO:
+        if self.may_negate and 2 < len(held) + table[:, -1].any() <= _NEGATED_UP_TO:
             sums = table.sum(axis=1, keepdims=True) - named
             k = int(np.argmax(others := 0.95 * self.score(sums)))
             yield Cut(index, (int(held[k]),), True), sums[:, k], others[k]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -17,6 +16,8 @@ from dredist.report.plots import DATA, REFERENCE, new_figure
 from dredist.report.text import count_of, plot_label
 from dredist.sketches.comparison import Comparison
 from dredist.solve.views import LEVEL
+from dredist.tables.names import require_name
+from dredist.tables.values import as_numbers
 
 _PLOTTED = 6
 _DESCRIBED = 30
@@ -34,7 +35,8 @@ def overview(result: ShiftResult) -> Overview:
     if result.segments is not None:
         alerts = result.segments[result.segments.alert]
         worst = ", ".join(
-            f"{spell(row.segment)} ({_effect(row.effect)})" for row in alerts.head(5).itertuples()
+            f"{_segment(row.segment)} ({_effect(row.effect) if row.current_rows else 'vanished'})"
+            for row in alerts.head(5).itertuples()
         )
         details.append(
             f"{len(alerts):,} of {count_of(len(result.segments), 'segment')} shifted"
@@ -52,7 +54,7 @@ def overview(result: ShiftResult) -> Overview:
     return Overview(
         _headline(result), result.alert, details,
         facts={"Alert threshold": f"{result.threshold:g}", "L2 (encoded units)": f"{result.l2:.3g}"},
-        table=_column_table(result, _changed(result).head(10)), notes=notes,
+        table=_column_table(result, _changed(result).head(10)), notes=notes, findings=result._findings,
     )  # fmt: skip
 
 
@@ -79,7 +81,7 @@ def _headline(result: ShiftResult) -> str:
         return "The data has shifted in some segments, though little as a whole."
     if result.p_value < LEVEL:
         return f"A slight shift, below the alert threshold{where}."
-    return "No shift found."
+    return "No shift as a whole, but some rows have changed." if result._findings else "No shift found."
 
 
 def _changed(result: ShiftResult) -> pd.DataFrame:
@@ -101,27 +103,29 @@ def _p(value: float, equals: str = "") -> str:
 
 
 def _column_table(result: ShiftResult, columns: pd.DataFrame) -> pd.DataFrame:
-    found, described = result._comparison, set(_changed(result).name[:_DESCRIBED])
+    described = set(_changed(result).name[:_DESCRIBED])
     rows = [
         (
             name,
             _effect(effect),
             _p(p),
-            words.what_changed(found, name, change) if name in described else change,
+            words.what_changed(result, name, change) if name in described else change,
         )
         for name, effect, p, change in columns.itertuples(index=False)
     ]
     return pd.DataFrame(rows, columns=["column", "effect", "p", "what changed most"])
 
 
-def figure(result: ShiftResult) -> Figure:
-    """Before and after, for the top columns."""
+def figure(result: ShiftResult, column: str | None = None) -> Figure:
+    """Before and after, for one column or for the top ones."""
     found = result._comparison
     watched = result.columns[result.columns.name.isin(found.reference.basis.names)]
     changed = watched[watched.name.isin(_changed(result).name)]
     shown = (
         _without_mirrors(found, changed.head(_DESCRIBED)).head(_PLOTTED) if len(changed) else watched.head(3)
     )
+    if column is not None:
+        shown = watched[watched.name == require_name(column, list(watched.name), "The comparison", "`plot`")]
     across = min(len(shown), 3)
     down = -(-len(shown) // across)
     drawing, axes = new_figure(max(3.6 * across, 5), 3 * down + 0.3, down, across, squeeze=False)
@@ -141,13 +145,12 @@ def _without_mirrors(found: Comparison, changed: pd.DataFrame) -> pd.DataFrame:
     """Two columns whose relation to each other changed need one plot."""
 
     def subject(name: str, change: str) -> frozenset[str]:
-        pair = words.changed_pair(found, name) if change == "relation" else None
-        return frozenset([name, pair[0]] if pair else [name])
+        return frozenset([name, (change == "relation" and found.partner(name)) or name])
 
     return changed[~pd.Index(list(map(subject, changed.name, changed.change))).duplicated()]
 
 
-def _draw_shares(panel: Any, parts: pd.DataFrame) -> None:
+def _draw_shares(panel: Axes, parts: pd.DataFrame) -> None:
     places = np.arange(len(parts))
     for side, offset, colour in (("reference", -0.2, REFERENCE), ("current", 0.2, DATA)):
         panel.barh(places + offset, parts[side], 0.4, color=colour, label=side)
@@ -157,22 +160,26 @@ def _draw_shares(panel: Any, parts: pd.DataFrame) -> None:
     panel.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
 
 
-def _draw_pair(panel: Any, found: Comparison, name: str) -> bool:
+def _draw_pair(panel: Axes, found: Comparison, name: str) -> bool:
     """The kept rows of this column against its partner, if both are numbers."""
-    pair, basis = words.changed_pair(found, name), found.reference.basis
+    other, basis = found.partner(name), found.reference.basis
     kinds = {column.name: column.kind for column in basis.encoder.columns}
-    if not pair or not basis.kept_rows or {kinds[name], kinds[pair[0]]} != {"number"}:
+    if not other or not basis.kept_rows or {kinds[name], kinds[other]} != {"number"}:
         return False
     for side, label, colour in ((found.reference, "reference", REFERENCE), (found.current, "current", DATA)):
-        x, y = (pd.to_numeric(words.kept_values(side)[column], errors="coerce") for column in (pair[0], name))
+        x, y = (as_numbers(side.kept_text()[column])[0] for column in (other, name))
         panel.scatter(x, y, s=9, color=colour, alpha=0.7, linewidths=0, label=label)
-    panel.set_xlabel(plot_label(pair[0]), fontsize=9)
+    panel.set_xlabel(plot_label(other), fontsize=9)
     return True
+
+
+def _segment(key: object) -> str:
+    return " / ".join(map(spell, key)) if isinstance(key, tuple) else spell(key)
 
 
 def _segment_table(segments: pd.DataFrame) -> pd.DataFrame:
     spelled = segments.assign(
-        segment=segments.segment.map(spell),
+        segment=segments.segment.map(_segment),
         effect=segments.effect.map(_effect),
         p_value=segments.p_value.map(_p),
         alert=segments.alert.map({True: "alert", False: ""}),
@@ -182,7 +189,7 @@ def _segment_table(segments: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def page_context(result: ShiftResult) -> dict[str, Any]:
+def page_context(result: ShiftResult) -> dict[str, object]:
     found, changed = result._comparison, _changed(result)
     basis, shifted = found.reference.basis, result.p_value < LEVEL
     moved = changed.name[~changed.change.isin(["added", "dropped", "relation"])][:_PLOTTED]

@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow as pa
 
 from dredist.encoding.wording import spell
+from dredist.jobs.shift import ShiftResult
 from dredist.report.text import percent
 from dredist.sketches.bins import CategoryBins, NumberBins
 from dredist.sketches.comparison import Comparison
-from dredist.sketches.sketch import Sketch
-from dredist.solve.relations import correlations
+from dredist.solve.bins import bin_codes
 
 _RANGES = 9
 _SMALLEST_SHARE = 0.005
@@ -88,12 +88,14 @@ def moves(found: Comparison, name: str) -> tuple[str, str]:
     return gained, lost
 
 
-def what_changed(found: Comparison, name: str, change: str) -> str:
+def what_changed(result: ShiftResult, name: str, change: str) -> str:
+    found = result._comparison
     if change in ("", "added", "dropped"):
         return change and f"the column was {change}"
     if change == "relation":
-        pair = changed_pair(found, name)
-        return f"its relation to {pair[0] if pair else 'the other columns'}" + (pair[1] if pair else "")
+        if (other := found.partner(name)) is None:
+            return "its relation to the other columns"
+        return f"its relation to {other}{_correlation(*result._correlations.get((name, other), (0, 0)))}"
     if change == "new categories":
         new = found.new_values(name)
         listed = ", ".join(spell(value, 30) for value in list(new)[:3]) + ", …" * (len(new) > 3)
@@ -104,33 +106,17 @@ def what_changed(found: Comparison, name: str, change: str) -> str:
     return moves(found, name)[0]
 
 
-def changed_pair(found: Comparison, name: str) -> tuple[str, str] | None:
-    """The column with which this one's relation changed most, and the figures for that if there are any."""
-    basis = found.reference.basis
-    owners, position = basis.owners[basis.related], basis.names.index(name)
-    before, after = (correlations(side.feature_moments) for side in (found.reference, found.current))
-    gaps = np.nan_to_num(np.abs(np.arctanh(0.999 * before) - np.arctanh(0.999 * after)))
-    gaps *= np.outer(owners == position, owners != position)
-    j, k = np.unravel_index(gaps.argmax(), gaps.shape)
-    if gaps[j, k] > 4 * np.sqrt(1 / found.reference.rows + 1 / found.current.rows):
-        old, new = before[j, k], after[j, k]
-        digits = next((n for n in (2, 3, 4) if f"{old:.{n}f}" != f"{new:.{n}f}"), 5)
-        return basis.names[owners[k]], f" (correlation {old:.{digits}f} → {new:.{digits}f})"
-    others = [other for other in found.columns.name[found.columns.change == "relation"] if other != name]
-    return (others[0], "") if others else None
-
-
-def kept_values(side: Sketch) -> pd.DataFrame:
-    """The rows that a sketch kept, as text."""
-    return pd.DataFrame(
-        map(side.sample.cells, range(len(side.sample.lines))), columns=side.basis.names, dtype=object
-    )
+def _correlation(before: float, after: float) -> str:
+    if not abs(before - after) > 1e-4:
+        return ""
+    digits = next((n for n in (2, 3) if f"{before:.{n}f}" != f"{after:.{n}f}"), 4)
+    return f" (correlation {before:.{digits}f} → {after:.{digits}f})"
 
 
 def typical_rows(found: Comparison, *, gained: bool) -> pd.DataFrame:
     """Kept rows from where the current data has most gained on the reference, or most lost. Worst columns first."""
     side, basis = found.current if gained else found.reference, found.reference.basis
-    rows, features = kept_values(side), side.sample.features.astype(np.float64)
+    rows, features = side.kept_text().to_pandas().astype(object), side.sample.features.astype(np.float64)
     if rows.empty:
         return rows
     ranked = found.columns[found.columns.name.isin(basis.names)]
@@ -162,7 +148,9 @@ def _column_contrast(found: Comparison, name: str, text: pa.Array) -> np.ndarray
         return np.zeros(len(text))
     else:
         values = bins.read(text)
-        slots = np.where(np.isnan(values), 0, 1 + np.searchsorted(bins.edges, values) + (values == np.inf))
+        slots = np.where(
+            np.isnan(values), 0, 1 + bin_codes(values, np.array(bins.edges)) + (values == np.inf)
+        )
     return ((b - a) / (b + a))[slots]
 
 

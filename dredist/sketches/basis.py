@@ -15,16 +15,26 @@ import pyarrow as pa
 from dredist.encoding.coders import LevelCoder
 from dredist.encoding.encoder import ColumnEncoding, Encoder
 from dredist.encoding.learn import Selection, learn_encoder
+from dredist.encoding.views import Views
 from dredist.kernel.basis import Basis, least_distance
 from dredist.kernel.centers import place_centers, typical_distance
-from dredist.sketches.bins import SLOTS, Bins, CategoryBins, NumberBins, learn_bins, sketch_edges
+from dredist.sketches.bins import (
+    COMMON,
+    LONGEST_VALUE,
+    SLOTS,
+    Bins,
+    CategoryBins,
+    NumberBins,
+    learn_bins,
+    sketch_edges,
+)
 from dredist.sketches.copies import FEWEST_DISTINCT
 from dredist.solve.lsdd import Overlap
 from dredist.solve.relations import precision
 from dredist.store.stored import Stored, write_stored
 from dredist.tables.values import decoded
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CENTERS = 64
 KEPT_ROWS = 256
 PLAIN, REPEATED, TEACHER = range(3)
@@ -34,6 +44,7 @@ _ROWS_PER_CENTER = 4
 _MOST_RELATED = 256
 _EDGE_ROWS = 5000
 _REPEATED_FROM = 10
+_LONGEST_TEMPLATE = 600
 _FILTER_SIZE = 2**18
 _ARRAYS = {
     "centers": ("center", "feature"),
@@ -182,7 +193,7 @@ def within(stored: Stored) -> SketchBasis:
     bins = tuple(
         NumberBins(item["view"], tuple(item["edges"]))
         if "edges" in item
-        else CategoryBins(tuple(item["names"]))
+        else CategoryBins(tuple(item["names"]), item.get("longest", LONGEST_VALUE))
         for item in meta["bins"]
     )
     return SketchBasis(
@@ -210,6 +221,8 @@ def fit_basis(
     order = rng.permutation(len(sample))
     taught = order[: max(1, min(len(sample) // 4, _MOST_TEACHERS))]
     encoder = _fair_encoder(selection, sample, sample.take(taught))
+    if not keep_rows:
+        encoder = replace(encoder, columns=tuple(_discreet(each, sample) for each in encoder.columns))
     x = encoder.encode(sample)
     hashes = row_hashes(x.T)
     if len(single := _without_copies(x, hashes)) < len(sample):
@@ -223,7 +236,7 @@ def fit_basis(
     marked = repeated | np.isin(values, hashes[taught])
     basis = SketchBasis(
         encoder,
-        tuple(learn_bins(column.axis, decoded(sample[column.name])) for column in encoder.columns),
+        tuple(_column_bins(column, sample, keep_rows) for column in encoder.columns),
         centers,
         _WIDTHS * max(typical_distance(x[order[:1000]], centers), 0.5),
         related,
@@ -276,6 +289,24 @@ def _fair_encoder(selection: Selection, sample: pa.Table, teachers: pa.Table) ->
         return replace(column, coders=taught[column.name].coders) if column.name in taught else column
 
     return replace(encoder, columns=tuple(map(fair, encoder.columns)))
+
+
+def _discreet(column: ColumnEncoding, sample: pa.Table) -> ColumnEncoding:
+    """Without the values that few rows hold."""
+
+    def without_rare(coder: LevelCoder) -> LevelCoder:
+        counts = np.bincount(coder.codes(Views(decoded(sample[column.name]))), minlength=len(coder.rarities))
+        kept = [k for k, level in enumerate(coder.levels) if level is None or counts[k] >= COMMON]
+        levels, rarities = tuple(coder.levels[k] for k in kept), tuple(coder.rarities[k] for k in [*kept, -1])
+        return replace(coder, levels=levels, rarities=rarities, common=sum(k < coder.common for k in kept))
+
+    coders = (without_rare(coder) if isinstance(coder, LevelCoder) else coder for coder in column.coders)
+    return replace(column, coders=tuple(coders), usual="")
+
+
+def _column_bins(column: ColumnEncoding, sample: pa.Table, keep_rows: bool) -> Bins:
+    longest = _LONGEST_TEMPLATE if column.name == "template" else LONGEST_VALUE
+    return learn_bins(column.axis, decoded(sample[column.name]), longest if keep_rows else 0)
 
 
 def _related_features(encoder: Encoder) -> np.ndarray:

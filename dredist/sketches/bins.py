@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,11 +19,13 @@ NAMED = 31
 """The most categories that have a slot of their own. The rest share the other slots by hash."""
 LISTED = 256
 """The most values without a slot of their own that a sketch lists for one column."""
+LONGEST_VALUE = 80
+COMMON = 10
+"""A value that this many rows of the sample hold is a category, and no one row's own."""
 
 _TAILS = np.array([0.001, 0.003, 0.01, 0.02, 0.04])
 _QUANTILES = np.concatenate([[0], _TAILS, even_quantiles(14), 1 - _TAILS[::-1], [1]])
 _FEW_VALUES = 28
-_LONGEST_VALUE = 80
 
 
 def sketch_edges(values: np.ndarray, blur: float = 0.0) -> np.ndarray:
@@ -86,14 +89,25 @@ class CategoryBins:
     """Sharing by hash, and not as "seen" and "never seen", keeps the reference from looking special."""
 
     names: tuple[str, ...]
+    longest: int = LONGEST_VALUE
+    """Other values are listed by this many characters, or if it is 0, by a hash that stands in for them."""
 
     @classmethod
-    def learn(cls, array: pa.Array) -> CategoryBins:
+    def learn(cls, array: pa.Array, longest: int = LONGEST_VALUE) -> CategoryBins:
         tally = pa.Table.from_struct_array(pc.value_counts(as_text(array).drop_null()))
         tally = tally.sort_by([("counts", "descending"), ("values", "ascending")])
         if len(tally) > NAMED:
-            tally = tally.filter(pc.field("counts") >= max(10, 0.015 * len(array)))
-        return cls(tuple(tally["values"][:NAMED].to_pylist()))
+            tally = tally.filter(pc.field("counts") >= max(COMMON, 0.015 * len(array)))
+        elif not longest:
+            tally = tally.filter(pc.field("counts") >= COMMON)
+        return cls(tuple(tally["values"][:NAMED].to_pylist()), longest)
+
+    def is_whole(self, listed: str) -> bool:
+        """Whether a value in a sketch's counts is the value itself."""
+        return listed in self.names or len(listed) < self.longest
+
+    def _listed(self, value: str) -> str:
+        return value[: self.longest] if self.longest else f"withheld #{zlib.crc32(value.encode()):08x}"
 
     def read(self, array: pa.Array) -> Categories:
         from dredist.kernel.counting import hash_texts
@@ -116,12 +130,13 @@ class CategoryBins:
             others = others[np.argsort(-tally[others], kind="stable")[: LISTED // 8]]
         listed: dict[str, int] = {}
         for value, rows in zip(column.values.take(others).to_pylist(), tally[others].tolist(), strict=True):
-            listed[value[:_LONGEST_VALUE]] = listed.get(value[:_LONGEST_VALUE], 0) + rows
+            key = self._listed(value)
+            listed[key] = listed.get(key, 0) + rows
         return listed
 
 
 Bins = NumberBins | CategoryBins
 
 
-def learn_bins(view: str | None, array: pa.Array) -> Bins:
-    return NumberBins.learn(view, array) if view else CategoryBins.learn(array)
+def learn_bins(view: str | None, array: pa.Array, longest: int = LONGEST_VALUE) -> Bins:
+    return NumberBins.learn(view, array) if view else CategoryBins.learn(array, longest)

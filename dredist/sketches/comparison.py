@@ -104,6 +104,18 @@ class Comparison:
         new = sorted(counts.keys() - known.keys(), key=lambda value: (-counts[value], value))
         return {value: counts[value] for value in new}
 
+    def partner(self, name: str) -> str | None:
+        """The column with which this one's relation changed most, if one stands out."""
+        basis = self.reference.basis
+        owners, position = basis.owners[basis.related], basis.names.index(name)
+        before, after = (relations.correlations(side.feature_moments) for side in (self._before, self._after))
+        gaps = np.nan_to_num(np.abs(np.arctanh(0.999 * before) - np.arctanh(0.999 * after)))
+        gaps *= np.outer(owners == position, owners != position)
+        if gaps.max() > 4 * np.sqrt(1 / self._before.rows + 1 / self._after.rows):
+            return basis.names[owners[gaps.max(axis=0).argmax()]]
+        others = self.columns.name[(self.columns.change == "relation") & (self.columns.name != name)]
+        return next(iter(others), None)
+
     @cached_property
     def _names(self) -> list[str]:
         """The watched columns, then those that are only known to have come or gone."""

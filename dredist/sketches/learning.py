@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from dredist.encoding.kinds import names_a_period
 from dredist.encoding.learn import Selection, choose_kinds, select_columns
 from dredist.engine.inputs import open_table
-from dredist.engine.sampling import random_generator, sample_rows
+from dredist.engine.sampling import Sample, random_generator, sample_rows, subsample
 from dredist.errors import InputError
 from dredist.kernel.threads import single_threaded_blas
 from dredist.sketches.basis import SketchBasis, fit_basis
@@ -24,19 +24,21 @@ from dredist.tables.names import as_names, find_name, listing
 from dredist.tables.schema import is_instant
 from dredist.tables.table import Table
 from dredist.tables.values import as_text
+from dredist.types import Location, Names, Seed, TableLike
 
-_SAMPLE_ROWS = 12_000
+SAMPLE_ROWS = 30_000
+_LEARNING_ROWS = 12_000
 
 
-def basis_of(like: Any) -> SketchBasis:
-    like = next(iter(like.values()), None) if isinstance(like, dict) else like
-    like = load_sketch(like) if isinstance(like, str | os.PathLike) else like
-    if not isinstance(like, Sketch | SketchBasis):
+def basis_of(like: Sketch | SketchBasis | Location | dict[Any, Sketch]) -> SketchBasis:
+    given = next(iter(like.values()), None) if isinstance(like, dict) else like
+    found = load_sketch(given) if isinstance(given, str | os.PathLike) else given
+    if not isinstance(found, Sketch | SketchBasis):
         raise InputError("`like` must be a sketch from dredist.sketch, or the path of a saved one.")
-    return like.basis if isinstance(like, Sketch) else like
+    return found.basis if isinstance(found, Sketch) else found
 
 
-def open_like(data: Any, basis: SketchBasis, role: str) -> Table:
+def open_like(data: TableLike, basis: SketchBasis, role: str) -> Table:
     """A table that is to be sketched on this basis. It may lack some of the columns, but not all."""
     table = open_table(data, role, names=basis.names, like=basis.encoder)
     learnt = len(basis.names) + len(basis.left_out)
@@ -56,11 +58,11 @@ def open_like(data: Any, basis: SketchBasis, role: str) -> Table:
 def learn_basis(
     table: Table,
     *,
-    columns: Any = None,
-    exclude: Any = None,
+    columns: Names | None = None,
+    exclude: Names | None = None,
     split: Sequence[str] = (),
     sample: bool = True,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     other: Table | None = None,
 ) -> SketchBasis:
     """A basis from one bounded sample of the table.
@@ -68,12 +70,36 @@ def learn_basis(
     ``split`` names the columns that define groups or snapshots. ``other`` is the table that this one is to be
     compared with, if it is known: it shows which calendar columns merely tell the two apart.
     """
+    return learn_with_sample(
+        table,
+        columns=columns,
+        exclude=exclude,
+        split=split,
+        sample=sample,
+        random_state=random_state,
+        other=other,
+    )[0]
+
+
+def learn_with_sample(
+    table: Table,
+    *,
+    columns: Names | None,
+    exclude: Names | None,
+    sample: bool,
+    random_state: Seed,
+    other: Table | None,
+    split: Sequence[str] = (),
+    also: Sequence[str] = (),
+) -> tuple[SketchBasis, Sample]:
+    """The basis, and the sample that it came from, which has the columns of ``also`` too."""
     rng = random_generator(random_state)
     tables = [table] if other is None else [table, other]
     selection = select_columns(tables, columns, exclude)
     split = [name for name in (find_name(name, table.columns) for name in split) if name]
     selection = _without(selection, dict.fromkeys(split, "defines the groups or snapshots"), table)
-    rows = sample_rows(table, selection.names, _SAMPLE_ROWS, rng).data
+    drawn = sample_rows(table, list(dict.fromkeys([*selection.names, *also])), SAMPLE_ROWS, rng)
+    rows = drawn.data.take(np.sort(subsample(np.arange(len(drawn)), _LEARNING_ROWS)))
     later = None
     if other is None:
         selection = _without(selection, _calendar(table, selection, rows, split), table)
@@ -83,7 +109,7 @@ def learn_basis(
     ignored = tuple(dict.fromkeys([*as_names(exclude), *split, *keys])) if columns is None else None
     with single_threaded_blas():
         selection = _without_calendar(choose_kinds(table, selection, rows, later))
-        return fit_basis(selection, rows, table.rows, rng, ignored=ignored, keep_rows=sample)
+        return fit_basis(selection, rows, table.rows, rng, ignored=ignored, keep_rows=sample), drawn
 
 
 def _without(selection: Selection, reasons: dict[str, str], table: Table) -> Selection:

@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.engine.sampling import lowest
-from dredist.tables.values import as_text
+from dredist.sketches.bins import LONGEST_VALUE
+from dredist.tables.schema import is_sequence
+from dredist.tables.values import as_text, decoded
 
 # ASCII's own separators. They are blanked out of the values, with the mark for a missing one.
 _CELL, ROW, _MISSING = "\x1f", "\x1e", "\x1d"
-_LONGEST_CELL = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +32,7 @@ class RowSample:
 
     @classmethod
     def of(cls, tickets: np.ndarray, features: np.ndarray, data: pa.RecordBatch) -> RowSample:
-        cells = pa.concat_arrays([as_text(column) for column in data.columns])
-        cells = pc.utf8_slice_codeunits(cells, 0, _LONGEST_CELL)
+        cells = pa.concat_arrays([_start_of(column) for column in data.columns])
         cells = pc.replace_substring_regex(cells, r"[\x00-\x1f]", " ").fill_null(_MISSING)
         columns = [cells.slice(start, len(data)) for start in range(0, len(cells), len(data))]
         return cls(
@@ -49,3 +49,11 @@ class RowSample:
 
     def cells(self, row: int) -> list[str | None]:
         return [None if cell == _MISSING else cell for cell in self.lines[row].split(_CELL)]
+
+
+def _start_of(column: pa.Array) -> pa.Array:
+    """Each cell's first characters. A list is cut before it is spelled, as it may be very long."""
+    column = decoded(column)
+    if is_sequence(column.type) and not pa.types.is_map(column.type):
+        column = pc.list_slice(column, 0, LONGEST_VALUE // 3 + 1, return_fixed_size_list=False)
+    return pc.utf8_slice_codeunits(as_text(column), 0, LONGEST_VALUE)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from dredist.errors import InputError
 from dredist.kernel.moments import Moments
@@ -163,6 +164,12 @@ class Sketch:
         named = {value: int(rows) for value, rows in zip(bins.names, counts[1:], strict=False) if rows}
         others = self.others.get(name, {})
         return {**others, **named}, sum(others.values()) == counts[1 + NAMED :].sum()
+
+    def kept_text(self) -> pa.Table:
+        """The rows that it kept, each cell as text and cut short."""
+        cells = np.array([self.sample.cells(row) for row in range(len(self.sample.lines))], object)
+        columns = cells.reshape(-1, len(self.basis.names)).T
+        return pa.table([pa.array(column, pa.string()) for column in columns], names=self.basis.names)
 
     def to_bytes(self) -> bytes:
         """The compact form, for stores that keep many sketches and their basis once."""

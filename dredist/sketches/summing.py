@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,10 @@ from dredist.errors import InputError
 from dredist.sketches.basis import SketchBasis
 from dredist.sketches.sketch import Sketch
 from dredist.sketches.sketching import ReadBatch
-from dredist.tables.names import find_name, fold, require_name
-from dredist.tables.table import Block, Table
+from dredist.tables.names import as_names, find_name, fold, require_name
+from dredist.tables.table import Batch, Block, Table
 from dredist.tables.values import as_instants, decoded, is_missing
+from dredist.types import Names
 
 MAX_GROUPS = 5000
 _FEW_BLOCKS = 8
@@ -40,6 +41,15 @@ class Tally(Protocol[T_co]):
         """Sum at least one row. ``positions`` says where each stands in the whole table."""
 
 
+class BatchTally(Protocol[T_co]):
+    """Like ``Tally``, but over all groups at once, and with the source of each row."""
+
+    @property
+    def columns(self) -> Sequence[str]: ...
+
+    def __call__(self, batch: Batch, /) -> T_co: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Summed(Generic[T]):
     """The sketch of some rows, and the tally of the same rows."""
@@ -48,8 +58,7 @@ class Summed(Generic[T]):
     tally: T
 
     def __add__(self, other: Summed[T]) -> Summed[T]:
-        tally = self.tally if other.tally is None else self.tally + other.tally  # type: ignore[operator]
-        return Summed(self.sketch + other.sketch, tally)
+        return Summed(self.sketch + other.sketch, cast(T, added(self.tally, other.tally)))
 
 
 def sketch_table(table: Table, basis: SketchBasis) -> Sketch:
@@ -60,17 +69,18 @@ def sketch_table(table: Table, basis: SketchBasis) -> Sketch:
 def sketch_groups(
     table: Table,
     basis: SketchBasis,
-    by: str | Keys,
+    by: str | Sequence[str] | Keys,
     *,
     every: pd.Timedelta | None = None,
     reads: Sequence[str] = (),
 ) -> dict[Any, Sketch]:
     """A sketch for each group, in one pass and in the order of the keys. Rows with no key are under None.
 
-    ``by`` is a column, or a function from a batch of the columns in ``reads`` to an array of keys. With
-    ``every``, the column holds times, and the keys are the starts of periods of that length since 1970, in UTC.
+    ``by`` is a column, several (the keys are then tuples), or a function from a batch of the columns in ``reads``
+    to an array of keys. With ``every``, the column holds times, and the keys are the starts of periods of that
+    length since 1970, in UTC.
     """
-    job = _job_by(table, basis, by, every) if isinstance(by, str) else _Job(basis, by, reads)
+    job = _Job(basis, [by], reads) if callable(by) else _job_by(table, basis, as_names(by), every)
     return {key: group.sketch for key, group in _sketch_all(table, job).items()}
 
 
@@ -78,26 +88,44 @@ def sketch_and_tally(
     table: Table, basis: SketchBasis, tally: Tally[T], by: Keys | None = None, *, reads: Sequence[str] = ()
 ) -> dict[Any, Summed[T]]:
     """Each group's sketch and tally, in one pass. Without ``by`` the one key is None; with no rows there is none."""
-    return _sketch_all(table, _Job(basis, by, reads, tally))
+    return _sketch_all(table, _Job(basis, [by] if by else [], reads, tally))
 
 
-def sketch_together(tables: Sequence[Table], basis: SketchBasis, by: str | None) -> list[dict[Any, Sketch]]:
-    """Each table's groups, or its one sketch under None. No table may be empty.
+def sketch_together(
+    tables: Sequence[tuple[Table, BatchTally[T] | None]], basis: SketchBasis, by: Sequence[str] = ()
+) -> list[tuple[dict[Any, Sketch], T | None]]:
+    """Each table's groups, or its one sketch under None, and its tally over all groups. No table may be empty.
 
     A table of a few blocks would leave cores idle, so such tables share one pass.
     """
-    jobs = [(table, _Job(basis) if by is None else _job_by(table, basis, by)) for table in tables]
-    if len(tables) < 2 or any(len(table.blocks) > _FEW_BLOCKS for table in tables):
-        found = [_sketch_all(table, job) for table, job in jobs]
-    else:
-        sides = reduce_together(jobs, _sketch_block, label="Sketching", merge=_merge)
-        found = [_finished(side, *job) for side, job in zip(sides, jobs, strict=True)]
-    return [{key: group.sketch for key, group in side.items()} for side in found]
+    jobs = [(table, replace(_job_by(table, basis, by), overall=tally)) for table, tally in tables]
+    is_shared = all(len(table.blocks) <= _FEW_BLOCKS for table, _ in tables)
+    passes = [jobs] if is_shared and jobs else [[job] for job in jobs]
+    sides = [side for some in passes for side in reduce_together(some, _sketch_block, label="Sketching")]
+    return [
+        ({key: group.sketch for key, group in _finished(side.groups, *job).items()}, side.overall)
+        for side, job in zip(sides, jobs, strict=True)
+    ]
 
 
-def _job_by(table: Table, basis: SketchBasis, by: str, every: pd.Timedelta | None = None) -> _Job:
-    column = require_name(by, table.columns, table.name, "`by`")
-    return _Job(basis, partial(_keys, column, every), [column])
+def grouping_columns(by: Names | None, table: Table) -> list[str]:
+    """The table's spelling of the columns that ``by`` names. A text that is no column's name may list several."""
+    names = [
+        part.strip()
+        for name in as_names(by)
+        for part in ([name] if find_name(name, table.columns) else name.split(","))
+    ]
+    return list(dict.fromkeys(require_name(name, table.columns, table.name, "`by`") for name in names))
+
+
+def added(first: T | None, second: T | None) -> T | None:
+    """The sum of two results, either of which may be absent."""
+    return second if first is None else first if second is None else first + second  # type: ignore[operator]
+
+
+def _job_by(table: Table, basis: SketchBasis, by: Sequence[str], every: pd.Timedelta | None = None) -> _Job:
+    columns = [require_name(name, table.columns, table.name, "`by`") for name in by]
+    return _Job(basis, [partial(_keys, column, every) for column in columns], columns)
 
 
 def _keys(column: str, every: pd.Timedelta | None, data: pa.RecordBatch) -> pa.Array:
@@ -113,29 +141,38 @@ def _keys(column: str, every: pd.Timedelta | None, data: pa.RecordBatch) -> pa.A
 @dataclass(frozen=True)
 class _Job:
     basis: SketchBasis
-    keys: Keys | None = None
+    keys: Sequence[Keys] = ()
     reads: Sequence[str] = ()
-    """The columns that ``keys`` needs."""
+    """The columns that ``keys`` need."""
     tally: Tally[Any] | None = None
+    overall: BatchTally[Any] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Sums:
+    groups: _Groups
+    overall: Any = None
+
+    def __add__(self, later: _Sums) -> _Sums:
+        return _Sums(_merge(self.groups, later.groups), added(self.overall, later.overall))
 
 
 def _sketch_all(table: Table, job: _Job) -> _Groups:
     if table.rows == 0:
         return {}
-    return _finished(reduce_blocks(table, _sketch_block, job, label="Sketching", merge=_merge), table, job)
+    return _finished(reduce_blocks(table, _sketch_block, job, label="Sketching").groups, table, job)
 
 
 def _finished(groups: _Groups, table: Table, job: _Job) -> _Groups:
-    present = _present(table, job)
+    present = present_columns(table, job.basis)
     for sketch in (group.sketch for group in groups.values()):
         # Each worker sends back a copy of the basis: keep one.
         sketch.basis, sketch.present = job.basis, dict.fromkeys(present, sketch.rows)
-    return {key: groups[key] for key in sorted(groups, key=lambda key: (key is None, key))}
+    return {key: groups[key] for key in sorted(groups, key=_in_order)}
 
 
-def _present(table: Table, job: _Job) -> list[str]:
+def present_columns(table: Table, basis: SketchBasis) -> list[str]:
     """The table's columns whose coming or going counts, in the basis's spelling."""
-    basis = job.basis
     known = dict.fromkeys([*basis.names, *basis.left_out])
     quiet = {fold(name) for name in (*(basis.ignored or ()), *table.partition_columns, *table.row_labels)}
     names = [find_name(name, known) or name for name in table.columns]
@@ -145,18 +182,21 @@ def _present(table: Table, job: _Job) -> list[str]:
     ]
 
 
-def _sketch_block(block: Block, job: _Job) -> _Groups:
+def _sketch_block(block: Block, job: _Job) -> _Sums:
     groups: _Groups = {}
-    step = job.basis.encoder.slice_rows
-    tallied = job.tally.columns if job.tally else ()
+    step, overall = job.basis.encoder.slice_rows, None
+    tallied = [name for tally in (job.tally, job.overall) if tally for name in tally.columns]
     for run in block.runs(list(dict.fromkeys([*job.basis.names, *job.reads, *tallied]))):
         for start in range(0, len(run.data), step):
             data = run.data.slice(start, step)
             read = ReadBatch.of(job.basis, data, run.offset + start)
-            members = _members(job.keys(data)) if job.keys else [(None, slice(None))]
+            members = _members([keys(data) for keys in job.keys]) if job.keys else [(None, slice(None))]
             count = partial(_tally, job.tally, data, run.offset + start)
             groups = _merge(groups, {key: Summed(read.sketch(rows), count(rows)) for key, rows in members})
-    return groups
+        if tally := job.overall:
+            for batch in run.batches:
+                overall = added(overall, tally(replace(batch, data=batch.data.select(list(tally.columns)))))
+    return _Sums(groups, overall)
 
 
 def _tally(tally: Tally[T] | None, data: pa.RecordBatch, offset: int, rows: np.ndarray | slice) -> T | None:
@@ -166,16 +206,31 @@ def _tally(tally: Tally[T] | None, data: pa.RecordBatch, offset: int, rows: np.n
     return tally(own if isinstance(rows, slice) else own.take(rows), offset + np.arange(len(data))[rows])
 
 
-def _members(keys: pa.Array) -> Iterator[tuple[Any, np.ndarray]]:
+def _members(keys: Sequence[pa.Array]) -> Iterator[tuple[Any, np.ndarray]]:
+    """Each group's key and rows. With several arrays, a key is a tuple."""
+    values, codes = _coded(keys[0])
+    if len(keys) > 1:
+        values = [(value,) for value in values]
+    for others, own in map(_coded, keys[1:]):
+        pairs, codes = np.unique(codes.astype(np.int64) * len(others) + own, return_inverse=True)
+        _limit_groups(len(pairs))
+        values = [(*values[pair // len(others)], others[pair % len(others)]) for pair in pairs.tolist()]
+    order = np.argsort(codes.astype(np.uint16), kind="stable")
+    return zip(values, np.split(order, np.bincount(codes).cumsum()[:-1]), strict=True)
+
+
+def _coded(keys: pa.Array) -> tuple[list[Any], np.ndarray]:
     keys = decoded(keys)
     coded = pc.if_else(is_missing(keys), None, keys).dictionary_encode(null_encoding="encode")
     _limit_groups(len(coded.dictionary))
-    codes = coded.indices.to_numpy().astype(np.uint16)
-    order = np.argsort(codes, kind="stable")
     values = coded.dictionary.to_pylist()
     if pa.types.is_timestamp(keys.type):
         values = [value and pd.Timestamp(value) for value in values]
-    return zip(values, np.split(order, np.bincount(codes).cumsum()[:-1]), strict=True)
+    return values, coded.indices.to_numpy()
+
+
+def _in_order(key: Any) -> list[tuple[bool, Any]]:
+    return [(part is None, part) for part in (key if isinstance(key, tuple) else (key,))]
 
 
 def _merge(first: _Groups, second: _Groups) -> _Groups:

@@ -163,5 +163,5 @@ def test_tables_sketched_together_equal_those_sketched_apart(partitions):
     basis = dredist.sketch(events(400)).basis
     frames = dd.from_pandas(events(900), npartitions=partitions), events(300, 900)
     tables = [open_table(frame) for frame in frames]
-    for table, groups in zip(tables, sketch_together(tables, basis, None), strict=True):
+    for table, (groups, _) in zip(tables, sketch_together([(t, None) for t in tables], basis), strict=True):
         assert groups[None].to_bytes() == sketch_table(table, basis).to_bytes()

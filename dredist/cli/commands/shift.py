@@ -14,13 +14,15 @@ def shift(
     ],
     flags: Flags,
     current: Annotated[str | None, typer.Argument(help="The data to judge.", show_default=False)] = None,
-    by: Annotated[str | None, typer.Option(help="Also compare each value's rows.", metavar="COLUMN")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="Also compare the rows with each value of these.", metavar="A,B")
+    ] = None,
     threshold: Annotated[
         float, typer.Option(help="The effect above which to alert.", metavar="EFFECT")
     ] = 0.02,
-    sample: Annotated[bool, typer.Option(help="Keep typical rows for the report.")] = True,
+    sample: Annotated[bool, typer.Option(help="Show and keep rows of the tables.")] = True,
 ) -> None:
-    """Say whether the data has shifted, by how much, and in which columns."""
+    """Say whether the data has shifted, by how much, what changed and where."""
     from dredist.api import shift as job
 
     with flags.running():

@@ -1,0 +1,1 @@
+"""Which slice of the rows moved a column's mean."""

@@ -1,0 +1,153 @@
+"""The leads that two sketches' counts allow. Each is about one column, and its counts are exact."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from dredist.encoding.wording import spell
+from dredist.findings.leads import TEMPLATE, Lead
+from dredist.findings.pair import count_evidence
+from dredist.findings.slices import OneOf, Range, Slice, Term
+from dredist.sketches.bins import LONGEST_VALUE, SLOTS, CategoryBins, NumberBins
+from dredist.sketches.comparison import Comparison
+from dredist.sketches.sketch import Sketch
+from dredist.tables.values import as_numbers
+from dredist.types import Floats, Mask
+
+# Evidence of x has a p-value below exp(-x).
+_SURE = np.log(1 / 0.002)
+_MOST_IN_A_COLUMN = 10
+
+
+@dataclass(frozen=True)
+class CountedLead:
+    lead: Lead
+    before: int
+    now: int
+
+
+def counted_leads(found: Comparison) -> list[CountedLead]:
+    """Gravest first. Those of different columns may be about the same rows."""
+    basis, leads = found.reference.basis, []
+    for position, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
+        counts = np.array([side.part("column_counts")[position] for side in (found.current, found.reference)])
+        column = _Column(found, name, counts)
+        leads += column.ranges(bins) if isinstance(bins, NumberBins) else column.categories(bins)
+    return sorted(leads, key=lambda each: -each.lead.gravity * (1.3 if each.lead.column == TEMPLATE else 1))
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    found: Comparison
+    name: str
+    counts: Floats
+    """The current rows' histogram, and the reference's."""
+
+    def _gravest(self, sums: Floats, totals: Floats, sign: int = 0) -> tuple[int, float] | None:
+        """Among slices with these counts, by Bonferroni's rule over the slices and the columns."""
+        copies = np.array(self.found.copies[::-1])
+        evidence = count_evidence(totals / copies, sign, sums / copies[:, None])
+        price = np.log(max(len(evidence), 1) * len(self.found.reference.basis.names))
+        return (
+            (int(evidence.argmax()), float(evidence.max()))
+            if evidence.max(initial=0) > _SURE + price
+            else None
+        )
+
+    def _lead(self, term: Term, sums: Floats, gravity: float) -> CountedLead:
+        (now, before), totals = sums, self.counts.sum(axis=1)
+        lead = Lead(Slice((term,)), self.name, gravity)
+        if term == OneOf(self.name, (None,)) and now / totals[0] > before / totals[1]:
+            lead = replace(lead, kind="missing", claim=f"{self.name} is missing", context=Slice())
+        return CountedLead(lead, round(before), round(now))
+
+    def _missing(self) -> Iterator[CountedLead]:
+        """More rows are missing, or more have a value: whichever grew."""
+        totals = self.counts.sum(axis=1)
+        sums = np.column_stack([self.counts[:, 0], totals - self.counts[:, 0]])
+        if best := self._gravest(sums, totals, 1):
+            yield self._lead(OneOf(self.name, (None,), bool(best[0])), sums[:, best[0]], best[1])
+
+    def categories(self, bins: CategoryBins) -> Iterator[CountedLead]:
+        yield from self._missing()
+        values, sums = self._known_counts(bins)
+        totals = self.counts[:, 1:].sum(axis=1)
+        for _ in range(_MOST_IN_A_COLUMN):
+            if not totals.all() or (best := self._gravest(sums, totals)) is None:
+                return
+            yield self._lead(OneOf(self.name, (values[best[0]],)), sums[:, best[0]], best[1])
+            # The other values are judged without this one, or they would all seem to have moved.
+            totals = totals - sums[:, best[0]]
+            sums[:, best[0]] = 0
+
+    def _known_counts(self, bins: CategoryBins) -> tuple[list[str], Floats]:
+        """A value's count is exact if the values that are listed fill its slot, on both sides."""
+        sides = [side.value_counts(self.name)[0] for side in (self.found.current, self.found.reference)]
+        values = [value for value in {**sides[0], **sides[1]} if bins.is_whole(value)]
+        sums = np.array([[side.get(value, 0) for value in values] for side in sides], float)
+        if not values:
+            return values, sums
+        column = bins.read(pa.array(values, pa.string()))
+        slots = column.slots[column.positions]
+        is_full = np.all([np.bincount(slots, own, SLOTS) for own in sums] == self.counts, axis=0)
+        is_full |= all(side.value_counts(self.name)[1] for side in (self.found.current, self.found.reference))
+        kept = np.flatnonzero(is_full[slots])
+        return [values[k] for k in kept], sums[:, kept]
+
+    def ranges(self, bins: NumberBins) -> Iterator[CountedLead]:
+        yield from self._missing()
+        held = self.counts[:, 1 : bins.foreign_slot]
+        if bins.view != "value" or not held.sum(axis=1).all():
+            return
+        size = held.shape[1]
+        # Infinity passes an open upper end, but shares its slot with words, which pass nothing.
+        top = size if not self.counts[:, bins.foreign_slot].any() else size - 1
+        spans = [(low, size) for low in range(size - 1, 0, -1) if top == size]
+        spans += [(low, high) for low in range(size) for high in range(low + 1, size)]
+        lows, highs = np.array(spans, int).reshape(-1, 2).T
+        running = np.column_stack([np.zeros(2), held.cumsum(axis=1)])
+        sums = running[:, highs] - running[:, lows]
+        if best := self._gravest(sums, running[:, -1], 1) or self._gravest(sums, running[:, -1]):
+            ends = [None, *bins.edges, None]
+            low, high = ends[lows[best[0]]], ends[highs[best[0]]]
+            # A bin includes its upper edge, and a range its lower one.
+            term = Range(
+                self.name, *(end if end is None else float(np.nextafter(end, np.inf)) for end in (low, high))
+            )
+            each = self._lead(term, sums[:, best[0]], best[1])
+            yield replace(
+                each, lead=replace(each.lead, claim=f"{self.name} is {_range_in_words(low, high, bins)}")
+            )
+
+
+def _range_in_words(low: float | None, high: float | None, bins: NumberBins) -> str:
+    def word(edge: float) -> str:
+        return spell(0.0 if abs(edge) < max(1e-8 * (bins.edges[-1] - bins.edges[0]), 1e-290) else edge)
+
+    if low is None or high is None:
+        return f"under {word(high or 0)}" if low is None else f"over {word(low)}"
+    return " to ".join(dict.fromkeys([word(low), word(high)]))
+
+
+def kept_rows(sketch: Sketch) -> pa.Table:
+    """With numbers as numbers, unless a word stands among them."""
+    rows = sketch.kept_text()
+    for position, column in enumerate(sketch.basis.encoder.columns):
+        if column.kind == "number" and (numbers := as_numbers(rows[position]))[1] is None:
+            rows = rows.set_column(position, column.name, pa.array(numbers[0], from_pandas=True))
+    return rows
+
+
+def kept_mask(inside: Slice, rows: pa.Table) -> Mask:
+    """Which of a sketch's rows a slice holds, though their cells are cut short."""
+    terms = (
+        replace(term, values=tuple(v[:LONGEST_VALUE] if isinstance(v, str) else v for v in term.values))
+        if isinstance(term, OneOf)
+        else term
+        for term in inside.terms
+    )
+    return Slice(tuple(terms)).mask(rows)
