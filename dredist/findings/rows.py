@@ -51,13 +51,15 @@ class Rows:
         return whole.take(np.flatnonzero(inside.mask(sample.data))[:most])
 
     @classmethod
-    def of_batch(cls, batch: Batch, piece: Piece, within: Integers, scorer: Scorer | None = None) -> Rows:
+    def of_batch(
+        cls, batch: Batch, piece: Piece | None, within: Integers, scorer: Scorer | None = None
+    ) -> Rows:
         at = batch.positions
         source_rows = at.start + within if isinstance(at, range) else at[within]
         data = pa.table([decoded(a.take(within)) for a in batch.data.columns], names=batch.data.schema.names)
         sources = {SOURCE_FILE: pa.repeat(batch.source, len(within)), SOURCE_ROW: source_rows}
         index = getattr(piece, "index", None)
-        labels = None if index is None else index[source_rows - piece.start]
+        labels = None if piece is None or index is None else index[source_rows - piece.start]
         added = pa.table({**(scorer(batch, within) if scorer else {}), **sources})
         return cls(data, added, batch.offset + within, labels)
 

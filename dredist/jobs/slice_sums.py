@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from dredist.tables.names import find_name
 from dredist.tables.table import Batch, Block, Table
 from dredist.types import Floats, Integers
 
-Data = pa.RecordBatch | pa.Table
+Data: TypeAlias = pa.RecordBatch | pa.Table
 Order = Callable[[Data], Floats]
 """Higher for a worse row."""
 

@@ -109,7 +109,9 @@ def _column_table(result: ShiftResult, columns: pd.DataFrame) -> pd.DataFrame:
             name,
             _effect(effect),
             _p(p),
-            words.what_changed(result, name, change) if name in described else change,
+            words.what_changed(result._comparison, name, change, result._correlations)
+            if name in described
+            else change,
         )
         for name, effect, p, change in columns.itertuples(index=False)
     ]

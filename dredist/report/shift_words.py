@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dredist.encoding.wording import spell
-from dredist.jobs.shift import ShiftResult
+from dredist.jobs.shift.result import Correlations
 from dredist.report.text import percent
 from dredist.sketches.bins import CategoryBins, NumberBins
 from dredist.sketches.comparison import Comparison
@@ -88,14 +88,13 @@ def moves(found: Comparison, name: str) -> tuple[str, str]:
     return gained, lost
 
 
-def what_changed(result: ShiftResult, name: str, change: str) -> str:
-    found = result._comparison
+def what_changed(found: Comparison, name: str, change: str, correlations: Correlations | None = None) -> str:
     if change in ("", "added", "dropped"):
         return change and f"the column was {change}"
     if change == "relation":
         if (other := found.partner(name)) is None:
             return "its relation to the other columns"
-        return f"its relation to {other}{_correlation(*result._correlations.get((name, other), (0, 0)))}"
+        return f"its relation to {other}{_correlation(*(correlations or {}).get((name, other), (0, 0)))}"
     if change == "new categories":
         new = found.new_values(name)
         listed = ", ".join(spell(value, 30) for value in list(new)[:3]) + ", …" * (len(new) > 3)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar, cast
@@ -17,7 +17,8 @@ from dredist.errors import InputError
 from dredist.sketches.basis import SketchBasis
 from dredist.sketches.sketch import Sketch
 from dredist.sketches.sketching import ReadBatch
-from dredist.tables.names import as_names, find_name, fold, require_name
+from dredist.tables.names import as_given, as_names, find_name, fold, own_name, require_name
+from dredist.tables.schema import is_text, plain_type
 from dredist.tables.table import Batch, Block, Table
 from dredist.tables.values import as_instants, decoded, is_missing
 from dredist.types import Names
@@ -80,7 +81,7 @@ def sketch_groups(
     to an array of keys. With ``every``, the column holds times, and the keys are the starts of periods of that
     length since 1970, in UTC.
     """
-    job = _Job(basis, [by], reads) if callable(by) else _job_by(table, basis, as_names(by), every)
+    job = _Job(basis, [by], reads) if callable(by) else _job_by(table, basis, as_names(by), every=every)
     return {key: group.sketch for key, group in _sketch_all(table, job).items()}
 
 
@@ -98,7 +99,9 @@ def sketch_together(
 
     A table of a few blocks would leave cores idle, so such tables share one pass.
     """
-    jobs = [(table, replace(_job_by(table, basis, by), overall=tally)) for table, tally in tables]
+    # "1 kg" stays "1 kg", unless the other table holds it as a number.
+    converted = {name for name in by if len({_is_text(table, name) for table, _ in tables}) > 1}
+    jobs = [(table, replace(_job_by(table, basis, by, converted), overall=tally)) for table, tally in tables]
     is_shared = all(len(table.blocks) <= _FEW_BLOCKS for table, _ in tables)
     passes = [jobs] if is_shared and jobs else [[job] for job in jobs]
     sides = [side for some in passes for side in reduce_together(some, _sketch_block, label="Sketching")]
@@ -123,15 +126,30 @@ def added(first: T | None, second: T | None) -> T | None:
     return second if first is None else first if second is None else first + second  # type: ignore[operator]
 
 
-def _job_by(table: Table, basis: SketchBasis, by: Sequence[str], every: pd.Timedelta | None = None) -> _Job:
-    columns = [require_name(name, table.columns, table.name, "`by`") for name in by]
+def _is_text(table: Table, name: str) -> bool:
+    return is_text(plain_type(table.given_field(require_name(name, table.columns, table.name, "`by`")).type))
+
+
+def _job_by(
+    table: Table,
+    basis: SketchBasis,
+    by: Sequence[str],
+    converted: Collection[str] = (),
+    every: pd.Timedelta | None = None,
+) -> _Job:
+    own = {name: require_name(name, table.columns, table.name, "`by`") for name in by}
+    columns = [
+        column if every is not None or name in converted else as_given(column) for name, column in own.items()
+    ]
     return _Job(basis, [partial(_keys, column, every) for column in columns], columns)
 
 
 def _keys(column: str, every: pd.Timedelta | None, data: pa.RecordBatch) -> pa.Array:
     if every is None:
         if pa.types.is_nested(data.column(column).type):
-            raise InputError(f"Column {column!r} holds lists, so it cannot define groups. Choose another.")
+            raise InputError(
+                f"Column {own_name(column)!r} holds lists, so it cannot define groups. Choose another."
+            )
         return data.column(column)
     instants, step = as_instants(data.column(column)), every // pd.Timedelta(microseconds=1)
     starts = instants.cast(pa.int64()).fill_null(0).to_numpy() // step * step

@@ -65,7 +65,7 @@ def draw(
         )
         for table in tables
     ]
-    reads = reduce_together(jobs, _read_block, label="Sampling", merge=added)
+    reads = reduce_together(jobs, _read_block, label="Sampling", merge=_merge)
     return [_side(table, request, read) for (table, request), read in zip(jobs, reads, strict=True) if read]
 
 
@@ -85,7 +85,11 @@ def _side(table: Table, request: _Request, read: _Read) -> Side:
 
 
 def _read_block(block: Block, request: _Request) -> _Read | None:
-    return reduce(added, (_read_batch(batch, request) for batch in block.batches(request.columns)), None)
+    return reduce(_merge, (_read_batch(batch, request) for batch in block.batches(request.columns)), None)
+
+
+def _merge(first: _Read | None, second: _Read | None) -> _Read | None:
+    return added(first, second)
 
 
 def _read_batch(batch: Batch, request: _Request) -> _Read:

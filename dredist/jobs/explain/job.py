@@ -15,6 +15,7 @@ from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
 from dredist.findings.collection import Findings, HasFindings
 from dredist.findings.counting import SliceCounter
+from dredist.findings.finding import Finding
 from dredist.findings.grid import Grid
 from dredist.findings.slices import OneOf, Slice
 from dredist.jobs.explain.conditions import condition_grid
@@ -94,10 +95,10 @@ def explain_mean(
     inputs["notes"] += _notes(tables, sides, measure)
     if folder:
         folder.begin(tables)
-    means = (side.totals.mean for side in sides)
+    before, after = (side.totals.mean for side in sides)
     return ExplainResult(
-        measure.column, measure.weight, *means, findings, moves, {"left_out": left_out, **inputs}
-    )  # type: ignore[arg-type, call-arg]
+        measure.column, measure.weight, before, after, findings, moves, {"left_out": left_out, **inputs}
+    )
 
 
 def _no_conditions(table: Table, metric: Metric, left_out: Mapping[str, str]) -> str:
@@ -150,7 +151,7 @@ def _summed(
         Move(Totals.of(before.sums[k]), Totals.of(after.sums[k]), whole, cause.is_mix, cause.is_usual)
         for k, cause in zip(map(counter.slices.index, slices), causes, strict=True)
     ]
-    told = {}
+    told: dict[str, tuple[Finding, Move]] = {}
     for inside, move in zip(slices, moves, strict=True):
         finding = tell(metric.column, inside, move)
         # Ranges of one column share an id, and only the gravest of them can bear it.

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dredist.encoding.wording import spell
 from dredist.findings.leads import TEMPLATE, Lead
-from dredist.findings.pair import count_evidence
+from dredist.findings.pair import LEAST_RATIO, count_evidence
 from dredist.findings.slices import OneOf, Range, Slice, Term
 from dredist.sketches.bins import LONGEST_VALUE, SLOTS, CategoryBins, NumberBins
 from dredist.sketches.comparison import Comparison
@@ -32,7 +32,8 @@ class CountedLead:
 
 def counted_leads(found: Comparison) -> list[CountedLead]:
     """Gravest first. Those of different columns may be about the same rows."""
-    basis, leads = found.reference.basis, []
+    basis = found.reference.basis
+    leads: list[CountedLead] = []
     for position, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
         counts = np.array([side.part("column_counts")[position] for side in (found.current, found.reference)])
         column = _Column(found, name, counts)
@@ -50,7 +51,7 @@ class _Column:
     def _gravest(self, sums: Floats, totals: Floats, sign: int = 0) -> tuple[int, float] | None:
         """Among slices with these counts, by Bonferroni's rule over the slices and the columns."""
         copies = np.array(self.found.copies[::-1])
-        evidence = count_evidence(totals / copies, sign, sums / copies[:, None])
+        evidence = count_evidence(totals / copies, sign, LEAST_RATIO, sums / copies[:, None])
         price = np.log(max(len(evidence), 1) * len(self.found.reference.basis.names))
         return (
             (int(evidence.argmax()), float(evidence.max()))

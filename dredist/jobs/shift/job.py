@@ -12,7 +12,7 @@ from dredist.engine.inputs import open_tables
 from dredist.errors import InputError
 from dredist.jobs.result import input_summary
 from dredist.jobs.shift.reading import Reading, read_sketches, read_tables
-from dredist.jobs.shift.result import ShiftResult
+from dredist.jobs.shift.result import Correlations, ShiftResult
 from dredist.jobs.shift.segments import compare_segments
 from dredist.kernel.threads import single_threaded_blas
 from dredist.sketches.basis import SketchBasis
@@ -130,7 +130,7 @@ def _result(reading: Reading, threshold: float, tables: dict[str, Table]) -> Shi
     )  # fmt: skip
 
 
-def _correlations(found: Comparison, reading: Reading) -> dict[tuple[str, str], tuple[float, float]]:
+def _correlations(found: Comparison, reading: Reading) -> Correlations:
     """Of each number whose relations changed, with its partner. A sketch's sums are of encoded values."""
     numbers = [column.name for column in found.reference.basis.encoder.columns if column.kind == "number"]
     changed = [name for name in found.columns.name[found.columns.change == "relation"] if name in numbers]

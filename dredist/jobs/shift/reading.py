@@ -73,7 +73,7 @@ def read_tables(
     sample = drawn.as_sample(current)
     searched = [_searched(each, len(kinds)) for each in (known, sample)]
     with single_threaded_blas():
-        leads = search_changes(*searched, kinds, most=_most(basis), private=is_private)
+        leads = search_changes(searched[0], searched[1], kinds, most=_most(basis), private=is_private)
     leads = [*_columns_come_and_gone(reference, current, basis), *leads]
     if is_at_hand:
         before, counted = rest[0][0], None
@@ -245,9 +245,8 @@ def read_sketches(sketches: Mapping[str, Sketch], tables: Mapping[str, Table], b
     leads = [each.lead for each in chosen]
     counter, rows = SliceCounter.of(leads), (found.reference.rows, found.current.rows)
     counts = {Slice(): rows} | {each.lead.slice: (each.before, each.now) for each in chosen}
-    items = conclude(
-        leads, counter, *np.array([counts[each] for each in counter.slices]).reshape(-1, 2).T, *rows
-    )
+    before, after = np.array([counts[each] for each in counter.slices]).reshape(-1, 2).T
+    items = conclude(leads, counter, before, after, *rows)
     if not basis.kept_rows:
         return Reading(found, Findings(items, is_private=True))
     examples = {f.id: Rows(kept[f.rows > 0].filter(kept_mask(f.slice, kept[f.rows > 0]))) for f in items}

@@ -12,6 +12,9 @@ from dredist.findings.collection import Findings, HasFindings
 from dredist.jobs.result import Result
 from dredist.sketches.comparison import Comparison
 
+Correlations = Mapping[tuple[str, str], tuple[float, float]]
+"""Pearson's, before and after, for those pairs of columns for which it is known over every row."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ShiftResult(HasFindings, Result):
@@ -35,8 +38,7 @@ class ShiftResult(HasFindings, Result):
     _comparison: Comparison
     _inputs: dict[str, Any] = field(default_factory=dict)
     _findings: Findings = field(default_factory=Findings)
-    _correlations: Mapping[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
-    """Pearson's, before and after, for those pairs of columns for which it is known exactly."""
+    _correlations: Correlations = field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
         names = ("effect", "effect_interval", "p_value", "l2", "alert", "threshold")
