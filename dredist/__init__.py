@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from dredist.api.priors import class_priors
     from dredist.api.reading import read
     from dredist.api.shift import shift
+    from dredist.api.templates import templates
     from dredist.api.weights import importance_weights
     from dredist.jobs.dependence import mutual_information, rank_features
     from dredist.jobs.divergence import divergence
@@ -42,6 +43,7 @@ _HOMES = {
     "mutual_information": "jobs.dependence",
     "rank_features": "jobs.dependence",
     "read": "api.reading",
+    "templates": "api.templates",
     "source": "tables.source",
     "load": "api.loading",
     "ULSIF": "models.ulsif",
@@ -89,6 +91,7 @@ __all__ = [
     "shift",
     "sketch",
     "source",
+    "templates",
     "weighted_scorer",
 ]
 

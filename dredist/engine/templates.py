@@ -11,13 +11,8 @@ import pyarrow as pa
 from dredist.engine.passes import reduce_blocks
 from dredist.tables.names import find_name
 from dredist.tables.table import Block, Table
-from dredist.tables.templates.forms import FORM_COLUMN, MAX_FORMS, FormCounts, is_raw_log
-from dredist.tables.templates.frozen import MAX_TEMPLATES, Templates
-
-_BOUND_MET = (
-    f"The log has more kinds of line than are kept ({MAX_FORMS:,} masked forms, {MAX_TEMPLATES:,} templates). "
-    "The rarest keep their own masked form as their template."
-)
+from dredist.tables.templates.forms import FORM_COLUMN, FormCounts, is_raw_log
+from dredist.tables.templates.frozen import BOUND_MET, Templates
 
 
 def with_templates(table: Table) -> Table:
@@ -48,10 +43,8 @@ def under_templates(table: Table, frozen: Sequence[str], names: Sequence[str]) -
 
 
 def _count_forms(block: Block, _: None) -> FormCounts:
-    counts = FormCounts.of(pa.nulls(0, pa.string()))
-    for batch in replace(block, templates=None).batches([FORM_COLUMN]):
-        counts += FormCounts.of(batch.data.column(0))
-    return counts
+    batches = replace(block, templates=None).batches([FORM_COLUMN])
+    return sum((FormCounts.of(batch.data.column(0)) for batch in batches), FormCounts.none())
 
 
 def _with_columns(table: Table, fields: Sequence[pa.Field]) -> Table:
@@ -64,6 +57,6 @@ def _with_columns(table: Table, fields: Sequence[pa.Field]) -> Table:
 
 
 def _using(table: Table, templates: Templates) -> Table:
-    notes = [note for note in table.notes if note != _BOUND_MET] + [_BOUND_MET] * templates.is_cut
+    notes = [note for note in table.notes if note != BOUND_MET] + [BOUND_MET] * templates.is_cut
     blocks = [replace(block, schema=table.schema, templates=templates) for block in table.blocks]
     return replace(table, blocks=blocks, templates=templates, notes=tuple(notes))

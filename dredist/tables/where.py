@@ -11,6 +11,7 @@ from dredist.errors import InputError
 from dredist.tables.conditions import Combination, Comparison, Condition, Constant, InNetworks, Match
 from dredist.tables.names import require_name
 from dredist.tables.networks import as_network
+from dredist.tables.templates.selection import Fits
 
 _MAX_LENGTH = 10_000
 _NAME = r"[^\W\d][\w.]*"
@@ -26,7 +27,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _CONSTANTS = {"null": None, "none": None, "true": True, "false": False}
-# `like`, `contains` and `between` are operators only after a column, so they remain usable as names.
+# `like`, `contains`, `fits` and `between` are operators only after a column, so they remain usable as names.
 _RESERVED = {"and", "or", "not", "in", "is", *_CONSTANTS}
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -171,7 +172,7 @@ class _Parser:
         return self._tokens[self._at].kind == "(" and kinds[1] != ")"
 
     def _worded(self, column: _Column) -> Condition | None:
-        for word in ("like", "contains", "between"):
+        for word in ("like", "contains", "fits", "between"):
             if (is_negated := self._take("not", word)) or self._take(word):
                 condition = self._between(column) if word == "between" else self._match(column, word)
                 return _negated(condition) if is_negated else condition
@@ -188,7 +189,7 @@ class _Parser:
             raise InputError(
                 f"`{word}` takes text in quotes, as in: path like '/api/%' or path contains '.php'"
             )
-        return Match(column.name, word, pattern)
+        return Fits(column.name, (pattern,)) if word == "fits" else Match(column.name, word, pattern)
 
     def _relation(self) -> tuple[str, bool] | None:
         """A symbol, and whether it is negated."""

@@ -9,7 +9,7 @@ from dredist.cli.shared import CHOOSING, READING, RUNNING, Flags, split_names, w
 
 @with_flags(*READING, *CHOOSING, *RUNNING)
 def inspect(data: Annotated[str, typer.Argument(help="A file, folder, glob or URL.")], flags: Flags) -> None:
-    """Show how each column is encoded or why it is left out."""
+    """Show a few parsed rows, and how each column is encoded or why it is left out."""
     from dredist.jobs.inspect import inspect_table
 
     with flags.running():

@@ -46,6 +46,10 @@ class FormCounts:
         values, counts = pc.value_counts(forms.drop_null()).flatten()
         return cls._bounded(pa.table({"form": values.cast(pa.string()), "count": counts}), is_cut=False)
 
+    @classmethod
+    def none(cls) -> FormCounts:
+        return cls.of(pa.nulls(0, pa.string()))
+
     def __add__(self, other: FormCounts) -> FormCounts:
         both = pa.concat_tables([self.table, other.table])
         sums = both.group_by("form", use_threads=False).aggregate([("count", "sum")])

@@ -7,11 +7,15 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from dredist.tables.templates.forms import FormCounts, masked
+from dredist.tables.templates.forms import MAX_FORMS, FormCounts, masked
 from dredist.tables.templates.learning import learn_patterns
 from dredist.tables.templates.patterns import Pattern, PatternIndex
 
 MAX_TEMPLATES = 4096
+BOUND_MET = (
+    f"There are more kinds of line than the limit of {MAX_FORMS:,} masked forms or {MAX_TEMPLATES:,} templates. "
+    "The rarest lines have their own masked form as their template."
+)
 _MOST_REMEMBERED = 50_000
 
 

@@ -195,6 +195,6 @@ def _tail(parts: tuple[str, ...]) -> re.Pattern[str]:
     patterns = {
         "pid": r"(?:(?:\[pid )?(?P<pid>9+)(?:#9+: | --- |(?::tid 9+)?\] ))?",
         "thread": r"(?:\[ *(?P<thread>[^\]]*?) *\][\s:-]*)?",
-        "program": rf"(?:(?P<program>{_NAME})(?:\[9+\])?(?::\s|\s+[-:|]\s|\t))?",
+        "program": rf"(?:(?P<program>{_NAME})(?:\[9+\])?(?::\s|(?: [^\sA-Za-z]+)??\s+[-:|]\s|\t))?",
     }
     return re.compile("".join(patterns[part] for part in parts))

@@ -34,6 +34,9 @@ class JsonDocument(Format):
     def parser(self, layout: Layout) -> Parser:
         return format_named("jsonl").parser(layout)
 
+    def records_of(self, value: object) -> list[object]:
+        return value if isinstance(value, list) else [value]
+
     def as_lines(self, name: str, content: Iterator[bytes]) -> Iterator[bytes]:
         document = bytearray()
         for block in content:
@@ -48,7 +51,7 @@ class JsonDocument(Format):
         while found := visible.search(text, position):
             try:
                 value, position = decoder.raw_decode(text, found.start())
-                for record in value if isinstance(value, list) else [value]:
+                for record in self.records_of(value):
                     yield json.dumps(record, ensure_ascii=False).encode(errors=_AS_FOUND) + b"\n"
             except ValueError as error:
                 raise InputError(f"{name} is not valid JSON: {error}. Mend it there.") from None

@@ -18,6 +18,7 @@ import pyarrow.json
 
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.head import Head
+from dredist.tables.formats.text.json_keys import KEY, KnownKeys, Speller
 from dredist.tables.formats.text.layout import (
     BadLine,
     Chunk,
@@ -38,7 +39,6 @@ from dredist.tables.values.spelling import tidy_name
 _PART_BYTES = 2**17
 _MOST_CELLS = 2**24
 _SAFE_DEPTH = 200
-_KEY = re.compile(rb'"([^"]*+)" ?:')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 TOO_MANY_FIELDS = (
@@ -52,6 +52,7 @@ class JsonParser(Parser):
         self._layout = layout
         self._schema: pa.Schema | None = None
         self._names: set[str] = set()
+        self._speller = Speller(layout.details if isinstance(layout.details, KnownKeys) else KnownKeys())
 
     def take(self, window: Window) -> tuple[list[Chunk], int]:
         wanted = window.wanted_lines()
@@ -72,6 +73,8 @@ class JsonParser(Parser):
             chunks.append(self._part(part, line))
             position, line = position + len(part), line + count_lines(part)
             cells += len(chunks[-1].lines) * chunks[-1].table.num_columns
+        for chunk in chunks if self._layout.reading_version > 1 else ():
+            self._speller.unify(chunk)
         chunks[0].notes += notes
         return chunks, len(wanted) if position == len(data) else int(line_starts(wanted)[line])
 
@@ -116,7 +119,7 @@ def object_columns(texts: pa.StringArray) -> dict[str, pa.Array]:
 
 def _is_sparse(data: bytes) -> bool:
     """Arrow's time grows with rows times keys, however few keys each row has."""
-    return len(data) > 2**14 and len(set(_KEY.findall(data))) * count_lines(data) > 4 * len(data)
+    return len(data) > 2**14 and len(set(KEY.findall(data))) * count_lines(data) > 4 * len(data)
 
 
 def _check_nesting(data: bytes, starts: np.ndarray) -> None:
@@ -295,6 +298,9 @@ class JsonLines(Format):
         # A log may open with a banner, or with the tail of a line that rotation cut.
         closed = sum(line.endswith(b"}") for line in objects)
         return bool(objects) and (objects[0] is content[0] or closed * 2 > len(content))
+
+    def layout(self, head: Head) -> Layout:
+        return head.with_layout(details=KnownKeys.of(head.lines[:200])).layout
 
     def parser(self, layout: Layout) -> JsonParser:
         return JsonParser(layout)

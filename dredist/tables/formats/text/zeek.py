@@ -13,14 +13,17 @@ from dredist.errors import InputError
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.delimited import read_strings
 from dredist.tables.formats.text.head import Head
-from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, Unreadable, Window, count_lines
+from dredist.tables.formats.text.headed import OTHER_FIELDS, HeadedParser
+from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Unreadable, Window
 from dredist.tables.formats.text.stream import to_utf8
 from dredist.tables.schema import KIND, VERBATIM
+from dredist.tables.strings import Strings
 from dredist.tables.values.cells import blanked
 from dredist.tables.values.spelling import shorten
 
 _MEANINGS = {"addr": b"ip", "port": b"category", "enum": b"category"}
 _INTEGERS, _REALS = ("count", "int", "port"), ("double", "interval")
+_ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|\\)")
 _LATEST_TIME = 253_402_300_800  # The year 10000.
 
 
@@ -28,7 +31,7 @@ def sniff_zeek(name: str, lines: list[bytes], layout: Layout) -> Layout:
     separator, header = "\t", dict[str, list[str]]()
     for raw in lines:
         line = raw.decode(errors="replace").rstrip("\r\n")
-        if found := re.fullmatch(r"#separator (?:\\x([0-7][0-9a-fA-F])|([!-~]))", line):
+        if found := re.fullmatch(r"#separator[ \t](?:\\x([0-7][0-9a-fA-F])|([!-~]))", line):
             separator = found[2] or chr(int(found[1], 16))
         elif line.startswith("#"):
             key, *values = line[1:].split(separator)
@@ -46,15 +49,15 @@ def sniff_zeek(name: str, lines: list[bytes], layout: Layout) -> Layout:
     return replace(layout, names=tuple(names), types=tuple(types), separator=separator, marks=marks)
 
 
-class ZeekParser(Parser):
+class ZeekParser(HeadedParser):
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+        super().__init__(layout, len(layout.names))
         self._set_separator, self._empty, self._unset = layout.marks
 
     def take(self, window: Window) -> tuple[list[Chunk], int]:
         wanted = window.wanted_lines()
         data, notes = to_utf8(wanted, self._layout)
-        chunk = self._as_it_stands(data) or self._vetted(data)
+        chunk = self._rows(data)
         try:
             chunk.table = self._typed(chunk.table)
         except pa.ArrowInvalid:
@@ -66,36 +69,11 @@ class ZeekParser(Parser):
     def _strings(self, data: bytes) -> pa.Table:
         return read_strings(data, self._layout.names, self._layout.separator, [self._unset], quoted=False)
 
-    def _as_it_stands(self, data: bytes) -> Chunk | None:
-        if data.startswith(b"#") or (b"#" in data and b"\n#" in data):
-            return None
-        try:
-            table = self._strings(data)
-        except pa.ArrowInvalid:
-            return None
-        return Chunk(table, np.arange(len(table))) if len(table) == count_lines(data) else None
-
-    def _vetted(self, data: bytes) -> Chunk:
-        separator, width = self._layout.separator.encode(), len(self._layout.names)
-        rows, lines, bad = [b""], [], []
-        for line, raw in enumerate(data.split(b"\n")):
-            raw = raw.rstrip(b"\r")
-            if raw.startswith(b"#"):
-                self._check_header(line, raw)
-            elif not raw.strip():
-                continue
-            elif (fields := raw.count(separator) + 1) != width:
-                bad.append(BadLine.of(line, raw, f"it has {fields} fields instead of {width}"))
-            else:
-                rows.append(raw.replace(b"\r", b"\\x0d"))
-                lines.append(line)
-        return Chunk(self._strings(b"\n".join(rows)), np.array(lines, np.intp), bad)
-
     def _check_header(self, line: int, raw: bytes) -> None:
         key, *values = raw.decode().split(self._layout.separator)
         expected = {"#fields": self._layout.names, "#types": self._layout.types}
         if key in expected and tuple(values) != expected[key]:
-            raise Unreadable(line, "a log with other fields starts here. Keep each log in a file of its own")
+            raise Unreadable(line, OTHER_FIELDS)
 
     def _typed(self, table: pa.Table) -> pa.Table:
         columns, fields = [], []
@@ -128,7 +106,8 @@ class ZeekParser(Parser):
             if places.null_count != column.null_count:
                 raise pa.ArrowInvalid("neither T nor F")
             return places.cast(pa.bool_())
-        return pc.if_else(pc.equal(column, self._empty), "", column)
+        column = pc.if_else(pc.equal(column, self._empty), "", column)
+        return column if self._layout.reading_version == 1 else _unescaped(column)
 
     def _set_aside_mistyped(self, chunk: Chunk, data: bytes) -> None:
         raw_lines, keep = data.split(b"\n"), np.ones(len(chunk.lines), bool)
@@ -156,6 +135,20 @@ class ZeekParser(Parser):
         return []
 
 
+def _unescaped(column: pa.StringArray) -> pa.StringArray:
+    r"""Zeek writes ``\xNN`` for separators and for bytes beyond ASCII. Those that are not UTF-8 stay so."""
+    if ord("\\") not in Strings.of(column).data:
+        return column
+    escaped = pc.match_substring(column, "\\").fill_null(False)
+    found = column.filter(escaped).dictionary_encode()
+    plain = [
+        _ESCAPE.sub(lambda escape: bytes.fromhex((escape[1] or b"5c").decode()), value.encode())
+        for value in found.dictionary.to_pylist()
+    ]
+    decoded = pa.array([value.decode(errors="backslashreplace") for value in plain], pa.string())
+    return pc.replace_with_mask(column, escaped, decoded.take(found.indices))
+
+
 def _times(column: pa.StringArray) -> pa.Array:
     seconds = column.cast(pa.float64())
     if pc.any(pc.invert(pc.less(pc.abs(seconds), _LATEST_TIME))).as_py():
@@ -169,7 +162,7 @@ class ZeekLog(Format):
     flags = ("zeek",)
 
     def recognises(self, head: Head) -> bool:
-        return head.start.startswith((b"#separator ", b"#fields\t"))
+        return head.start.startswith((b"#separator ", b"#separator\t", b"#fields\t"))
 
     def layout(self, head: Head) -> Layout:
         return sniff_zeek(head.name, head.lines, head.layout)
