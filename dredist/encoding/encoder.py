@@ -14,14 +14,17 @@ import pandas as pd
 import pyarrow as pa
 
 from dredist.encoding.coders import CODERS, Coder, LinearCoder, RangeCoder
+from dredist.encoding.messages import TemplateCoder
 from dredist.encoding.views import Views
 from dredist.errors import InputError
 from dredist.tables.reading_version import READING_VERSION
+from dredist.tables.templates.frozen import Templates
 from dredist.tables.values import distinct
 from dredist.tables.values.form import Form
 
 KINDS = ("number", "category", "text", "ip", "time", "length")
 _BY_DISTINCT_VALUE = ("category", "text", "ip")
+_CODERS = CODERS | {"templates": TemplateCoder}
 _ENCODED_CELLS = 2**22
 
 
@@ -57,6 +60,11 @@ class ColumnEncoding:
         if any(coder.view == "year" and not isinstance(coder, RangeCoder) for coder in self.coders):
             return "year"
         return self.coders[0].view.replace("day_sine", "hour")
+
+    @property
+    def templates(self) -> Templates | None:
+        """Those of free text that is encoded by its templates."""
+        return next((coder.frozen for coder in self.coders if isinstance(coder, TemplateCoder)), None)
 
     def encode(self, array: pa.Array, out: np.ndarray) -> None:
         """Fill ``out``, of shape (width, rows)."""
@@ -94,6 +102,10 @@ class Encoder:
     forms: Mapping[str, Form] = field(default_factory=dict)
     """The form that each column had. Other tables are brought to it when they are opened."""
     reading_version: int = READING_VERSION
+    templates: tuple[str, ...] = ()
+    """A raw log's, which other logs get when they are opened."""
+    cut_fields: tuple[tuple[str, str], ...] = ()
+    """The columns that ``--field`` cut from its messages, with their patterns. They are cut from other logs too."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -151,7 +163,7 @@ class Encoder:
 
     def to_dict(self) -> dict[str, Any]:
         """JSON-ready."""
-        tags = {kind: tag for tag, kind in CODERS.items()}
+        tags = {kind: tag for tag, kind in _CODERS.items()}
         columns = [
             _fields(column)
             | {"coders": [{"type": tags[type(coder)], **_fields(coder)} for coder in column.coders]}
@@ -165,7 +177,8 @@ class Encoder:
             name: {k: v for k, v in _fields(form).items() if v != usual[k]}
             for name, form in self.forms.items()
         }
-        return stored | {"forms": forms, "reading_version": self.reading_version}
+        of_logs = {name: value for name in ("templates", "cut_fields") if (value := getattr(self, name))}
+        return stored | {"forms": forms, "reading_version": self.reading_version} | of_logs
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Encoder:
@@ -180,6 +193,8 @@ class Encoder:
             None if inputs is None else tuple(inputs),
             {name: Form(**form) for name, form in stored.get("forms", {}).items()},
             stored.get("reading_version", 1),
+            tuple(stored.get("templates", ())),
+            tuple(map(tuple, stored.get("cut_fields", ()))),
         )
 
 
@@ -189,4 +204,4 @@ def _fields(instance: Any) -> dict[str, Any]:
 
 def _coder(stored: Mapping[str, Any]) -> Coder:
     values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-    return CODERS[values.pop("type")](**values)
+    return _CODERS[values.pop("type")](**values)

@@ -20,6 +20,8 @@ from dredist.encoding.coders import (
 )
 from dredist.encoding.encoder import ColumnEncoding, Encoder
 from dredist.encoding.kinds import LeftOut, choose_kind, names_a_period
+from dredist.encoding.messages import TemplateCoder
+from dredist.encoding.sparse import drowning_fields
 from dredist.encoding.times import time_coders
 from dredist.encoding.views import Views
 from dredist.encoding.wording import usual_values
@@ -28,6 +30,7 @@ from dredist.tables.names import as_names, find_name, fold, listing, require_nam
 from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.schema import is_instant, is_number
 from dredist.tables.table import Table
+from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, is_missing
 from dredist.tables.values.form import Form
 
@@ -48,7 +51,9 @@ class Selection:
     inputs: tuple[str, ...] | None = None
     forms: Mapping[str, Form] = field(default_factory=dict)
     reading_version: int = READING_VERSION
-    """These three are as in ``Encoder``."""
+    templates: tuple[str, ...] = ()
+    cut_fields: tuple[tuple[str, str], ...] = ()
+    """These five are as in ``Encoder``."""
 
 
 def select_columns(tables: Sequence[Table], columns: Any = None, exclude: Any = None) -> Selection:
@@ -90,7 +95,11 @@ def select_columns(tables: Sequence[Table], columns: Any = None, exclude: Any = 
         tuple(first.columns) if len(orders) == 1 else (),
         {name: first.form(name) for name in used},
     )
-    return Selection(used, left_out, wanted, kinds, periods, inputs, forms, first.reading_version)
+    templates = first.templates.texts if first.templates and FORM_COLUMN in used else ()
+    cut_fields = tuple(cut for cut in (first.source.text.fields if first.source else ()) if cut[0] in used)
+    return Selection(
+        used, left_out, wanted, kinds, periods, inputs, forms, first.reading_version, templates, cut_fields
+    )
 
 
 def _check_widths(tables: Sequence[Table]) -> None:
@@ -136,6 +145,8 @@ def choose_kinds(
             kinds[name] = kind
     if not kinds:
         raise InputError(_no_columns([table], left_out))
+    left_out |= drowning_fields({n: k for n, k in kinds.items() if n not in selection.wanted}, sample)
+    kinds = {name: kind for name, kind in kinds.items() if name not in left_out}
     return replace(selection, names=list(kinds), left_out=left_out, kinds=kinds)
 
 
@@ -161,7 +172,10 @@ def _encoder(columns: Sequence[ColumnEncoding], selection: Selection) -> Encoder
         # Text that holds plain numbers or times asks for no particular spelling.
         is_plain = form.sort == "text" and column.kind in ("number", "time", "empty")
         forms[column.name] = Form() if is_plain else form
-    return Encoder(tuple(columns), selection.left_out, selection.inputs, forms, selection.reading_version)
+    return Encoder(
+        tuple(columns), selection.left_out, selection.inputs, forms, selection.reading_version,
+        selection.templates, selection.cut_fields,
+    )  # fmt: skip
 
 
 def learn_linear_encoder(selection: Selection, sample: pa.Table, *, standardize: bool) -> Encoder:
@@ -206,6 +220,9 @@ def _learn_column(name: str, kind: str, array: pa.Array, zone: str) -> ColumnEnc
         subnet, *others = (LevelCoder.learn(v, views.text(v), 0.6) for v in ("subnet", "network", "value"))
         coders = [subnet, *(coder.rarity_only() for coder in others)]
         words = "by /24 network, and by the rarity of the address and its /16"
+    elif by_template := TemplateCoder.of_messages(views.text("value")):
+        coders = [by_template, NumberCoder.learn("length", views.numbers("length"), 0.5, may_log=False)]
+        words = f"by template ({len(by_template.templates):,} learnt; a new one is unusual) and by length"
     else:
         from dredist.kernel.shapes import SHAPES
 

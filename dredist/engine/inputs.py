@@ -11,7 +11,7 @@ from dredist.engine.collections import as_partitions, frame_of, with_frame
 from dredist.engine.forms import Forms, in_forms, matched, typed
 from dredist.engine.passes import map_blocks, map_items
 from dredist.engine.spreading import spread
-from dredist.engine.templates import sharing_templates, with_templates
+from dredist.engine.templates import sharing_templates, under_templates, with_templates
 from dredist.errors import InputError
 from dredist.tables.conditions import Combination, Comparison, Condition
 from dredist.tables.files import File
@@ -42,11 +42,12 @@ def open_table(
         return _narrowed(_unfiltered(source, role, names, {}), source)
     if isinstance(data, Table) and data.source and data.reading_version != like.reading_version:
         source = data.source
-    source = replace(source, text=replace(source.text, reading_version=like.reading_version))
+    source = replace(source, text=_options_like(source.text, like))
     forms = {name: like.form(name) for name in like.columns} if isinstance(like, Table) else like.forms
     table = _unfiltered(source, role, names, forms)
     if like.reading_version == 1:
         return _narrowed(as_found(table), source)
+    table = _templates_like(table, like)
     other = like.name if isinstance(like, Table) else "the reference"
     return _narrowed(in_forms(table, forms, source.text, other), source)
 
@@ -66,11 +67,22 @@ def open_tables(**given: Any) -> list[Table]:
 def open_listed(files: Sequence[File], name: str, options: TextOptions, like: Encoder | None = None) -> Table:
     """The table of these files, which may have no rows. ``like`` is as in ``open_table``."""
     if like is None:
-        return with_uuids(from_files(files, name, options, map_items))
-    table = from_files(files, name, replace(options, reading_version=like.reading_version), map_items)
+        return with_templates(with_uuids(from_files(files, name, options, map_items)))
+    table = from_files(files, name, _options_like(options, like), map_items)
     if like.reading_version == 1 or not table.rows:
         return table
-    return in_forms(with_uuids(table), like.forms, options, "the reference")
+    return in_forms(_templates_like(with_uuids(table), like), like.forms, options, "the reference")
+
+
+def _options_like(options: TextOptions, like: Encoder | Table) -> TextOptions:
+    fields = dict(() if isinstance(like, Table) else like.cut_fields) | dict(options.fields)
+    return replace(options, reading_version=like.reading_version, fields=tuple(fields.items()))
+
+
+def _templates_like(table: Table, like: Encoder | Table) -> Table:
+    if isinstance(like, Table):
+        return under_templates(table, like.templates.texts if like.templates else (), ())
+    return under_templates(table, like.templates, [*like.names, *like.left_out])
 
 
 def _source(data: Any) -> Source:

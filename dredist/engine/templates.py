@@ -17,29 +17,33 @@ from dredist.tables.templates.frozen import BOUND_MET, Templates
 
 def with_templates(table: Table) -> Table:
     """A raw log with the templates of its own lines. Any other table, or one that has them, is unchanged."""
-    if table.forms is not None or not table.rows or not is_raw_log(table.schema):
+    if table.form_counts is not None or not table.rows or not is_raw_log(table.schema):
         return table
     forms = reduce_blocks(table, _count_forms, None, label="Learning templates")
-    return _using(replace(table, forms=forms), Templates.learn(forms))
+    return _using(replace(table, form_counts=forms), Templates.learn(forms))
 
 
 def sharing_templates(tables: Sequence[Table]) -> list[Table]:
     """Raw logs that are compared get one set of templates, learnt from them all, and the same columns."""
-    logs = [table for table in tables if table.forms is not None]
+    logs = [table for table in tables if table.form_counts is not None]
     if len(logs) < 2:
         return list(tables)
-    templates = Templates.learn(reduce(FormCounts.__add__, [log.forms for log in logs if log.forms]))
+    templates = Templates.learn(
+        reduce(FormCounts.__add__, [log.form_counts for log in logs if log.form_counts])
+    )
     fields = [about for log in logs for about in log.schema]
-    return [_using(_with_columns(table, fields), templates) if table.forms else table for table in tables]
+    return [
+        _using(_with_columns(table, fields), templates) if table.form_counts else table for table in tables
+    ]
 
 
 def under_templates(table: Table, frozen: Sequence[str], names: Sequence[str]) -> Table:
     """A raw log under a model's templates, with new ones for the lines that fit none, and with its columns."""
     table = with_templates(table)
-    if table.forms is None or not frozen:
+    if table.form_counts is None or not frozen:
         return table
     fields = [pa.field(name, pa.null()) for name in names]
-    return _using(_with_columns(table, fields), Templates(tuple(frozen)).extended(table.forms))
+    return _using(_with_columns(table, fields), Templates(tuple(frozen)).extended(table.form_counts))
 
 
 def _count_forms(block: Block, _: None) -> FormCounts:

@@ -36,7 +36,10 @@ class TemplateCounts(Result):
 
     tables: dict[str, Table]
     templates: pd.DataFrame
-    """``template``, ``count``, ``typical`` and ``where``; with two logs also ``before``, ``expected`` and ``change``."""
+    """``template``, ``count``, ``typical`` and ``where``.
+
+    With two logs, also ``before``, ``expected`` and ``change``.
+    """
     is_cut: bool
     top: int = 50
     """How many a terminal shows."""

@@ -239,7 +239,7 @@ class Table:
     """The column that ``--split`` cut on."""
     kinds: Mapping[str, str] = field(default_factory=dict)
     """The user's choice of encoding, by column."""
-    forms: FormCounts | None = None
+    form_counts: FormCounts | None = None
     """A raw log's masked lines, before any filter."""
     templates: Templates | None = None
     notes: tuple[str, ...] = ()

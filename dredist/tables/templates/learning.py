@@ -95,7 +95,7 @@ def _is_variable(
     fillers = {words[at] for words in patterns}
     if at == 0 or constants < 2:
         return constants > 0 and len(fillers) >= _MANY_ON_WEAK_GROUNDS
-    is_name = merged[at - 1].lower() in _NAMING_WORDS or all(w == VALUE or w in names for w in fillers)
+    is_name = merged[at - 1].lower() in _NAMING_WORDS or len(fillers & names) >= 2
     return is_name or len(fillers) + (VALUE in fillers) >= _MANY
 
 

@@ -54,6 +54,7 @@ def log_table(records: Lines, wrapped: Columns, style: Style, calendar: Calendar
     )
     columns |= {FORM_COLUMN: forms, "level": pc.coalesce(columns["level"], said.levels())}
     _add(columns, {name: column for name, column in wrapped.items() if name != "time"})
+    _fill(columns, "user", whole.actors())
     for found in (carried, requests, objects, pairs):
         _add(columns, found)
     _fill(columns, "ip", whole.addresses())

@@ -23,11 +23,12 @@ _USER = (
     r"(?i)(?:\b(?:password|publickey|none|pam|failures?|exceeded|login) for (?:(?:invalid |illegal )?user )?"
     r"|(?:^|[\s(\[,;])user(?:name)?(?:[=:] ?| ))[\"'(\[<]?(?P<user>[\w$][\w$.@\\-]*[\w$]|\w)(?P<key>=)?"
 )
+_ACTOR = r"^(?P<user>\S+) : .*USER="
 _MAY_NAME_USER = r"(?i)\buser(name)?\b|(password|publickey|none|pam|failures?|exceeded|login|>) for "
 # What follows "user" in a sentence, as against a name.
 _NOT_NAMES = (
     "unknown from not is was has had does did to in on of for with and or by at request requests authentication "
-    "session sessions login logged name id agent account data input defined found created deleted exists"
+    "session sessions login logged name id agent account data input defined found created deleted exists invalid illegal child"
 )
 _LEADING_LEVEL = rf"^(?:[\[<](?P<marked>(?i:{LEVELS}))[\]>]|(?P<said>(?i:{LEVELS})):|(?P<capitals>{LEVELS}) )"
 
@@ -51,6 +52,12 @@ class Messages:
 
     def users(self) -> pa.StringArray | None:
         return self._in_forms_like(_MAY_NAME_USER, _users).get("user")
+
+    def actors(self) -> pa.StringArray | None:
+        """sudo names who ran the command first, and the user that it ran as in ``USER=``."""
+        return self._in_forms_like(
+            _ACTOR, lambda some: {"": pc.extract_regex(some, _ACTOR).flatten()[0]}
+        ).get("")
 
     def levels(self) -> pa.StringArray:
         """For logs that have no place for a level, but start some messages with one."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,20 +26,26 @@ _FIELDS = b"#Fields:"
 _QUOTED = re.compile(rb'(?:^|(?<= ))"(?:[^"]|"")*+"')
 
 
+class _Fields(NamedTuple):
+    names: tuple[str, ...]
+    is_quoted: bool
+
+
 def _names(line: bytes) -> tuple[str, ...]:
     return tuple(line.removeprefix(_FIELDS).decode(errors="replace").split())
 
 
 class W3CParser(HeadedParser):
     def __init__(self, layout: Layout) -> None:
-        super().__init__(layout, len(layout.header))
-        self._is_quoted = bool(layout.details)
+        assert isinstance(layout.details, _Fields)
+        self._names, self._is_quoted = layout.details
+        super().__init__(layout, len(self._names))
 
     def take(self, window: Window) -> tuple[list[Chunk], int]:
         wanted = window.wanted_lines()
         data, notes = to_utf8(wanted, self._layout)
         chunk = self._rows(data)
-        columns = {name: chunk.table[name].combine_chunks() for name in self._layout.header}
+        columns = {name: chunk.table[name].combine_chunks() for name in self._names}
         if "date" in columns and "time" in columns:  # The format prescribes UTC.
             joined = pc.binary_join_element_wise(columns.pop("date"), columns["time"], " ")
             columns["time"] = times_in(joined, Calendar())
@@ -49,7 +56,7 @@ class W3CParser(HeadedParser):
         return [chunk], len(wanted)
 
     def _strings(self, data: bytes) -> pa.Table:
-        return read_strings(data, self._layout.header, self._layout.separator, ["-"], quoted=self._is_quoted)
+        return read_strings(data, self._names, self._layout.separator, ["-"], quoted=self._is_quoted)
 
     def _count_fields(self, raw: bytes) -> int:
         if not self._is_quoted:
@@ -58,7 +65,7 @@ class W3CParser(HeadedParser):
         return 0 if b' "' in b" " + bare else super()._count_fields(bare)
 
     def _check_header(self, line: int, raw: bytes) -> None:
-        if raw.startswith(_FIELDS) and _names(raw) != self._layout.header:
+        if raw.startswith(_FIELDS) and _names(raw) != self._names:
             raise Unreadable(line, OTHER_FIELDS)
 
 
@@ -84,7 +91,7 @@ class W3CLog(Format):
         rows = [line for line in head.lines if not line.startswith(b"#")]
         has_tabs = any(b"\t" in row for row in rows)
         is_quoted = not has_tabs and any(b' "' in row and row.count(b" ") >= len(names) for row in rows)
-        return replace(head.layout, header=names, separator="\t" if has_tabs else " ", details=is_quoted)
+        return replace(head.layout, separator="\t" if has_tabs else " ", details=_Fields(names, is_quoted))
 
     def parser(self, layout: Layout) -> W3CParser:
         return W3CParser(layout)

@@ -119,6 +119,8 @@ class AccessParser(Parser):
         data, notes = to_utf8(wanted, self._layout)
         lines = pc.ascii_trim_whitespace(lines_of(data))
         columns = access_columns(lines, self._layout.reading_version)
+        if "client_port" in columns and columns["client_port"].null_count < len(lines):
+            notes.append("each client's port was taken from its address, and put in the column 'client_port'")
         good = as_mask(columns["time"].is_valid())
         bad = [
             BadLine(line, text, _FAULT)

@@ -1,0 +1,25 @@
+"""Events such as CloudTrail's have a few fields in every record, and hundreds that few records have."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+_SPARSE_BELOW = 0.2
+_MANY, _KEPT = 24, 8
+
+
+def drowning_fields(kinds: Mapping[str, str], sample: pa.Table) -> dict[str, str]:
+    """The sparse columns to leave out, with the reason, where they would outweigh the others.
+
+    The best filled stay. So do the columns of a sparse matrix of numbers, which are its content.
+    """
+    filled = {name: 1 - sample[name].null_count / len(sample) for name in kinds}
+    sparse = sorted((name for name in kinds if filled[name] < _SPARSE_BELOW), key=lambda name: -filled[name])
+    dense, numbers = len(kinds) - len(sparse), sum(kinds[name] == "number" for name in sparse)
+    is_matrix = numbers > 0.9 * sum(kinds[name] != "empty" for name in sparse)
+    if not dense or len(sparse) <= max(_MANY, dense) or is_matrix:
+        return {}
+    reason = f"one of {len(sparse):,} sparse fields, which would drown those that most rows have"
+    return dict.fromkeys(sparse[_KEPT:], reason)
