@@ -221,7 +221,10 @@ def _learn_column(name: str, kind: str, array: pa.Array, zone: str) -> ColumnEnc
         coders = [subnet, *(coder.rarity_only() for coder in others)]
         words = "by /24 network, and by the rarity of the address and its /16"
     elif by_template := TemplateCoder.of_messages(views.text("value")):
-        coders = [by_template, NumberCoder.learn("length", views.numbers("length"), 0.5, may_log=False)]
+        coders = [
+            by_template,
+            NumberCoder.learn("characters", views.numbers("characters"), 0.5, may_log=False),
+        ]
         words = f"by template ({len(by_template.templates):,} learnt; a new one is unusual) and by length"
     else:
         from dredist.kernel.shapes import SHAPES

@@ -28,7 +28,8 @@ _MAY_NAME_USER = r"(?i)\buser(name)?\b|(password|publickey|none|pam|failures?|ex
 # What follows "user" in a sentence, as against a name.
 _NOT_NAMES = (
     "unknown from not is was has had does did to in on of for with and or by at request requests authentication "
-    "session sessions login logged name id agent account data input defined found created deleted exists invalid illegal child"
+    "session sessions login logged name id agent account data input defined found created deleted "
+    "exists invalid illegal child"
 )
 _LEADING_LEVEL = rf"^(?:[\[<](?P<marked>(?i:{LEVELS}))[\]>]|(?P<said>(?i:{LEVELS})):|(?P<capitals>{LEVELS}) )"
 
