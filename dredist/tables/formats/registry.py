@@ -72,6 +72,10 @@ class Format:
         """The content with one record on each line. It is used only if ``rewrites`` is set."""
         return content
 
+    def originals(self, name: str, content: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+        """For each line of ``as_lines``, the line of the content on which its record starts, and its text."""
+        raise NotImplementedError
+
 
 @cache
 def formats() -> tuple[Format, ...]:

@@ -36,6 +36,9 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "doubled cr": CLEAN.replace("\n", "\r\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "cr and a last lf": CLEAN.replace("\n", "\r").rstrip() + "\n",
+    "cr and a last crlf": CLEAN.replace("\n", "\r") + "\n",
+    "zeros left by a crash": CLEAN.replace("\nO", "\n" + "\0" * 500 + "\nO"),
     "no last line end": CLEAN.rstrip(),
     "title": "Prices by city\n\n" + CLEAN,
     "title with a comma": "Prices, by city\n" + CLEAN,
@@ -59,6 +62,7 @@ SAVED = {
     "fenced": f"```csv\n{CLEAN}```\n",
     "gzip in two members": gzip.compress(HEADER.encode()) + gzip.compress(ROWS.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "parallel zstd": b"\x50\x2a\x4d\x18\4\0\0\0size" + pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
@@ -85,6 +89,15 @@ def test_a_guess_is_noted(name):
         ("a,1\nb,2\n", {"column_1": ["a", "b"], "column_2": [1, 2]}),
         ("0,1\n0.5,1.5\n", {"0": [0.5], "1": [1.5]}),
         ("land,2019,2020\nNO,5,7\n", {"land": ["NO"], "2019": [5], "2020": [7]}),
+        ("land,2023\nNO,5.5\nSE,7\n", {"land": ["NO", "SE"], "2023": [5.5, 7]}),
+        ("land,2010,2020\nNO,5,7\n", {"land": ["NO"], "2010": [5], "2020": [7]}),
+        ("land,2023\n" + "NO,1500\n" * 4, {"land": ["NO"] * 4, "2023": [1500] * 4}),
+        ("land,2023-01-31\nNO,500\n", {"land": ["NO"], "2023-01-31": [500]}),
+        ("Ann,2000\nBo,1500\n", {"column_1": ["Ann", "Bo"], "column_2": [2000, 1500]}),
+        (
+            "Rate,100\nGain,2\n" + "1,2,3\n" * 3,
+            {"column_1": [1] * 3, "column_2": [2] * 3, "column_3": [3] * 3},
+        ),
         (",x\n0,5\n1,6\n", {"column_1": [0, 1], "x": [5, 6]}),
         ("a,b\nx,y\n", {"a": ["x"], "b": ["y"]}),
         ("a,a,a_2\n1,2,3\n", {"a": [1], "a_2_": [2], "a_2": [3]}),
@@ -110,6 +123,28 @@ def test_a_guess_is_noted(name):
 )
 def test_headers_separators_and_quotes(text, expected):
     assert read(text).columns == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "line"),
+    [
+        ("x,y\n1,2\n3,4\n", "5,6,7\n" * 9, 4),
+        ("x,y\na,2\n", "b,new,7\n" * 9, 3),
+        ("1,2\n3,4\n", "5,6,7\n" * 9, 3),
+        ("x,y,z\n1,2,3\n", "5,6\n" * 9, 3),
+        ("x,y\n1,2\n", "x,y,z\n" + "5,6,7\n" * 9, 3),
+        ("x,y\na,b\nc,d\n", "e,f,g\n" * 9, 4),
+    ],
+)
+def test_rows_from_before_a_change_of_fields_are_not_taken_for_a_title(before, after, line):
+    with pytest.raises(InputError, match=rf"line {line}: it has \d fields"):
+        read(before + after)
+
+
+def test_the_content_decides_the_compression_whatever_the_name(tmp_path):
+    (tmp_path / "plain.gz").write_text(CLEAN)
+    (tmp_path / "packed.xz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert read_path(tmp_path).columns == {name: values * 2 for name, values in EXPECTED.items()}
 
 
 def test_options_overrule_the_content():
@@ -146,6 +181,7 @@ def test_a_file_without_rows_is_skipped(content):
         (b"<!DOCTYPE html><p>404</p>", "HTML"),
         (gzip.compress(CLEAN.encode() * 50)[:-20], "cut short"),
         (pa.compress(CLEAN.encode() * 50, "zstd", asbytes=True)[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode() * 50)[:20] + b"\xff" * 99, "decompressed"),
         (CLEAN.encode("utf-16")[:-1], "--encoding"),
         ("This is a page of plain prose\nwhich goes on\n", "not CSV"),
     ],

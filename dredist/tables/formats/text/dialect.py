@@ -31,7 +31,7 @@ def sniff_delimited(name: str, raw_lines: list[bytes], layout: Layout, options: 
     if not records:
         return replace(layout, offset=sum(map(len, raw_lines)) + layout.offset, names=("column_1",))
     if options.header is None:
-        index, has_header = find_header(records)
+        index, has_header = find_header(records, layout.reading_version)
     else:
         index, has_header = 0, options.header > 0
     if options.header and records[0].first_line != options.header - 1:

@@ -10,8 +10,9 @@ from itertools import pairwise
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.records import ROWS_BELOW, Record, usual_width
-from dredist.tables.values.spelling import NUMBERS, PADDING, UNIT, WORDS, Kind, kind_of, tidy_name
+from dredist.tables.values.spelling import NUMBERS, PADDING, TIMES, UNIT, WORDS, Kind, kind_of, tidy_name
 
+_YEAR = re.compile(r"(19|20)\d\d")
 _UNIT_CELL = re.compile(rf"{UNIT}|\[.*\]|\(.*\)")
 
 
@@ -25,8 +26,67 @@ def _typed_columns(below: list[Record], width: int) -> list[int]:
     return [i for i, column in enumerate(kinds) if sum(k not in WORDS for k in column) * 2 > len(column)]
 
 
-def find_header(records: list[Record]) -> tuple[int, bool]:
+def find_header(records: list[Record], reading_version: int) -> tuple[int, bool]:
     """The record at which the table starts, and whether it names the columns."""
+    index, has_header = _usual_start(records)
+    if reading_version == 1:
+        return index, has_header
+    if (earlier := _earlier_rows(records, index, has_header)) is not None:
+        # The job then stops at the first line with another number of fields, and loses no row.
+        return earlier, _names_columns(
+            records[earlier], records[earlier + 1 : index], len(records[earlier].cells)
+        )
+    return index, has_header or _names_periods(records[index], records[index + 1 :])
+
+
+def _earlier_rows(records: list[Record], index: int, has_header: bool) -> int | None:
+    """Where the rows start that were written before a field was added or removed, if there are any."""
+    start, width = index, len(records[index - 1].cells)
+    while start and len(records[start - 1].cells) == width and not records[start - 1].is_remark:
+        start -= 1
+    first, below = records[index], records[index + has_header :]
+    if index - start < 2 or width in (1, len(first.cells)) or not below:
+        return None
+    if has_header and _typed_columns(below, len(first.cells)):
+        old, new = set(records[start].cells), set(first.cells)
+        return start if old <= new or new <= old else None
+    # Details of an export, such as "Rate,100", do not look like the rows below them.
+    shorter, longer = sorted((_pattern(records[index - 1]), _pattern(below[0])), key=len)
+    remaining = iter(longer)
+    are_alike = all(any(cell is None or other in (cell, None) for other in remaining) for cell in shorter)
+    is_adjacent = records[index - 1].end_line == first.first_line
+    return start if are_alike and (not has_header or (is_adjacent and index - start > 2)) else None
+
+
+def _pattern(record: Record) -> list[bool | None]:
+    """For each cell, whether it is a word; None if it is empty."""
+    return [None if kind is Kind.MISSING else kind in WORDS for kind in map(kind_of, record.cells)]
+
+
+def _names_periods(record: Record, below: list[Record]) -> bool:
+    """A header such as ``region,2023``, whose years or dates are unlike the numbers below them."""
+    rows = [row.cells for row in below if len(row.cells) == len(record.cells)]
+    columns = [(cell.strip(), [row[i].strip() for row in rows]) for i, cell in enumerate(record.cells)]
+    is_new_word = any(
+        kind_of(cell) in WORDS and cell not in values and len(set(values)) * 4 <= len(values)
+        for cell, values in columns
+    )
+    typed = [columns[index] for index in _typed_columns(below, len(record.cells)) if columns[index][0]]
+    return bool(typed) and all(_is_period(*column, is_new_word=is_new_word) for column in typed)
+
+
+def _is_period(cell: str, values: list[str], *, is_new_word: bool) -> bool:
+    kinds = [kind_of(value) for value in values]
+    if kind_of(cell) in TIMES:
+        return set(kinds) <= NUMBERS | {Kind.MISSING}
+    if not _YEAR.fullmatch(cell) or sum(bool(_YEAR.fullmatch(value)) for value in values) * 2 > len(values):
+        return False
+    could_be_it = [value for value, kind in zip(values, kinds, strict=True) if kind is Kind.WHOLE]
+    return is_new_word or not any(3 <= len(value) <= 5 for value in could_be_it)
+
+
+def _usual_start(records: list[Record]) -> tuple[int, bool]:
+    """Where the records with the usual number of fields start, below any title, and whether with a header."""
     width = usual_width(records)
     wide = [index for index, record in enumerate(records) if len(record.cells) == width]
     plain = [index for index in wide if not records[index].is_remark] or wide
@@ -110,6 +170,14 @@ def with_header(
             notes.append("no header was found, so the columns are numbered; --header 1 overrides that")
         names = tuple(f"column_{number + 1}" for number in range(len(first.cells)))
         return replace(layout, names=names, lines_above=first.first_line, notes=tuple(notes))
+    if (
+        options.header is None
+        and layout.reading_version > 1
+        and not _names_columns(first, below, len(first.cells))
+    ):
+        notes.append(
+            "the first row was taken as the header, as it holds years or dates; --header 0 overrides that"
+        )
     header, end = list(first.cells), first.end_line
     if header[0].startswith("# "):
         header[0] = header[0][2:]

@@ -26,7 +26,7 @@ class Layout:
     format: str = "csv"
     """The name of its ``Format``."""
     reading_version: int = READING_VERSION
-    compression: str | None = None
+    is_compressed: bool = False
     encoding: str | None = None
     """``None`` is UTF-8, with Windows-1252 for the lines that are not."""
     ends_in_cr: bool = False

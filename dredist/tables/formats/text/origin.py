@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from dredist.tables.formats.text.layout import Chunk, line_starts
+from dredist.tables.formats.registry import format_named
+from dredist.tables.formats.text.layout import Chunk, Layout, line_starts
 from dredist.tables.formats.text.span import Span, Walk
-from dredist.tables.formats.text.stream import to_utf8
+from dredist.tables.formats.text.stream import blocks, to_utf8
 from dredist.types import Integers
 
 
@@ -24,7 +26,19 @@ def find_rows(span: Span, first_line: int, rows: Integers) -> tuple[list[int], l
         passed += len(chunk.lines)
         if len(found) == len(rows):
             break
+    if format_named(span.layout.format).rewrites:
+        found = _before_rewriting(span, [line for line, _ in found])
     return [line for line, _ in found], [text for _, text in found]
+
+
+def _before_rewriting(span: Span, lines: list[int]) -> list[tuple[int, str]]:
+    content, wanted = blocks(span.file, replace(span.layout, format=Layout.format)), set(lines)
+    originals = enumerate(format_named(span.layout.format).originals(span.file.name, content), 1)
+    return [
+        (line, to_utf8(text, span.layout)[0].decode())
+        for number, (line, text) in originals
+        if number in wanted
+    ]
 
 
 def _texts(span: Span, walk: Walk, chunk: Chunk, rows: Integers) -> Iterator[str]:

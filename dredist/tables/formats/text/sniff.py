@@ -6,20 +6,17 @@ import codecs
 import re
 from dataclasses import replace
 
+from charset_normalizer import from_bytes
+
 from dredist.errors import InputError
 from dredist.tables.files import File
 from dredist.tables.formats.registry import formats
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.options import TextOptions
-from dredist.tables.formats.text.stream import compression_of
+from dredist.tables.formats.text.stream import is_compressed
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _OTHER_FORMATS = {
     rb"PK\x03\x04": "a ZIP archive or an Excel workbook. Unpack it, or save the sheet as CSV",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
@@ -38,13 +35,13 @@ _CONTROLS = bytes([*range(2, 8), *range(14, 26), 28, 29, 30])
 def sniff(file: File, options: TextOptions) -> Layout | None:
     """``None`` for a file that holds nothing."""
     head = Head(file, Layout(reading_version=options.reading_version), options)
-    if compression := compression_of(head.start):
-        head = head.with_layout(compression=compression)
+    if is_compressed(head.start):
+        head = head.with_layout(is_compressed=True)
     _refuse_other_formats(file.name, head.start, options)
     if encoding := _encoding(head.start, options):
         head = head.with_layout(encoding=encoding)
     _refuse_binary(file.name, head.start)
-    if b"\r" in head.start[:-1] and b"\n" not in head.start:
+    if _ends_in_cr(head.start):
         head = head.with_layout(ends_in_cr=True)
     if head.start.startswith(codecs.BOM_UTF8):
         head = head.with_layout(offset=len(codecs.BOM_UTF8))
@@ -61,18 +58,31 @@ def _refuse_other_formats(name: str, head: bytes, options: TextOptions) -> None:
             raise InputError(f"{name} is {what}.")
 
 
-def _encoding(head: bytes, options: TextOptions) -> str | None:
-    """A byte-order mark outranks the option, which may be meant for the other files."""
-    if head.startswith(codecs.BOM_UTF8):
-        return None
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:2000:2].count(0), head[1:2000:2].count(0)
-    is_wide = max(even, odd) > len(head[:2000]) / 4 and min(even, odd) * 10 < max(even, odd)
-    if is_wide and options.encoding in (None, "utf-16"):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return options.encoding
+def _encoding(start: bytes, options: TextOptions) -> str | None:
+    """UTF-16 or UTF-32, which outrank the option: it may be meant for the other files.
+
+    UTF-8 and Windows-1252 are not told apart here, as the first accent may come a million lines later.
+    """
+    # Wide text has a zero byte in every line end and separator. Cutting after one splits no character.
+    end = next((end for end in range(4096, 0, -4) if 0 in start[end - 2 : end]), 0)
+    found = from_bytes(start[:end], cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
+    if found and found.bom and found.encoding != "utf_8":
+        return codecs.lookup(found.encoding).name
+    # A crash leaves zero bytes in narrow text too, but few, or in runs.
+    if found and "\0" not in str(found) and start[:2000].count(0) * 4 > len(start[:2000]):
+        return (
+            codecs.lookup(found.encoding).name if options.encoding in (None, "utf-16") else options.encoding
+        )
+    return None if start.startswith(codecs.BOM_UTF8) else options.encoding
+
+
+def _ends_in_cr(start: bytes) -> bool:
+    """As on old Macs. Such a file may still have line feeds: within quotes, or one that an editor put last."""
+    if b"\r" not in start:
+        return False
+    ends = re.findall(rb"\r+\n?|\n", start.removesuffix(b"\r"))
+    lone = sum(not end.endswith(b"\n") for end in ends)
+    return bool(ends) and not ends[0].endswith(b"\n") and lone * 2 >= len(ends)
 
 
 def _refuse_binary(name: str, head: bytes) -> None:

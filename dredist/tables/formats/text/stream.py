@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import codecs
-import lzma
+import io
 import re
 from collections.abc import Generator, Iterator
 from typing import IO
 
 import pyarrow as pa
+from xopen import xopen
 
 from dredist.errors import InputError
 from dredist.tables.files import File
@@ -16,22 +17,27 @@ from dredist.tables.formats.registry import format_named
 from dredist.tables.formats.text.layout import Layout
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 2**16, 2**18
-_COMPRESSIONS = {
-    "gzip": rb"\x1f\x8b",
-    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-    "bz2": rb"BZh[1-9](?:1AY&SY|\x17rE8P)",
-    "xz": rb"\xfd7zXZ\x00",
-}
+_SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18"
+"""What pzstd writes first. xopen does not know it."""
 _SPLITTABLE_ENCODINGS = re.compile(r"utf-8|ascii|cp125\d|iso8859-\d+")
 
 
-def compression_of(head: bytes) -> str | None:
-    return next((name for name, magic in _COMPRESSIONS.items() if re.match(magic, head)), None)
+def decompressed(raw: IO[bytes]) -> IO[bytes]:
+    """The wrappers hide the file's name from xopen, so that the content alone decides."""
+    stream = io.BufferedReader(pa.PythonFile(raw, "r"))
+    return xopen(
+        stream, "rb", threads=0, format="zst" if stream.peek(4).startswith(_SKIPPABLE_FRAME) else None
+    )
+
+
+def is_compressed(start: bytes) -> bool:
+    with decompressed(io.BytesIO(start)) as content:
+        return not isinstance(getattr(content, "raw", None), pa.PythonFile)
 
 
 def can_split(layout: Layout) -> bool:
     """Whether reading can start in the middle of the file."""
-    return not (layout.compression or layout.ends_in_cr or _is_transcoded(layout) or _is_rewritten(layout))
+    return not (layout.is_compressed or layout.ends_in_cr or _is_transcoded(layout) or _is_rewritten(layout))
 
 
 def _is_rewritten(layout: Layout) -> bool:
@@ -52,34 +58,32 @@ def blocks(file: File, layout: Layout, start: int = 0) -> Generator[bytes, None,
                 # A log may grow while it is read: every pass stops where the listing saw its end.
                 yield from _read(raw, file.size - start if file.size else None)
             else:
-                yield from _skip(_content(file, raw, layout), start)
-    except (OSError, EOFError, lzma.LZMAError, pa.ArrowInvalid) as error:
-        if layout.compression:
-            raise InputError(
-                f"{file.name} cannot be decompressed as {layout.compression}: {error}. "
-                "It may be cut short or still being written; copy it again."
-            ) from None
-        if isinstance(error, FileNotFoundError | PermissionError):
-            cause = "it is gone" if isinstance(error, FileNotFoundError) else "permission is denied"
-            raise InputError(f"{file.name} cannot be read: {cause}.") from None
-        raise
+                lines = format_named(layout.format).as_lines(file.name, _content(file, raw, layout))
+                yield from _skip(lines, start)
+    except (FileNotFoundError, PermissionError) as error:
+        cause = "it is gone" if isinstance(error, FileNotFoundError) else "permission is denied"
+        raise InputError(f"{file.name} cannot be read: {cause}.") from None
     except UnicodeError:
         raise InputError(
             f"{file.name} is not valid {layout.encoding} text. Name its encoding with --encoding."
         ) from None
+    except Exception as error:  # Each decompressor has an error class of its own.
+        if not layout.is_compressed or isinstance(
+            error, InputError | MemoryError | ConnectionError | TimeoutError
+        ):
+            raise
+        raise InputError(
+            f"{file.name} cannot be decompressed: {error}. It may be cut short or still being written; copy it again."
+        ) from None
 
 
 def _content(file: File, raw: IO[bytes], layout: Layout) -> Iterator[bytes]:
-    if layout.compression == "xz":
-        raw = lzma.LZMAFile(raw)  # noqa: SIM115 (it holds nothing but the caller's file)
-    elif layout.compression:
-        raw = pa.CompressedInputStream(raw, layout.compression)
-    content = _read(raw, None if layout.compression else file.size or None)
+    content = _read(decompressed(raw), None) if layout.is_compressed else _read(raw, file.size or None)
     if layout.encoding and _is_transcoded(layout):
         content = (text.encode() for text in codecs.iterdecode(content, layout.encoding))
     if layout.ends_in_cr:
         content = (block.replace(b"\r", b"\n") for block in content)
-    return format_named(layout.format).as_lines(file.name, content)
+    return content
 
 
 def _read(raw: IO[bytes], left: int | None) -> Iterator[bytes]:
@@ -113,11 +117,10 @@ def to_utf8(data: bytes, layout: Layout) -> tuple[bytes, list[str]]:
 
 
 def _western_line(line: bytes) -> bytes:
-    try:
-        line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", "replace").encode()
-    return line
+    """Line by line, because files that were joined or appended to mix the two encodings."""
+    return (
+        line if line.decode(errors="ignore").encode() == line else line.decode("cp1252", "replace").encode()
+    )
 
 
 class Buffer:
