@@ -3,6 +3,7 @@
     python cluster/slurm.py --interface ib0 --jobs 8 -- outliers /shared/reference /shared/today --out /shared/out
 
 Needs `pip install dask-jobqueue cryptography`, and this Python environment on the compute nodes.
+If the jobs reach their wall time, the command ends with exit code 1. Run it again: `outliers` and `score` resume.
 """
 
 import argparse
@@ -51,7 +52,10 @@ def main() -> None:
     )
     with cluster, Client(cluster) as client:
         cluster.scale(jobs=options.jobs)
-        client.wait_for_workers(1, timeout=options.wait)
+        try:
+            client.wait_for_workers(1, timeout=options.wait)
+        except TimeoutError:
+            sys.exit(f"Slurm started no worker in {options.wait:g} s. Check squeue, or raise --wait.")
         sys.argv = ["dredist", *options.command]
         runpy.run_module("dredist", run_name="__main__")
 

@@ -8,6 +8,8 @@
 #   WORKERS  worker processes of one thread each             the number of cores
 #   MEMORY   each worker's limit                             2GB
 #   JOIN     a scheduler elsewhere: start only workers. DIR must hold its ca.pem, worker.pem and worker.key.
+#
+# It keeps to bash 3.2, which macOS has.
 set -euo pipefail
 
 folder=${1:?Usage: start.sh DIR}
@@ -20,11 +22,12 @@ if command -v flock >/dev/null; then
 fi
 
 tls() {
-    local prefix=DASK_DISTRIBUTED__COMM role
+    local prefix=DASK_DISTRIBUTED__COMM role upper
     printf 'export %s=%q\n' "${prefix}__TLS__CA_FILE" "$folder/ca.pem"
     for role in "$@"; do
-        printf 'export %s=%q\n' "${prefix}__TLS__${role^^}__CERT" "$folder/$role.pem" \
-            "${prefix}__TLS__${role^^}__KEY" "$folder/$role.key"
+        upper=$(tr '[:lower:]' '[:upper:]' <<<"$role")
+        printf 'export %s=%q\n' "${prefix}__TLS__${upper}__CERT" "$folder/$role.pem" \
+            "${prefix}__TLS__${upper}__KEY" "$folder/$role.key"
     done
 }
 eval "$(tls scheduler worker)"
@@ -44,7 +47,7 @@ rm -f "$folder/scheduler.log" "$folder/workers.log"
 started=()
 # shellcheck disable=SC2317,SC2329  # The trap calls it.
 stop() {
-    kill "${started[@]}" 2>/dev/null || true
+    kill ${started[@]+"${started[@]}"} 2>/dev/null || true
     wait
     [[ -n ${JOIN:-} ]] || rm -f "$folder/client.env" "$folder/scheduler.json"
 }
@@ -77,5 +80,9 @@ if [[ -z ${JOIN:-} ]]; then
 else
     echo "The workers are joining $address. Their log is $folder/workers.log."
 fi
-wait -n || true
-fail "A process of the cluster has ended."
+while :; do
+    for process in "${started[@]}"; do
+        kill -0 "$process" 2>/dev/null || fail "A process of the cluster has ended."
+    done
+    sleep 0.5
+done

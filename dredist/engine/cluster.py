@@ -31,6 +31,8 @@ _CONNECT_SECONDS = 10
 _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 LEAN_DASK = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
 """For clusters that dredist starts. Dask's profiler and its quick pulse take about 6% of each worker's core."""
+# Dask retires for good a worker that takes 15 s to restart, as one may on a busy machine.
+_PATIENT_DASK = {"distributed.deploy.lost-worker-timeout": "1h"}
 _TLS_ADVICE = (
     "Dask reads the files that DASK_DISTRIBUTED__COMM__TLS__CA_FILE, __CLIENT__CERT and __CLIENT__KEY name."
 )
@@ -122,7 +124,7 @@ def _start_local(stack: ExitStack, workers: int | None) -> Client:
 
     # LocalCluster sets thread counts in the caller's environment.
     stack.callback(_restore_environment, dict(os.environ))
-    stack.enter_context(dask.config.set(LEAN_DASK))
+    stack.enter_context(dask.config.set(LEAN_DASK | _PATIENT_DASK))
     local = LocalCluster(
         n_workers=workers or CPU_COUNT, threads_per_worker=1, host="127.0.0.1",
         dashboard_address="127.0.0.1:0", silence_logs=logging.CRITICAL,

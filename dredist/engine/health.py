@@ -26,7 +26,10 @@ log = logging.getLogger("dredist")
 _ANSWER_SECONDS = 10
 _WAIT_FOR_FIRST_WORKER, _WAIT_FOR_REPLACEMENT = 10.0, 300.0
 _WAIT_FOR_SCHEDULER = 300.0
+_WAIT_FOR_QUEUE = 24 * 3600.0
 _checked: WeakKeyDictionary[Client, set[str]] = WeakKeyDictionary()
+_started: WeakKeyDictionary[Client, dict[str, object]] = WeakKeyDictionary()
+"""The batch jobs whose workers have been seen, by name."""
 
 
 def lost_scheduler() -> ClusterError:
@@ -70,6 +73,7 @@ class Watch:
             _checked[self.client].update(new)
         if workers:
             self.empty_since = None
+            self._note_started_jobs()
         else:
             self._bear_with_no_workers()
 
@@ -87,12 +91,34 @@ class Watch:
         if self.empty_since is None:
             self.empty_since = time.monotonic()
             log.warning(f"{name} has no workers. Waiting for one.")
-        # Workers that a cluster object has asked for may stand in a batch queue for hours.
-        if time.monotonic() - self.empty_since >= seconds and not getattr(self.client.cluster, "plan", None):
+        waited, planned = time.monotonic() - self.empty_since, getattr(self.client.cluster, "plan", None)
+        if waited < (max(seconds, _WAIT_FOR_QUEUE) if planned and self._has_queued_jobs() else seconds):
+            return
+        if planned:
             raise ClusterError(
-                f"{name} has had no workers for {seconds:g} s. Start some with `dask worker`, "
-                "or set DREDIST_WORKER_WAIT to the seconds to wait for them."
+                f"{name} has had no workers for {waited:.0f} s: its batch jobs have ended, most likely at their "
+                "wall time, or never started. Submit new ones with a longer wall time, and run the job again."
             )
+        raise ClusterError(
+            f"{name} has had no workers for {seconds:g} s. Start some with `dask worker`, "
+            "or set DREDIST_WORKER_WAIT to the seconds to wait for them."
+        )
+
+    def _jobs(self) -> dict[str, object] | None:
+        """What a cluster object has submitted, or None if it does not say. Its ``plan`` includes jobs that ended."""
+        jobs = getattr(self.client.cluster, "workers", None)
+        return {str(name): job for name, job in jobs.copy().items()} if isinstance(jobs, dict) else None
+
+    def _note_started_jobs(self) -> None:
+        if jobs := self._jobs():
+            # A job of several processes numbers them after its own name.
+            seen = [str(name) for name in self.client.cluster.observed]
+            names = {*seen, *(name.rpartition("-")[0] for name in seen)}
+            _started.setdefault(self.client, {}).update({name: jobs[name] for name in names & jobs.keys()})
+
+    def _has_queued_jobs(self) -> bool:
+        jobs, started = self._jobs(), _started.get(self.client, {})
+        return jobs is None or any(started.get(name) is not job for name, job in jobs.items())
 
 
 def require_visible(client: Client, fs: AbstractFileSystem, path: str, size: int | None = None) -> None:

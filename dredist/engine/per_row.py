@@ -174,6 +174,8 @@ def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> Any:
     """Every row's results as a Dask DataFrame, which reads the ``written`` ones or else computes them."""
     import dask.dataframe as dd
 
+    from dredist.engine.by_position import by_position
+
     outputs = [pa.field(name, pa.from_numpy_dtype(dtype)) for name, dtype in job.outputs.items()]
     meta = _to_pandas(pa.schema(outputs + [table.given_field(name) for name in job.keep]).empty_table())
     divisions: Any = None
@@ -190,7 +192,10 @@ def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> Any:
     elif all(block.rows for block in table.blocks):
         divisions = [*(block.offset for block in table.blocks), table.rows - 1]
     tasks = block_tasks(table, _block_frame, (replace(job, tally=None), written, meta), "scores")
-    return dd.from_delayed(tasks, meta=meta, divisions=divisions, verify_meta=False, prefix="dredist-scores")
+    results = dd.from_delayed(
+        tasks, meta=meta, divisions=divisions, verify_meta=False, prefix="dredist-scores"
+    )
+    return by_position(results, table.rows) if frame is None else results
 
 
 def table_frame(table: Table) -> LazyFrame:

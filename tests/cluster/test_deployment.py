@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -53,6 +54,12 @@ def test_no_container_is_exposed():
 def test_shell_scripts_pass_shellcheck():
     scripts = [*ROOT.glob("cluster/*.sh"), *ROOT.glob("workflows/score_logs/*.sh")]
     subprocess.run(["shellcheck", *scripts], check=True)
+
+
+def test_shell_scripts_use_nothing_that_bash_3_lacks():
+    newer = r"\$\{\w+(\^|,|@)|wait -n|mapfile|readarray|(declare|local) -[a-z]*[Agn]|&>>|\|&|;&|\[\[ -v|\[-\d"
+    for script in ROOT.glob("cluster/*.sh"):
+        assert not re.search(newer, script.read_text()), script.name
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")

@@ -39,6 +39,37 @@ def test_each_row_gets_its_own_result_without_a_shuffle(folder, columns):
     assert joined.head(3)["position"].tolist() == [0, 1, 2]
 
 
+JOINS = {
+    "assign": lambda frame, results: frame.assign(position=results["position"]),
+    "filter": lambda frame, results: frame[results["position"] >= 0].assign(position=lambda rows: rows["x"]),
+    "some rows": lambda frame, results: frame[frame["x"] == 55].assign(position=results["position"]).dropna(),
+    "join": lambda frame, results: frame.join(results),
+}
+
+
+@pytest.mark.parametrize("join", JOINS)
+def test_a_paths_results_are_not_matched_to_labels_that_start_again(folder, join):
+    with pytest.raises(dredist.InputError, match="indexed by row position"):
+        JOINS[join](dd.read_parquet(folder), with_positions(folder)).compute()
+
+
+def test_nor_to_those_of_text_files(folder, tmp_path_factory):
+    texts = tmp_path_factory.mktemp("texts")
+    dd.read_parquet(folder).to_csv(texts / "*.csv", index=False)
+    with pytest.raises(dredist.InputError, match="indexed by row position"):
+        JOINS["assign"](dd.read_csv(texts / "*.csv"), with_positions(texts)).compute()
+
+
+@pytest.mark.parametrize("join", ["assign", "join"])
+def test_a_paths_results_join_labels_that_are_positions(folder, tmp_path_factory, join):
+    numbered = tmp_path_factory.mktemp("numbered")
+    dd.from_pandas(pd.DataFrame({"x": range(120)}), npartitions=4).to_parquet(numbered)
+    by_key = dd.read_parquet(folder).set_index("x", drop=False).rename_axis(None)
+    for frame, path in ((dd.read_parquet(numbered), numbered), (by_key, folder)):
+        rows = JOINS[join](frame, with_positions(path)).compute().sort_values("x")
+        assert rows["position"].tolist() == rows["x"].tolist() == list(range(120))
+
+
 def test_one_partition_alone_keeps_its_place(folder):
     results = with_positions(dd.read_parquet(folder))
     assert results.partitions[3].compute()["position"].tolist() == list(range(30, 40))
