@@ -92,11 +92,11 @@ class SpellingCoder(NumberCoder):
 
     @classmethod
     def from_text(cls, views: Views) -> SpellingCoder:
-        from dredist.kernel.shapes import LETTERS
+        from dredist.kernel.shapes import LETTERS, pair_counts
 
         # Each distinct value counts once, or a few frequent ones would be the whole language.
         pairs, _ = Views(pc.unique(views.text("value"))).letter_pairs()
-        counts = np.bincount(pairs, minlength=LETTERS**2).reshape(LETTERS, LETTERS) + 0.5
+        counts = pair_counts(pairs).reshape(LETTERS, LETTERS) + 0.5
         costs = np.log(counts.sum(axis=1, keepdims=True) / counts).ravel()
         relative = np.round(costs - np.average(costs, weights=counts.ravel()), 3)
         coder = cls("spelling", origin=0.0, unit=1.0, costs=tuple(relative.tolist()))
@@ -104,10 +104,11 @@ class SpellingCoder(NumberCoder):
         return replace(coder, center=float(values.mean()), scale=max(float(values.std()), 1.0))
 
     def _values(self, views: Views) -> np.ndarray:
+        from dredist.kernel.shapes import pair_totals
+
         pairs, bounds = views.letter_pairs()
         # Summed as whole thousandths, so that a string's value does not depend on those before it.
-        running = np.cumsum(np.round(np.array(self.costs) * 1000).astype(np.int64)[pairs])
-        return np.diff(np.append(0, running)[bounds]) / 1000
+        return pair_totals(pairs, bounds, np.round(np.array(self.costs) * 1000).astype(np.int64)) / 1000
 
 
 @dataclass(frozen=True)

@@ -49,3 +49,22 @@ def letter_pairs(text: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None
             letter = lower - 97 if 97 <= lower <= 122 else 26 if 48 <= text[at] <= 57 else 27
             out[at] = before * LETTERS + letter
             before = letter
+
+
+@compiled
+def pair_counts(pairs: np.ndarray) -> np.ndarray:
+    """``np.bincount`` would first copy the pairs at eight bytes each."""
+    counts = np.zeros(LETTERS * LETTERS, np.int64)
+    for pair in pairs:
+        counts[pair] += 1
+    return counts
+
+
+@compiled
+def pair_totals(pairs: np.ndarray, offsets: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The summed cost of each string's pairs."""
+    totals = np.zeros(len(offsets) - 1, np.int64)
+    for i in range(len(totals)):
+        for pair in pairs[offsets[i] : offsets[i + 1]]:
+            totals[i] += costs[pair]
+    return totals

@@ -64,7 +64,7 @@ def test_nor_to_those_of_text_files(folder, tmp_path_factory):
 def test_a_paths_results_join_labels_that_are_positions(folder, tmp_path_factory, join):
     numbered = tmp_path_factory.mktemp("numbered")
     dd.from_pandas(pd.DataFrame({"x": range(120)}), npartitions=4).to_parquet(numbered)
-    by_key = dd.read_parquet(folder).set_index("x", drop=False).rename_axis(None)
+    by_key = dd.read_parquet(folder).set_index("x", drop=False, divisions=[0, 50, 119]).rename_axis(None)
     for frame, path in ((dd.read_parquet(numbered), numbered), (by_key, folder)):
         rows = JOINS[join](frame, with_positions(path)).compute().sort_values("x")
         assert rows["position"].tolist() == rows["x"].tolist() == list(range(120))
