@@ -13,6 +13,9 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
+from dredist.errors import InputError
+from dredist.tables.files import shown_name
+
 _OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az", "oss"}
 
 
@@ -20,6 +23,19 @@ def make_folder(fs: AbstractFileSystem, path: str) -> None:
     """An object store needs no folders, and asking it for one would create a mistyped bucket."""
     if _OBJECT_STORES.isdisjoint([fs.protocol] if isinstance(fs.protocol, str) else fs.protocol):
         fs.makedirs(path, exist_ok=True)
+
+
+@contextmanager
+def naming_missing_bucket(fs: AbstractFileSystem, path: str) -> Iterator[None]:
+    """Around a write. In an object store, the only thing that a write can miss is its bucket."""
+    try:
+        yield
+    except FileNotFoundError:
+        if isinstance(fs, LocalFileSystem):
+            raise
+        raise InputError(
+            f"{shown_name(fs, path)} cannot be written: its bucket does not exist. Check the name, or create it."
+        ) from None
 
 
 @contextmanager
@@ -43,7 +59,8 @@ def atomic_file(fs: AbstractFileSystem, path: str) -> Iterator[Any]:
 def write_durably(fs: AbstractFileSystem, path: str, content: bytes) -> None:
     """Unlike ``atomic_file``, it makes the folder, and waits until the content is on the disk."""
     if not isinstance(fs, LocalFileSystem):
-        fs.pipe_file(path, content)
+        with naming_missing_bucket(fs, path):
+            fs.pipe_file(path, content)
         return
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with _draft_for(path) as draft, open(draft, "wb") as file:

@@ -22,7 +22,7 @@ import locket
 from fsspec.implementations.local import LocalFileSystem
 
 from dredist.errors import InputError
-from dredist.store.atomic import write_durably
+from dredist.store.atomic import naming_missing_bucket, write_durably
 from dredist.tables.files import locate, shown_name
 
 FORMAT = 1
@@ -133,7 +133,8 @@ class HistoryStore:
 
     def _create(self, path: str, content: bytes) -> None:
         try:
-            self._fs.pipe_file(path, content, mode="create")
+            with naming_missing_bucket(self._fs, self._root):
+                self._fs.pipe_file(path, content, mode="create")
         except OSError:
             # S3 has more than one answer for the loser of a race.
             self._fs.invalidate_cache()

@@ -17,6 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from dredist._version import __version__
 from dredist.errors import InputError
+from dredist.store.atomic import naming_missing_bucket
 from dredist.tables.credentials import hiding_credentials
 from dredist.tables.files import locate, shown_name
 
@@ -72,7 +73,8 @@ def write_stored(stored: Stored, location: str | os.PathLike[str]) -> None:
     # On a disk the old model stays until the new one is whole. Elsewhere the checksum shows a broken write.
     draft = f"{path}.{uuid.uuid4().hex[:8]}.draft" if isinstance(fs, LocalFileSystem) else path
     try:
-        stored.to_xarray().to_zarr(_zarr_store(fs, draft), mode="w", consolidated=False, zarr_format=3)
+        with naming_missing_bucket(fs, path):
+            stored.to_xarray().to_zarr(_zarr_store(fs, draft), mode="w", consolidated=False, zarr_format=3)
         if draft != path:
             if fs.exists(path):
                 fs.rm(path, recursive=True)

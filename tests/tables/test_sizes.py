@@ -94,11 +94,10 @@ def test_a_pass_fetches_only_its_columns(s3, tmp_path, monkeypatch, at_once):
     assert 1 <= sum(fetched) / values[:2].nbytes <= 1.2
 
 
-def test_a_mistyped_bucket_is_named_and_never_made(s3, tmp_path):
+def test_a_mistyped_bucket_is_named_and_never_made(s3):
     fs, _ = s3
     before = fs.ls("", refresh=True)
-    frame = pd.DataFrame({"x": np.arange(300.0)})
-    frame.to_parquet(tmp_path / "day=1.parquet")
+    frame = pd.DataFrame({"x": np.sin(np.arange(300.0))})
     for write in (
         lambda: dredist.sketch(frame).save("s3://mistyped/sketch.zarr"),
         lambda: HistoryStore("s3://mistyped/store").commit(0, {}),
