@@ -249,9 +249,9 @@ def _worker(arguments: list[str], folder: Path) -> None:
         yield from read(piece, columns)
         _pass_tripwire(folder)
 
-    def trip_then_open(file: File) -> Any:
+    def trip_then_open(file: File, **options: bool) -> Any:
         _pass_tripwire(folder)
-        return open_file(file)
+        return open_file(file, **options)
 
     ParquetPiece.read, File.open = read_then_trip, trip_then_open
     main(arguments)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from dredist.encoding.encoder import KINDS, Encoder
 from dredist.engine.collections import as_partitions, frame_of, with_frame
@@ -23,10 +22,11 @@ from dredist.tables.reforming import as_found, on_given_text, with_uuids
 from dredist.tables.source import Source
 from dredist.tables.table import Block, Part, Table
 from dredist.tables.where import parse_where
+from dredist.types import TableLike
 
 
 def open_table(
-    data: Any,
+    data: TableLike,
     role: str = "the data",
     *,
     names: Sequence[str] | None = None,
@@ -52,7 +52,7 @@ def open_table(
     return _narrowed(in_forms(table, forms, source.text, other), source)
 
 
-def open_tables(**given: Any) -> list[Table]:
+def open_tables(**given: TableLike) -> list[Table]:
     """Two tables, by role, with their columns in one form. An array takes the other table's column names."""
     (role, first), (other_role, second) = ((f"the {role}", _source(data)) for role, data in given.items())
     table = _unfiltered(first, role, None, {})
@@ -85,7 +85,7 @@ def _templates_like(table: Table, like: Encoder | Table) -> Table:
     return under_templates(table, like.templates, [*like.names, *like.left_out])
 
 
-def _source(data: Any) -> Source:
+def _source(data: TableLike) -> Source:
     return data if isinstance(data, Source) else Source(data)
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from dredist.engine.collections import frame_of
 from dredist.engine.derived import derived_frame
@@ -20,6 +21,7 @@ from dredist.store.partitions import Partitions
 from dredist.tables.names import as_given, as_names, find_name, require_name
 from dredist.tables.table import Block, Run, Table
 from dredist.tables.values import decoded
+from dredist.types import Names, PerRow
 
 Outputs = Mapping[str, np.ndarray]
 LazyFrame: TypeAlias = Any
@@ -32,7 +34,7 @@ class RowMap:
     """From a batch, and its first row's position in the table, to an array for each output."""
     columns: Sequence[str]
     """What ``function`` reads."""
-    outputs: Mapping[str, Any]
+    outputs: Mapping[str, DTypeLike]
     """Each output's NumPy type."""
     keep: Sequence[str] = ()
     """Input columns to pass through; see ``kept_columns``."""
@@ -44,7 +46,7 @@ class RowMap:
     """Which of a batch's rows to write, if not all."""
 
 
-def kept_columns(table: Table, keep: Any, outputs: Sequence[str]) -> list[str]:
+def kept_columns(table: Table, keep: Names | None, outputs: Sequence[str]) -> list[str]:
     """The user's ``keep``, checked."""
     names = [require_name(name, table.columns, table.name, "`keep`") for name in as_names(keep)]
     for name in names:
@@ -58,7 +60,7 @@ def kept_columns(table: Table, keep: Any, outputs: Sequence[str]) -> list[str]:
 
 def map_rows(
     table: Table, job: RowMap, partitions: Partitions | None = None, *, label: str = "Scoring"
-) -> Any:
+) -> tuple[pd.DataFrame | LazyFrame, Any]:
     """``(frame, tally)``. The frame is pandas for a table in memory, else a lazy Dask DataFrame.
 
     Its index is the input's own if that has one, else the row's position. Lazy input with no tally and
@@ -70,7 +72,9 @@ def map_rows(
     return frame if table.in_memory else lazy_frame(table, job, partitions), tally
 
 
-def run_rows(table: Table, job: RowMap, partitions: Partitions | None, *, label: str = "Scoring") -> Any:
+def run_rows(
+    table: Table, job: RowMap, partitions: Partitions | None, *, label: str = "Scoring"
+) -> tuple[pd.DataFrame | None, Any]:
     """The pass itself: ``(frame, tally)``, with None for the frame unless the table is in memory."""
     context = (job, partitions, table.in_memory)
     tally, gathered = reduce_blocks(table, _map_block, context, label=label, merge=_merge)
@@ -95,13 +99,13 @@ def exact_frame(table: pa.Table) -> pd.DataFrame:
 
 def map_to_values(
     table: Table, function: Callable[[pa.RecordBatch], np.ndarray], columns: Sequence[str], name: str
-) -> Any:
+) -> PerRow:
     """One float for each row: a Series for a pandas or lazy table, and an array for any other."""
     job = RowMap(partial(_single_output, function, name), columns, {name: np.float64})
     return as_values(table, map_rows(table, job)[0][name])
 
 
-def as_values(table: Table, column: Any) -> Any:
+def as_values(table: Table, column: PerRow) -> PerRow:
     """One column of ``map_rows``' frame, in the kind of container that the input had."""
     if table.in_memory:
         return column.to_numpy(copy=True) if table.index is None else column
@@ -170,7 +174,7 @@ def _merge(
     return _add(first[0], second[0]), first[1] + second[1]
 
 
-def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> Any:
+def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> LazyFrame:
     """Every row's results as a Dask DataFrame, which reads the ``written`` ones or else computes them."""
     import dask.dataframe as dd
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from dredist.engine.passes import blocks_per_task
-from dredist.engine.spreading import RowGroupSlice
 from dredist.tables.formats.columnar import ParquetPiece
-from dredist.tables.piece import batch_rows
+from dredist.tables.piece import Piece, batch_rows
+from dredist.tables.sizes import BATCH_BYTES, row_bytes
 from dredist.tables.table import Table
 
 _MODEL_AND_TILES = 24 * 2**20
@@ -22,17 +22,24 @@ _READER_PER_COLUMN = 4 * 2**20
 def task_bytes(table: Table, sample: pa.Table, coordinates: int) -> int:
     """An upper estimate of what one task holds at once. ``sample`` has the columns that it reads."""
     largest = max(table.blocks, key=lambda block: block.rows)
-    row_bytes, batch = sample.nbytes / len(sample), min(largest.rows, batch_rows(sample.num_columns))
-    whole = 3 * largest.rows * row_bytes
-    if isinstance(largest.parts[0].piece, ParquetPiece | RowGroupSlice):
+    width, batch = sample.nbytes / len(sample), min(largest.rows, batch_rows(sample.num_columns))
+    batch = min(batch, 2 * BATCH_BYTES // max(int(np.mean(row_bytes(sample))), 1) + 1)
+    whole = 3 * largest.rows * width
+    if _is_streamed(largest.parts[0].piece):
         reading = min(whole, _READER_PER_COLUMN * sample.num_columns)
     else:
         reading = whole + largest.nbytes
     encoded = 4 * coordinates * min(batch, batch_rows(coordinates))
-    return int(_MODEL_AND_TILES + reading + batch * (3 * row_bytes + _RESULTS_PER_ROW) + 3 * encoded)
+    return int(_MODEL_AND_TILES + reading + batch * (3 * width + _RESULTS_PER_ROW) + 3 * encoded)
 
 
-def describe_passes(passes: Sequence[tuple[str, str, Table]]) -> list[dict[str, Any]]:
+def _is_streamed(piece: Piece) -> bool:
+    """A piece that cuts or renames another holds it as ``whole``."""
+    inner = getattr(piece, "whole", None)
+    return _is_streamed(inner) if inner else isinstance(piece, ParquetPiece)
+
+
+def describe_passes(passes: Sequence[tuple[str, str, Table]]) -> list[dict[str, str | int]]:
     """From each pass's label, and its table's role and content. Sampling may skip blocks, so these are bounds."""
     return [
         {

@@ -27,6 +27,7 @@ _SAMPLE_CELLS = 8_000_000
 _SAMPLE_BYTES = 48 * 2**20
 """Of text, binary data and list items. Learning an encoding holds several copies."""
 _FEWEST_ROWS = 100
+_FEWEST_SKIMMED, _BLOCKS_PER_SKIMMED = 32, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +70,36 @@ def subsample(positions: Integers, size: int) -> Integers:
 
 def sample_rows(table: Table, columns: Sequence[str], size: int, rng: np.random.Generator) -> Sample:
     """A uniform sample of ``size`` rows at most, and fewer if the table is very wide or its cells are large."""
-    size = min(size, max(2000, _SAMPLE_CELLS // max(len(columns), 1)))
-    rows = table.rows
-    positions = (
-        np.arange(rows) if rows <= size else np.sort(rng.choice(rows, size, replace=False, shuffle=False))
-    )
+    positions = _draw(table.rows, _affordable(size, columns), rng)
     return _gather(table, _Request(list(columns), positions, _SAMPLE_BYTES), "Sampling")
+
+
+def skim_rows(table: Table, columns: Sequence[str], size: int, rng: np.random.Generator) -> Sample:
+    """Like ``sample_rows``, but of a table of many blocks it reads only some: one from each of equal stretches.
+
+    Every row is still equally likely, but rows come in clusters, and what is confined to one stretch may be
+    missed. So it suits choices that a later pass over every row corrects, and not a calibration.
+    """
+    stretches = max(_FEWEST_SKIMMED, len(table.blocks) // _BLOCKS_PER_SKIMMED)
+    size = _affordable(size, columns)
+    if table.in_memory or len(table.blocks) < 2 * stretches or table.rows < _BLOCKS_PER_SKIMMED * size:
+        return sample_rows(table, columns, size, rng)
+    # A random row of each stretch names its block, so a block's chance is in proportion to its rows.
+    rows = (np.arange(stretches) + rng.random(stretches)) * (table.rows / stretches)
+    named = np.searchsorted([block.offset for block in table.blocks], rows, "right") - 1
+    shares = np.bincount(named, np.diff(np.arange(stretches + 1) * size // stretches)).astype(int)
+    drawn = [
+        block.offset + _draw(block.rows, n, rng) for block, n in zip(table.blocks, shares, strict=False) if n
+    ]
+    return _gather(table, _Request(list(columns), np.concatenate(drawn), _SAMPLE_BYTES), "Sampling")
+
+
+def _affordable(size: int, columns: Sequence[str]) -> int:
+    return min(size, max(2000, _SAMPLE_CELLS // max(len(columns), 1)))
+
+
+def _draw(rows: int, size: int, rng: np.random.Generator) -> Integers:
+    return np.arange(rows) if rows <= size else np.sort(rng.choice(rows, size, replace=False, shuffle=False))
 
 
 def take_rows(table: Table, columns: Sequence[str], positions: Integers, *, label: str) -> Sample:

@@ -23,7 +23,7 @@ def find_name(name: str, names: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def require_name(name: Any, names: Collection[str], table: str, option: str) -> str:
+def require_name(name: object, names: Collection[str], table: str, option: str) -> str:
     """The table's own spelling of a column that the user named in ``option``."""
     found = find_name(str(name), names)
     if found is None:

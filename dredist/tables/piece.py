@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pyarrow as pa
 
 if TYPE_CHECKING:
     from dredist.tables.values.form import Form
 
+Item = TypeVar("Item")
+T = TypeVar("T")
 BATCH_CELLS = 2**21
 """Readers aim at batches of about this many values, which bounds a task's memory."""
 
@@ -52,7 +54,7 @@ class Piece(Protocol):
 class Mapper(Protocol):
     """Applies a function to items in parallel and keeps their order. The engine supplies it."""
 
-    def __call__(self, function: Callable[[Any], Any], items: Sequence[Any], /) -> list[Any]: ...
+    def __call__(self, function: Callable[[Item], T], items: Sequence[Item], /) -> list[T]: ...
 
 
 @dataclass
