@@ -209,7 +209,7 @@ def table_frame(table: Table) -> LazyFrame:
     meta = _to_pandas(table.schema.empty_table())
     tasks = block_tasks(table, _rows_frame, meta, "read")
     is_indexed = all(block.rows for block in table.blocks)
-    divisions = [*(block.offset for block in table.blocks), table.rows - 1] if is_indexed else None
+    divisions = (*(block.offset for block in table.blocks), table.rows - 1) if is_indexed else None
     return dd.from_delayed(tasks, meta=meta, divisions=divisions, verify_meta=False, prefix="dredist-read")
 
 

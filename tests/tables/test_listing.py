@@ -1,5 +1,8 @@
 """Which files a folder or a glob stands for, and in what order."""
 
+import subprocess
+import sys
+
 import pytest
 
 from dredist import InputError
@@ -61,3 +64,12 @@ def test_files_are_listed_oldest_first(tmp_path, names):
 )
 def test_a_bare_token_is_not_shown_and_a_wildcard_is(url, shown):
     assert redact(url) == shown
+
+
+def test_plain_files_need_no_extra(tmp_path):
+    (tmp_path / "a.csv").write_text("x\n1\n2\n")
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['pyiceberg', 'deltalake', 's3fs']));"
+        "from dredist.engine.inputs import open_table; print(open_table(sys.argv[1]).rows)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True) == "2\n"

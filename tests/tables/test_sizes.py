@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import dredist
 from dredist.engine.inputs import open_table
-from dredist.engine.sampling import sample_rows
+from dredist.engine.sampling import sample_rows, skim_rows
 from dredist.store.history import HistoryStore
 from dredist.tables.sizes import row_bytes
 from dredist.tables.values import decoded
@@ -69,6 +69,22 @@ def test_a_sample_cut_to_its_bytes_favours_no_rows_and_ignores_the_blocks(tmp_pa
     assert whole.data["id"].to_pylist() == cut.data["id"].to_pylist() == whole.labels.tolist()
     assert 498_000 < sum(map(len, whole.data["text"].to_pylist())) <= 500_000
     assert np.mean(whole.positions < 3000) == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_skimmed_sample_reads_few_blocks_and_favours_no_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("dredist.tables.table.BLOCK_ROWS", 100)
+    sizes = [100, 30, 100] * 100
+    with pq.ParquetWriter(tmp_path / "t.parquet", pa.schema({"size": pa.int64()})) as writer:
+        for size in sizes:
+            writer.write_table(pa.table({"size": [size] * size}))
+    table = open_table(tmp_path / "t.parquet")
+    samples = [skim_rows(table, ["size"], 500, np.random.default_rng(seed)) for seed in range(10)]
+    for sample in samples:
+        assert len(sample) == 500
+        assert len(set(np.searchsorted(np.cumsum(sizes), sample.positions, "right"))) <= 32
+        assert np.diff([0, *sample.positions, table.rows]).max() <= 2 * table.rows / 32 + 200
+    share = np.mean([sample.data["size"].to_numpy() == 30 for sample in samples])
+    assert share == pytest.approx(30 / 230, abs=0.05)
 
 
 @pytest.mark.parametrize("at_once", [2**25, 2**12])

@@ -21,6 +21,7 @@ from dredist.tables.files import File, locate, shown_name
 from dredist.tables.formats.column_names import ColumnNames
 from dredist.tables.formats.iceberg_catalog import load_table, newest_metadata, require_one_history
 from dredist.tables.formats.iceberg_deletes import EqualityDeletes, PositionDeletes, PuffinDeletes
+from dredist.tables.formats.iceberg_io import FolderIO, table_at
 from dredist.tables.formats.lake_file import Column, Deletes, LakeFile
 from dredist.tables.formats.version import Commit, Version
 
@@ -46,8 +47,6 @@ class IcebergLog:
         """The table of a metadata file, or that of the newest one in a table's folder."""
         name, is_folder = shown_name(fs, path), fs.isdir(path)
         import_extra("pyiceberg.exceptions", "iceberg", f"The Iceberg table {name}")
-        from dredist.tables.formats.iceberg_io import table_at
-
         table = table_at(fs, newest_metadata(fs, path) if is_folder else path)
         if is_folder:
             require_one_history(fs, path, table)
@@ -204,8 +203,6 @@ class IcebergLog:
     def _locate(self, address: str) -> tuple[AbstractFileSystem, str]:
         """With the endpoint and the credentials that the catalogue gives."""
         from pyiceberg.io.fsspec import SCHEME_TO_FS, FsspecFileIO
-
-        from dredist.tables.formats.iceberg_io import FolderIO
 
         if isinstance(self._table.io, FolderIO):
             return self._table.io.locate(address)
