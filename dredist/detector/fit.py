@@ -43,6 +43,8 @@ class Fit:
     """For rows that took no part in the fit."""
     scoring: Scoring
     """For the rows of the data that it was fitted on."""
+    reference_sample: Sample | None = None
+    """Uniform, with every selected column. Findings are searched in it."""
 
     @classmethod
     def of(cls, model: OutlierModel) -> Fit:
@@ -104,7 +106,7 @@ def fit_detector(
     context = (scorers, whole.weights, samples[0].positions[~sides[0].free])
     by_fold, as_saved = reduce_blocks(reference, _calibrate, context, label="Calibrating")
     model = OutlierModel(method, Scoring([whole], as_saved), tuning.record(), has_reference)
-    return Fit(model, Scoring(scorers, by_fold))
+    return Fit(model, Scoring(scorers, by_fold), samples[0])
 
 
 def _place(

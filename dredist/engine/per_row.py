@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -38,10 +38,10 @@ class RowMap:
     """Each output's NumPy type."""
     keep: Sequence[str] = ()
     """Input columns to pass through; see ``kept_columns``."""
-    tally: Callable[[Outputs, int], Any] | None = None
-    """From a batch's outputs and position to a small summary that supports ``+``."""
+    tally: Callable[[Outputs, Run], Any] | None = None
+    """From all that ``function`` returned, and the rows, to a small summary that supports ``+``."""
     tally_from: Callable[..., Any] | None = None
-    """The tally's class, a dataclass of arrays. With it, partitions that have a receipt are not made again."""
+    """The inverse of the tally's ``to_arrays``. With it, partitions that have a receipt are not made again."""
     wanted: Callable[[Outputs], np.ndarray] | None = None
     """Which of a batch's rows to write, if not all."""
 
@@ -123,12 +123,14 @@ def _single_output(
 def _results(block: Block, job: RowMap) -> Iterator[tuple[Run, Outputs]]:
     for run in block.runs(list(dict.fromkeys([*job.columns, *job.keep, *map(as_given, job.keep)]))):
         outputs = job.function(run.data, run.offset)
-        yield run, {name: np.asarray(outputs[name], dtype) for name, dtype in job.outputs.items()}
+        typed = {name: np.asarray(outputs[name], dtype) for name, dtype in job.outputs.items()}
+        yield run, {**outputs, **typed}
 
 
 def _as_arrow(run: Run, outputs: Outputs, job: RowMap) -> pa.Table:
     kept = {name: decoded(run.data.column(as_given(name))) for name in job.keep}
-    table = pa.table({**outputs, **kept, SOURCE_FILE: run.sources(), SOURCE_ROW: run.positions()})
+    own = {name: outputs[name] for name in job.outputs}
+    table = pa.table({**own, **kept, SOURCE_FILE: run.sources(), SOURCE_ROW: run.positions()})
     # Parquet spends a fifth of its writing on marking values as present, unless they must be.
     fields = [field.with_nullable(field.name in job.keep) for field in table.schema]
     return pa.table(table.columns, schema=pa.schema(fields))
@@ -142,7 +144,7 @@ def _map_block(block: Block, context: tuple[RowMap, Partitions | None, bool]) ->
     def tables() -> Iterator[pa.Table]:
         nonlocal total
         for run, outputs in _results(block, job):
-            total = _add(total, job.tally(outputs, run.offset)) if job.tally else None
+            total = _add(total, job.tally(outputs, run)) if job.tally else None
             if gather or partitions:
                 table = _as_arrow(run, outputs, job)
                 if gather:
@@ -158,7 +160,7 @@ def _map_block(block: Block, context: tuple[RowMap, Partitions | None, bool]) ->
         total = job.tally_from(**receipt)
     else:
         partitions.write(block.index, tables())
-        partitions.write_receipt(block.index, {f.name: getattr(total, f.name) for f in fields(total)})
+        partitions.write_receipt(block.index, total.to_arrays())
     return total, gathered
 
 

@@ -120,6 +120,7 @@ class _Teller:
         axis, sides = self.pair.grid.axes[what.axis], self.pair.sides
         assert isinstance(axis, Bins)
         before = Numbers.of(axis.numbers, sides[1] * self.pair.grid.mask(self._place(what)))
+        before = before if len(before) >= 8 else Numbers.of(axis.numbers, sides[1])
         now = Numbers.of(axis.numbers, sides[0] * self.rows)
         if not (len(before) and len(now)):
             return self._counted(what)

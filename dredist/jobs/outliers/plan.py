@@ -18,6 +18,7 @@ from dredist.jobs.outliers.job import RESERVED, check_fdr, open_inputs
 from dredist.jobs.result import Result, input_summary
 from dredist.store.output import OutputFolder
 from dredist.tables.table import Table
+from dredist.types import Names, Seed, TableLike
 
 _BLOCKS_SAMPLED, _ROWS_SAMPLED = 8, 20_000
 _FITTING = (
@@ -42,17 +43,17 @@ class Plan(Result):
 
 
 def plan_outliers(
-    reference: Any,
-    data: Any,
+    reference: TableLike | OutlierModel | None,
+    data: TableLike,
     *,
     out: str | None,
     overwrite: bool,
     fdr: float,
-    keep: Any,
+    keep: Names | None,
     flagged_only: bool,
-    columns: Any,
-    exclude: Any,
-    random_state: Any,
+    columns: Names | None,
+    exclude: Names | None,
+    random_state: Seed,
 ) -> Plan:
     """Counts the rows and samples a few blocks. It writes nothing."""
     check_fdr(fdr)
@@ -60,28 +61,33 @@ def plan_outliers(
         OutputFolder(out, overwrite=overwrite)
     tables = open_inputs(reference, data, is_narrowed=columns is not None or exclude is not None)
     table, rng = tables["data"], random_generator(random_state)
-    kept = kept_columns(table, keep, RESERVED)
-    if is_fitted := isinstance(reference, OutlierModel):
-        encoder = reference._encoder
+    kept, learned_from = kept_columns(table, keep, RESERVED), tables.get("reference", table)
+    if isinstance(reference, OutlierModel):
+        encoder = reference.encoder
     else:
         selection = select_columns(list(tables.values()), columns, exclude)
         own, other = (
-            sample_rows(_thinned(t), selection.names, _ROWS_SAMPLED, rng).data for t in tables.values()
+            sample_rows(_thinned(t), selection.names, _ROWS_SAMPLED, rng).data for t in (learned_from, table)
         )
-        encoder = learn_encoder(choose_kinds(tables["reference"], selection, own, other), own)
+        encoder = learn_encoder(choose_kinds(learned_from, selection, own, other), own)
     sample = sample_rows(
         _thinned(table), list(dict.fromkeys([*encoder.names, *kept])), _ROWS_SAMPLED, rng
     ).data
     row_bytes = sum(np.dtype(kind).itemsize for kind in OUTPUTS.values()) + sample.select(kept).nbytes / len(
         sample
     )
-    steps = _SCORING if is_fitted else (*_FITTING, *_SCORING)
+    steps = _SCORING if isinstance(reference, OutlierModel) else (*_FITTING, *_SCORING)
     return Plan(
-        pd.DataFrame(describe_passes([(label, role, tables[role]) for label, role in steps])),
+        pd.DataFrame(describe_passes([(label, *_read(tables, role)) for label, role in steps])),
         max(task_bytes(each, sample, encoder.width) for each in tables.values()),
         0 if out is None else int(table.rows * row_bytes * (fdr if flagged_only else 1)),
         input_summary(tables),
     )
+
+
+def _read(tables: dict[str, Table], role: str) -> tuple[str, Table]:
+    """With no reference, the data is read in its place."""
+    return (role, tables[role]) if role in tables else ("data", tables["data"])
 
 
 def _thinned(table: Table) -> Table:

@@ -1,4 +1,4 @@
-"""What the scoring pass brings back: a histogram, the worst rows, and a sample of the suspicious ones."""
+"""What the scoring pass brings back: histograms, the worst rows, and a sample that leans toward them."""
 
 from __future__ import annotations
 
@@ -6,63 +6,162 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
+from dredist.detector.scoring import OUTPUTS, Scoring
+from dredist.engine.folds import scrambled
+from dredist.engine.sampling import stack
+from dredist.findings.rules import Rules
 from dredist.solve.discovery import histogram
+from dredist.tables.sizes import row_bytes
+from dredist.tables.table import Run
+from dredist.tables.values import decoded
+from dredist.types import Floats, Integers, Mask
 
 MAX_FLAGGED = 10_000
-SHOWN_IF_NONE_FLAGGED = 10
+ALWAYS_KEPT = 100
+"""So many of the worst rows are examined and written, flagged or not."""
+IGNORED = "ignored"
 _SAMPLED = 4000
+_SEARCHED_ROWS, _SEARCHED_WORST = 40_000, 1000
+_SEARCHED_CELLS, _SEARCHED_BYTES = 2_000_000, 32 * 2**20
 _ROW = np.dtype([("position", "i8"), ("score", "f4"), ("ratio", "f4"), ("p_value", "f8"), ("priority", "f8")])
 
 
 @dataclass(frozen=True, eq=False)
+class Judge:
+    """The function that workers apply: the scores, and by rule the rows to ignore."""
+
+    scoring: Scoring
+    rules: Rules
+
+    def __call__(self, data: pa.RecordBatch, offset: int) -> dict[str, np.ndarray]:
+        return {**self.scoring(data, offset), IGNORED: self.rules.masks(data)}
+
+
+def leaning(p_values: Floats) -> Floats:
+    """A row is sampled with a chance in inverse proportion to this."""
+    return np.minimum(10 * np.sqrt(p_values), 1)
+
+
+@dataclass(frozen=True, eq=False)
 class Tally:
-    """Its content does not depend on how the rows were grouped or in what order they were added."""
+    """Its content does not depend on how the rows were grouped or in what order they were added.
 
-    histogram: np.ndarray
-    worst: np.ndarray
-    sampled: np.ndarray
-    """The rows of least priority, which is a uniform draw times the root of the p-value.
-
-    The threshold is unknown while scoring, and the worst rows may all be one finding. This sample
-    leans toward small p-values yet reaches every finding, and gives each one's size.
+    Ignored rows take no part, but for their own counts.
     """
 
+    histogram: Integers
+    ignored: Integers
+    """The histogram of the ignored rows' scores."""
+    by_rule: Integers
+    worst: np.ndarray
+    sampled: np.ndarray
+    """The very worst rows, and those whose priority, a uniform draw times ``leaning``, is below ``limit``.
+
+    The threshold is unknown while scoring, and the worst rows may all be one finding. This sample
+    reaches every finding, gives each one's size, and has ordinary rows to set beside them.
+    """
+    values: pa.Table
+    """The columns of ``sampled``."""
+    limit: float
+
     @classmethod
-    def of(cls, outputs: Mapping[str, np.ndarray], offset: int, *, fdr: float) -> Tally:
-        score, p_value = outputs["score"], outputs["p_value"]
-        places = np.flatnonzero(p_value <= fdr)
-        if len(places) < SHOWN_IF_NONE_FLAGGED:
-            places = np.argsort(-score, kind="stable")[:SHOWN_IF_NONE_FLAGGED]
-        rows = np.empty(len(places), _ROW)
-        rows["position"] = offset + places
-        for name in ("score", "ratio", "p_value"):
-            rows[name] = outputs[name][places]
-        rows["priority"] = _uniform(rows["position"]) * np.sqrt(rows["p_value"])
-        return cls._pruned(histogram(score), rows, rows)
+    def of(cls, outputs: Mapping[str, np.ndarray], run: Run, *, table_rows: int, least_score: float) -> Tally:
+        """Rows below ``least_score`` can be neither flagged nor extreme."""
+        score, is_ignored = outputs["score"], outputs[IGNORED].any(axis=0)
+        ranked = np.where(is_ignored, -np.inf, score) if is_ignored.any() else score
+        high = np.flatnonzero(ranked >= least_score)
+        if len(high) < ALWAYS_KEPT:
+            high = np.flatnonzero(
+                ranked >= np.partition(ranked, -min(ALWAYS_KEPT, len(ranked)))[-ALWAYS_KEPT:][0]
+            )
+            high = high[~is_ignored[high]]
+        limit = _sample_size(run.data.num_columns) / table_rows
+        draws = scrambled(run.offset + np.arange(len(score))) / 2.0**64
+        priority = draws * leaning(outputs["p_value"])
+
+        def rows_at(places: Integers) -> np.ndarray:
+            rows = np.empty(len(places), _ROW)
+            rows["position"], rows["priority"] = run.offset + places, priority[places]
+            for name in OUTPUTS:
+                rows[name] = outputs[name][places]
+            return rows
+
+        worst = rows_at(high)
+        chosen = np.union1d(
+            high[_is_worst(worst, _SEARCHED_WORST)], np.flatnonzero((priority < limit) & ~is_ignored)
+        )
+        values = pa.table(
+            [decoded(array.take(chosen)) for array in run.data.columns], names=run.data.schema.names
+        )
+        ignored = histogram(score[is_ignored])
+        by_rule = outputs[IGNORED].sum(axis=1)
+        return cls(
+            histogram(score) - ignored, ignored, by_rule, worst, rows_at(chosen), values, limit
+        )._pruned()
 
     def __add__(self, other: Tally) -> Tally:
-        worst, sampled = _joined(self.worst, other.worst), _joined(self.sampled, other.sampled)
-        return self._pruned(self.histogram + other.histogram, worst, sampled)
+        return Tally(
+            self.histogram + other.histogram, self.ignored + other.ignored, self.by_rule + other.by_rule,
+            _joined(self.worst, other.worst), _joined(self.sampled, other.sampled),
+            stack([self.values, other.values]), min(self.limit, other.limit),
+        )._pruned()  # fmt: skip
+
+    def _pruned(self) -> Tally:
+        priority, limit = self.sampled["priority"], self.limit
+        most = 3 * _sample_size(self.values.num_columns) // 2
+        if len(priority) > most or self.values.nbytes > _SEARCHED_BYTES:
+            order = np.argsort(priority)
+            room = np.searchsorted(row_bytes(self.values)[order].cumsum(), _SEARCHED_BYTES)
+            if (room := min(most, max(int(room), ALWAYS_KEPT))) < len(order):
+                limit = min(limit, float(priority[order[room]]))
+        kept = (priority < limit) | _is_worst(self.sampled, _SEARCHED_WORST)
+        worst = self.worst[_is_worst(self.worst, MAX_FLAGGED)]
+        sampled, values = (
+            (self.sampled, self.values) if kept.all() else (self.sampled[kept], self.values.filter(kept))
+        )
+        return Tally(self.histogram, self.ignored, self.by_rule, worst, sampled, values, limit)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self.values.schema) as writer:
+            writer.write_table(self.values)
+        return vars(self) | {
+            "values": np.frombuffer(sink.getvalue(), np.uint8),
+            "limit": np.array(self.limit),
+        }
 
     @classmethod
-    def _pruned(cls, counts: np.ndarray, worst: np.ndarray, sampled: np.ndarray) -> Tally:
-        return cls(
-            counts,
-            _least(worst, -worst["score"], MAX_FLAGGED),
-            _least(sampled, sampled["priority"], _SAMPLED),
-        )
+    def from_arrays(cls, *, values: np.ndarray, limit: np.ndarray, **others: np.ndarray) -> Tally:
+        return cls(**others, values=pa.ipc.open_stream(values.tobytes()).read_all(), limit=float(limit))
 
-    def to_examine(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """Flagged rows by position, and how many flagged rows each stands for. If none is flagged, the worst few."""
-        if np.isinf(threshold):
-            rows = np.sort(_least(self.worst, -self.worst["score"], SHOWN_IF_NONE_FLAGGED), order="position")
-            return rows, np.zeros(len(rows))
-        rows = _joined(self.worst, self.sampled)
-        rows = rows[np.unique(rows["position"], return_index=True)[1]]
-        rows = rows[rows["score"] >= threshold]
-        chance = np.minimum(self.sampled["priority"].max() / np.sqrt(rows["p_value"]), 1)
-        return rows, np.where(np.isin(rows["position"], self.worst["position"]), 1, 1 / chance)
+    def stands_for(self, threshold: float) -> Floats:
+        """For each sampled row, how many of the table's. Rows from ``threshold`` are the odd ones."""
+        # Only high scores are sure to have been offered as the worst, wherever the batches were cut.
+        is_sure = _is_worst(self.sampled, _SEARCHED_WORST) & (self.sampled["score"] >= threshold)
+        is_sure |= _is_worst(self.sampled, ALWAYS_KEPT)
+        drawn = (self.sampled["priority"] < self.limit) / _chance(self.sampled, self.limit)
+        return np.where(is_sure, 1, drawn)
+
+    def to_examine(self, threshold: float) -> tuple[np.ndarray, Floats]:
+        """The worst rows and a sample of the others from ``threshold``, by position, and how many each stands for."""
+        worst = self.worst[(self.worst["score"] >= threshold) | _is_worst(self.worst, ALWAYS_KEPT)]
+        others = self.sampled[~np.isin(self.sampled["position"], worst["position"])]
+        others = others[others["score"] >= threshold]
+        limit = min([self.limit, *np.sort(others["priority"])[_SAMPLED : _SAMPLED + 1]])
+        others = others[others["priority"] < limit]
+        rows, stands_for = _joined(worst, others), np.append(np.ones(len(worst)), 1 / _chance(others, limit))
+        order = np.argsort(rows["position"])
+        return rows[order], stands_for[order]
+
+
+def _sample_size(columns: int) -> int:
+    return min(_SEARCHED_ROWS, max(2000, _SEARCHED_CELLS // max(columns, 1)))
+
+
+def _chance(rows: np.ndarray, limit: float) -> Floats:
+    return np.minimum(limit / leaning(rows["p_value"]), 1)
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -70,19 +169,11 @@ def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(_ROW)
 
 
-def _least(rows: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
-    """The rows with the least keys; among equal keys, the earliest."""
+def _is_worst(rows: np.ndarray, count: int) -> Mask:
+    """The rows with the highest scores; among equal scores, the earliest."""
     if len(rows) <= count:
-        return rows
-    limit = np.partition(keys, count - 1)[count - 1]
-    below, tied = np.flatnonzero(keys < limit), np.flatnonzero(keys == limit)
-    return rows.take(np.append(below, tied[np.argsort(rows["position"][tied])[: count - len(below)]]))
-
-
-def _uniform(positions: np.ndarray) -> np.ndarray:
-    """A fixed draw from (0, 1] for each position, by multiplying and folding its bits."""
-    bits = positions.astype(np.uint64) + np.uint64(1)
-    for _ in range(2):
-        bits = bits * np.uint64(0x9E3779B97F4A7C15)
-        bits ^= bits >> np.uint64(32)
-    return (bits + 1.0) / 2.0**64
+        return np.ones(len(rows), bool)
+    limit = np.partition(rows["score"], -count)[-count]
+    chosen, tied = rows["score"] > limit, np.flatnonzero(rows["score"] == limit)
+    chosen[tied[np.argsort(rows["position"][tied])[: count - chosen.sum()]]] = True
+    return chosen

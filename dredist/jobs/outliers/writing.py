@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -18,10 +17,12 @@ from dredist.detector.model import OutlierModel
 from dredist.detector.resuming import fit_from_stored, fit_to_stored
 from dredist.engine.passes import reduce_blocks, require_shared
 from dredist.engine.per_row import Outputs, RowMap
+from dredist.jobs.outliers.tally import IGNORED
 from dredist.store.checkpoint import Checkpoint
 from dredist.store.output import OutputFolder
 from dredist.store.partitions import Partitions
 from dredist.tables.table import Block, Table
+from dredist.types import Seed
 
 log = logging.getLogger("dredist")
 
@@ -29,9 +30,9 @@ log = logging.getLogger("dredist")
 def open_checkpoint(
     folder: OutputFolder,
     tables: Mapping[str, Table],
-    reference: Any,
-    random_state: Any,
-    options: dict[str, Any],
+    reference: object,
+    random_state: Seed,
+    options: Mapping[str, object],
 ) -> Checkpoint:
     """For a folder that is claimed. Fails at once if a worker could not write to it."""
     require_shared(folder.fs, folder.marker)
@@ -66,7 +67,7 @@ def only_candidates(job: RowMap, fdr: float) -> RowMap:
 
 def _may_be_flagged(fdr: float, outputs: Outputs) -> np.ndarray:
     # With room for rounding in the threshold's own comparison.
-    return outputs["p_value"] <= fdr * (1 + 1e-9)
+    return (outputs["p_value"] <= fdr * (1 + 1e-9)) & ~outputs[IGNORED].any(axis=0)
 
 
 def keep_flagged(table: Table, candidates: Partitions, flagged: Partitions, threshold: float) -> Partitions:

@@ -1,0 +1,130 @@
+"""From the scoring pass's tally to findings, reasons and groups."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dredist.detector.fit import Fit
+from dredist.detector.scoring import OUTPUTS
+from dredist.engine.per_row import exact_frame
+from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, Sample
+from dredist.findings.collection import KEPT_ROWS, Findings, RowSource
+from dredist.findings.counting import SliceCounter
+from dredist.findings.finding import Finding
+from dredist.findings.leads import Lead, conclude
+from dredist.findings.rows import Rows, completed
+from dredist.findings.rules import Rules
+from dredist.jobs.outliers.blame import Departures
+from dredist.jobs.outliers.gathering import Gathered, Rescorer, gather
+from dredist.jobs.outliers.reasons import Reasons
+from dredist.jobs.outliers.search import Samples, search_leads
+from dredist.jobs.outliers.tally import Tally
+from dredist.tables.table import Table
+from dredist.types import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Examined:
+    findings: Findings
+    worst: pd.DataFrame
+    """The rows that were examined, worst first, with their reasons."""
+    groups: pd.DataFrame
+    samples: Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Examiner:
+    table: Table
+    reference: Table | None
+    reference_sample: Sample | None
+    fit: Fit
+    kept: Sequence[str]
+    rules: Rules
+    is_private: bool
+
+    def examine(self, tally: Tally, threshold: float, n_flagged: int, extreme_from: float) -> Examined:
+        """It takes one pass over the data, and none over the reference."""
+        samples = self._samples(tally, min(threshold, extreme_from), extreme_from)
+        leads = search_leads(samples, self.fit.model, is_private=self.is_private)
+        marks, stands_for = tally.to_examine(samples.odd_from)
+        scorer = None if self.is_private else Rescorer(self.fit.scoring)
+        gathered = gather(self.table, tally.values.column_names, marks["position"], leads, scorer)
+        items = self._concluded(leads, gathered)
+        worst, groups, rows = self._explained(
+            gathered.examined, marks, stands_for * (marks["score"] >= threshold), n_flagged, items, samples
+        )
+        if self.is_private:
+            return Examined(Findings(items, is_private=True), worst, groups, samples)
+        by_slice = dict(zip((lead.slice for lead in leads), gathered.examples, strict=True))
+        found = {item.id: own for item in items if (own := by_slice[item.slice])}
+        *own_rows, worst_rows = completed(self.table, [*found.values(), rows]) if rows else [None]
+        examples = dict(zip(found, own_rows, strict=False)) | self._vanished_rows(items)
+        source = RowSource(self.table, self.reference, scorer, self.fit.scoring.columns)
+        return Examined(
+            Findings(items, examples, source, worst_rows, are_examples_worst=True), worst, groups, samples
+        )
+
+    def _samples(self, tally: Tally, odd_from: float, extreme_from: float) -> Samples:
+        stands_for, reference = tally.stands_for(odd_from), None
+        if self.reference_sample is not None:
+            reference = self.reference_sample.data.filter(~self.rules.matching(self.reference_sample.data))
+        drawn = stands_for > 0
+        scores = tally.sampled["score"][drawn]
+        return Samples(
+            tally.values.filter(drawn), stands_for[drawn], scores, odd_from, extreme_from, reference
+        )
+
+    def _concluded(self, leads: Sequence[Lead], gathered: Gathered) -> list[Finding]:
+        counter, sample = SliceCounter.of(leads), self.reference_sample
+        if sample is None or self.reference is None:
+            return conclude(leads, counter, None, gathered.counts, 0, self.table.rows)
+        # A companion's column may be the data's alone.
+        absent = [name for name in counter.columns if name not in sample.data.column_names]
+        rows = pa.table({**dict(zip(sample.data.column_names, sample.data.columns, strict=True))}
+                        | {name: pa.nulls(len(sample)) for name in absent})  # fmt: skip
+        counts = counter(rows) * (self.reference.rows / len(sample))
+        return conclude(leads, counter, counts, gathered.counts, self.reference.rows, self.table.rows)
+
+    def _vanished_rows(self, items: Sequence[Finding]) -> dict[str, Rows]:
+        gone = [item for item in items if item.kind == "vanished"]
+        if not gone or self.reference is None or self.reference_sample is None:
+            return {}
+        sets = [Rows.of_sample(self.reference_sample, item.slice, KEPT_ROWS) for item in gone]
+        return dict(zip((item.id for item in gone), completed(self.reference, sets), strict=True))
+
+    def _explained(
+        self, rows: Rows | None, marks: np.ndarray, stands_for: Floats, n_flagged: int, items: Sequence[Finding],
+        samples: Samples,
+    ) -> tuple[pd.DataFrame, pd.DataFrame, Rows | None]:  # fmt: skip
+        """The rows with their reasons as a frame, the groups, and the worst rows whole."""
+        scores = pd.DataFrame({name: marks[name] for name in OUTPUTS})
+        if rows is None:
+            words = {"top_column": "", "reason": ""}
+            worst = scores.assign(**words, group=0, **dict.fromkeys([*self.kept, SOURCE_FILE, SOURCE_ROW]))
+            return worst, pd.DataFrame({"group": 0, "rows": 0, **words}, index=[]), None
+        rows, names = rows.labelled_by(self.table), self.fit.model.encoder.names
+        assert rows.added is not None
+        holder, favoured = np.full((2, len(rows)), -1)
+        for place, item in reversed(list(enumerate(items))):
+            inside = item.slice.mask(rows.data)
+            holder[inside], favoured[inside] = place, names.index(item.column) if item.column in names else -1
+        departures = Departures.of(self.fit.model.measures, rows.data)
+        reasons = Reasons(departures, samples.ordinary, favoured, self.is_private)
+        (labels, groups), words = reasons.groups(holder, stands_for, n_flagged), reasons.frame()
+        kept = [exact_frame(rows.data.select(self.kept))] if self.kept else []
+        frame = pd.concat([scores, words.assign(group=labels), *kept, rows.added.to_pandas()], axis=1)
+        frame.index = marks["position"] if rows.labels is None else rows.labels
+        added = {
+            "score": marks["score"],
+            "p_value": marks["p_value"],
+            "reason": pa.array(words["reason"].tolist()),
+        }
+        whole = replace(
+            rows, added=pa.table(added | {name: rows.added[name] for name in (SOURCE_FILE, SOURCE_ROW)})
+        )
+        return frame.sort_values("score", ascending=False, kind="stable"), groups, whole.worst(KEPT_ROWS)

@@ -1,0 +1,127 @@
+"""Why each row is strange, in words, and which of the flagged rows belong together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dredist.encoding.views import Views
+from dredist.encoding.wording import spell_column, usual_values
+from dredist.jobs.outliers.blame import Departures
+from dredist.jobs.outliers.oddness import USUAL, oddness
+from dredist.tables.values import decoded
+from dredist.types import Floats, Integers, Mask
+
+_MOST_REASONS = 3
+_MINOR_SHARE, _SLIGHT_SHARE = 0.3, 0.15
+_COMBINATION = "a rare combination: "
+
+
+@dataclass(frozen=True, eq=False)
+class Reasons:
+    departures: Departures
+    ordinary: pa.Table
+    """Rows that show what is usual."""
+    favoured: Integers | None = None
+    """For each row, the column of the finding that holds it, or -1. If its value is odd, it is named first."""
+    is_private: bool = False
+    """Name columns, and no values."""
+
+    @cached_property
+    def _codes(self) -> Integers:
+        """By row and column."""
+        rows, columns = self.departures.rows, self.departures.columns
+        return np.column_stack([oddness(c, rows[c.name], self.ordinary[c.name]) for c in columns])
+
+    @cached_property
+    def leading(self) -> list[list[int]]:
+        """For each row, its odd columns that bear much of the blame; failing those, its most blamed columns."""
+        blame = self.departures.blame.copy()
+        if self.favoured is not None:
+            rows = np.flatnonzero(self.favoured >= 0)
+            rows = rows[self._codes[rows, self.favoured[rows]] != USUAL]
+            blame[rows, self.favoured[rows]] = 1.01 * blame[rows].max(axis=1, initial=0)
+        return [_leading(*each) for each in zip(blame, self._codes != USUAL, strict=True)]
+
+    def frame(self) -> pd.DataFrame:
+        """For each row, ``top_column`` and ``reason``: its odd values beside the usual ones."""
+        departures, columns = self.departures, self.departures.columns
+        values = cache(lambda j: spell_column(departures.rows[columns[j].name]))
+        is_new = cache(departures.is_new)
+
+        def phrase(row: int, j: int) -> str:
+            named = f"{columns[j].name} = {values(j)[row]}"
+            if self._codes[row, j] != USUAL:
+                return f"{named} ({'new or very rare; ' * bool(is_new(j)[row])}usually {columns[j].usual})"
+            expected = departures.in_rows_like_it(row, j)
+            return f"{named} ({expected} in rows like it)" if expected else named
+
+        reasons = [
+            self._sentence(chosen, self._codes[row, chosen[0]] != USUAL, [phrase(row, j) for j in chosen])
+            for row, chosen in enumerate(self.leading)
+        ]
+        return pd.DataFrame(
+            {"top_column": [columns[each[0]].name for each in self.leading], "reason": reasons}
+        )
+
+    def _sentence(self, chosen: list[int], is_odd: bool, phrases: list[str]) -> str:
+        if self.is_private:
+            names = ", ".join(self.departures.columns[j].name for j in chosen)
+            return f"unusual {names}" if is_odd else _COMBINATION + names
+        return ("" if is_odd else _COMBINATION) + "; ".join(phrases)
+
+    def groups(self, finding: Integers, stands_for: Floats, total: int) -> tuple[Integers, pd.DataFrame]:
+        """Each row's group, from 1 for the largest, and a table of the groups. A row that stands for none gets 0.
+
+        The rows of one finding are a group. The others are grouped by their top column and the way that it is odd.
+        """
+        counted = np.flatnonzero(stands_for > 0)
+        top = np.array([chosen[0] for chosen in self.leading], int)
+        keys = np.where(finding >= 0, -1 - finding, 8 * top + self._codes[np.arange(len(top)), top])
+        labels = np.unique(keys[counted], return_inverse=True)[1]
+        ranks = np.argsort(np.argsort(-np.bincount(labels, stands_for[counted]), kind="stable"))
+        groups = np.zeros(len(top), np.int64)
+        groups[counted] = ranks[labels] + 1
+        sizes = np.bincount(groups, stands_for)[1:]
+        # Rounded along the running total, so that the sizes add up.
+        rows = np.diff(np.round(np.cumsum(sizes) * total / max(sizes.sum(), 1)), prepend=0).astype(np.int64)
+        numbers = np.arange(1, len(sizes) + 1)
+        described = pd.DataFrame(
+            [self._describe(groups == k) for k in numbers], columns=["top_column", "reason"]
+        )
+        return groups, pd.concat(
+            [pd.DataFrame({"group": numbers, "rows": rows}), described.astype(str)], axis=1
+        )
+
+    def _describe(self, members: Mask) -> tuple[str, str]:
+        columns, leading = self.departures.columns, [self.leading[row] for row in np.flatnonzero(members)]
+        named = np.bincount(np.concatenate(leading), minlength=len(columns)) / len(leading)
+        first = np.bincount([chosen[0] for chosen in leading], minlength=len(columns)) / len(leading)
+        is_odd = (self._codes[members] != USUAL).mean(axis=0) >= 0.5
+        order = np.argsort(-(named + first), kind="stable")[:_MOST_REASONS].tolist()
+        odd = [j for j in order if is_odd[j] and (named[j] >= 0.5 or j == order[0])]
+        chosen = odd or [j for j in order if named[j] >= 0.5 or j in order[:2]]
+        phrases = [self._phrase(j, members, bool(odd)) for j in chosen]
+        return columns[chosen[0]].name, self._sentence(chosen, bool(odd), phrases)
+
+    def _phrase(self, j: int, members: Mask, is_odd: bool) -> str:
+        column, codes = self.departures.columns[j], self._codes[:, j]
+        if is_odd:
+            # A range over both tails would hold the usual values.
+            members = members & (codes == np.bincount(codes[members])[1:].argmax() + 1)
+        typical = usual_values(column.kind, Views(decoded(self.departures.rows[column.name].filter(members))))
+        if not is_odd:
+            return f"{column.name} = {typical}"
+        is_new = column.kind != "number" and self.departures.is_new(j)[members].mean() > 0.5
+        return f"{column.name} = {typical} ({'new or very rare; ' * bool(is_new)}usually {column.usual})"
+
+
+def _leading(blame: Floats, is_odd: Mask) -> list[int]:
+    order = np.argsort(-blame, kind="stable")[: 3 * _MOST_REASONS].tolist()
+    odd = [j for j in order if is_odd[j] and blame[j] >= _SLIGHT_SHARE * blame[order[0]]]
+    chosen = [j for j in odd or order if blame[j] >= _MINOR_SHARE * blame[(odd or order)[0]]][:_MOST_REASONS]
+    return chosen if odd or len(chosen) > 1 else [j for j in order if not is_odd[j]][:2]
