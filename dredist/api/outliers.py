@@ -140,7 +140,8 @@ def outliers(
     if data is None:
         if reference is None or isinstance(reference, OutlierModel):
             raise InputError("There is no table to examine. Give one, as in outliers(model, data).")
-        reference, data = None, reference
+        data = reference
+        reference = None
     writes = [MODEL, job.FLAGGED_FILE, job.EXTREME_FILE, FLAGGED_SCORES if flagged_only else SCORES]
     with output_folder(out, overwrite, writes) as folder:
         found = job.find_outliers(

@@ -142,7 +142,9 @@ class Search:
             sums = named[:, order[:count]].cumsum(axis=1)
             joined, sizes = self.score(sums), np.arange(1, count + 1)
             # Each further value must pay for itself, in proportion too.
-            size = 1 + int(np.argmax(joined * 0.95**sizes - [self._price(index, size) for size in sizes]))
+            size = 1 + int(
+                np.argmax(joined * 0.95**sizes - np.array([self._price(index, n + 1) for n in range(count)]))
+            )
             if size > 1:
                 yield (
                     Cut(index, tuple(sorted(held[order[:size]].tolist()))),

@@ -175,7 +175,7 @@ def _bins(
         if len(own := numbers[mask & np.isfinite(numbers)].astype(np.float64)):
             cuts += [
                 choose_edges(own, _FOCUS_QUANTILES, isolate=True),
-                [own.min(), np.nextafter(own.max(), np.inf)],
+                np.array([own.min(), np.nextafter(own.max(), np.inf)]),
             ]
     starts = np.unique(np.searchsorted(values, np.concatenate(cuts)))
     between = _round_time if kind == "time" else roundest

@@ -10,6 +10,7 @@ from dredist.encoding.wording import spell
 from dredist.findings.wording import offset_in_words, roundest, times_in_words
 from dredist.types import Floats
 
+_HUGE = 1e100
 _LEVELS = np.linspace(0.05, 0.95, 37)
 
 
@@ -50,7 +51,7 @@ def simple_move(before: Numbers, now: Numbers) -> str | None:
     if min(len(before), len(now)) < 8:
         return None
     old, new = before.at(_LEVELS), now.at(_LEVELS)
-    if not (np.isfinite(old).all() and np.isfinite(new).all()) or (new[0] == new[-1] and old[0] != old[-1]):
+    if max(np.abs(old).max(), np.abs(new).max()) >= _HUGE or (new[0] == new[-1] and old[0] != old[-1]):
         return None
     noise = np.sqrt(1 / len(before) + 1 / len(now))
     weights = np.abs(old) / max(np.abs(old).sum(), 1e-300)

@@ -15,7 +15,7 @@ from dredist.engine.sampling import stack
 from dredist.findings.beam import Found, Search
 from dredist.findings.grid import Cut, Grid
 from dredist.findings.leads import TEMPLATE
-from dredist.types import Floats, Mask
+from dredist.types import Floats, Integers, Mask
 
 LEAST_RATIO = 1.5
 """A slice must hold this many times its expected rows, or this many times fewer, to be worth telling."""
@@ -118,19 +118,19 @@ def _independent(reference: pa.Table, current: pa.Table) -> tuple[Floats, Mask]:
         # One burst of like rows is a finding. Copies throughout the table are not.
         counts = np.unique(own, return_counts=True)[1]
         counts = np.minimum(counts, np.quantile(counts, 0.95) if len(counts) else 0)
-        copies = max(counts @ counts / max(counts.sum(), 1), 1) if copied_share(own, other) > 0.2 else 1
+        copies = float(counts @ counts / counts.sum()) if copied_share(own, other) > 0.2 else 1.0
         weights.append(np.full(len(own), 1 / copies))
         is_copied |= copies > 1.5
     tickets = np.concatenate(keys) if is_copied else np.arange(len(reference) + len(current))
     return np.concatenate(weights), scrambled(tickets) >> np.uint64(63) == 1
 
 
-def log_likelihood_ratio(first: Floats, second: Floats) -> Floats:
+def log_likelihood_ratio(first: Floats | Integers, second: Floats | Integers) -> Floats:
     """Half the G statistic of two rows of counts, whose cells lie along axis 0."""
     return _split(first.sum(axis=0), second.sum(axis=0)) - _split(first, second).sum(axis=0)
 
 
-def _split(first: Floats, second: Floats) -> Floats:
+def _split(first: Floats | Integers, second: Floats | Integers) -> Floats:
     first, second = np.maximum(first, 0), np.maximum(second, 0)
     return xlogy(first + second, first + second) - xlogy(first, first) - xlogy(second, second)
 

@@ -68,7 +68,7 @@ class Rows:
 
     def take(self, places: Integers) -> Rows:
         parts = (self.data, self.added, self.positions, self.labels)
-        return Rows(*(None if part is None else part.take(places) for part in parts))  # type: ignore[arg-type]
+        return Rows(*(None if part is None else part.take(places) for part in parts))
 
     def worst(self, top: int | None) -> Rows:
         """Highest score first, if there are scores; otherwise, and among equals, in the order that they have."""
@@ -108,7 +108,7 @@ def joined(parts: Sequence[Rows | None], top: int | None = None) -> Rows | None:
     return Rows(
         stack([part.data for part in some]),
         stack([part.added for part in some]),
-        np.concatenate([part.positions for part in some]),  # type: ignore[misc]
+        np.concatenate([part.positions for part in some]),
         labels[0].append(labels[1:]) if labels else None,
     ).worst(top)
 
@@ -164,7 +164,7 @@ def completed(table: Table, sets: Sequence[Rows]) -> list[Rows]:
     sets = [rows.labelled_by(table) for rows in sets]
     if not (has_lines(table) and any(map(len, sets))):
         return sets
-    positions, first = np.unique(np.concatenate([rows.positions for rows in sets]), return_index=True)  # type: ignore[misc]
+    positions, first = np.unique(np.concatenate([rows.positions for rows in sets]), return_index=True)
     sources = stack([rows.added.select([SOURCE_FILE, SOURCE_ROW]) for rows in sets if rows.added]).take(first)
     blocks = [block for block in table.blocks if len(_within(block, positions))]
     found = stack(reduce_blocks(table, _lines, (positions, sources), label="Fetching lines", blocks=blocks))

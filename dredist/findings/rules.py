@@ -99,7 +99,7 @@ def add_rule(path: str, rule: Rule) -> bool:
     document = tomlkit.parse(text or f"# {_HEADER}\n\n")
     given = {key: value for key in _KEYS if (value := getattr(rule, key))}
     if rule.where in filters:
-        entry = document["ignore"][filters.index(rule.where)]  # type: ignore[index]
+        entry = document["ignore"][filters.index(rule.where)]
         entry.pop("until", None)
         entry.update(given)
     else:

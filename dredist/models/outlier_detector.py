@@ -57,7 +57,7 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
 
     model_: OutlierModel
     offset_: float
-    n_features_in_: int
+    n_features_in_: object
     feature_names_in_: np.ndarray
 
     def __init__(

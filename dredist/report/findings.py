@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,6 +28,14 @@ class FindingView:
     rows: pd.DataFrame | None
     named: Sequence[str]
     """The columns that the finding names."""
+
+    @property
+    def earlier(self) -> str:
+        return _earlier(self.finding)
+
+
+def _earlier(finding: Finding) -> str:
+    return "usually" if math.isnan(finding.expected) else "before"
 
 
 def views(findings: Findings) -> list[FindingView]:
@@ -90,8 +99,16 @@ def row_lines(rows: Rows, first: Sequence[str] = (), *, is_short: bool = False) 
             raw = "  ".join(
                 f"{name}={spell(values[k], 10**6)}" for name, values in zip(names, spelled, strict=True)
             )
-        lines.append(inert(f"{place}: {raw}" if place else raw))
+        line = f"{place}: {raw}" if place else raw
+        lines.append(inert(line) if is_short else _indented(line))
     return lines
+
+
+def _indented(text: str) -> str:
+    """Tabs stay, and a record's further lines are indented, so that none can pass for a record of its own."""
+    return "\n    ".join(
+        "\t".join(map(inert, line.split("\t"))) for line in text.replace("\r\n", "\n").split("\n")
+    )
 
 
 def show_rows(rows: Rows, console: Console, first: Sequence[str] = ()) -> None:
@@ -106,6 +123,7 @@ def show_findings(findings: Findings, console: Console) -> None:
             Text.assemble((f"{rank}. {inert(finding.text)}", "bold"), f"  [{finding.id}]"), soft_wrap=True
         )
         if finding.before and finding.after:
-            console.print(Text(inert(f"   before: {finding.before}; now: {finding.after}")), soft_wrap=True)
+            line = f"   {_earlier(finding)}: {finding.before}; now: {finding.after}"
+            console.print(Text(inert(line)), soft_wrap=True)
         if rows := findings.examples.get(finding.id):
             show_rows(rows.worst(_ROWS_IN_TERMINAL), console, _named(finding))

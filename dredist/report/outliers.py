@@ -1,4 +1,4 @@
-"""An outlier result in words, plots and tables."""
+"""An outlier result in words and tables."""
 
 from __future__ import annotations
 
@@ -8,49 +8,75 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dredist.detector.scorer import PARTS
-from dredist.encoding.wording import spell
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW
-from dredist.jobs.outliers.job import OutlierResult
+from dredist.jobs.outliers.result import OutlierResult
 from dredist.jobs.outliers.tally import MAX_FLAGGED
-from dredist.report import plots
+from dredist.report.findings import places, rows_table
 from dredist.report.inputs import input_notes
+from dredist.report.outlier_plots import column_figure, loocv_figure, scores_figure
 from dredist.report.overview import Overview
 from dredist.report.text import count_of, percent
-from dredist.solve.discovery import bin_floors, p_values
+from dredist.solve.discovery import p_values
 from dredist.tables.names import listing
 
-_ROWS_PER_GROUP = 5
-_KEPT_SHOWN = 8
+_WORST_IN_REPORT, _WORST_IN_TERMINAL = 20, 5
 
 
 def overview(result: OutlierResult) -> Overview:
-    inputs, found = result._inputs, result.n_flagged
-    rows = inputs["rows"]["data"]
+    inputs = result._inputs
     facts = {
         role.capitalize(): f"{name} ({count_of(inputs['rows'][role], 'row')})"
         for role, name in inputs["inputs"].items()
     }
     notes = input_notes(inputs) + _heavier_tail(result)
+    # Findings come with their own rows, but the very worst must be seen even if no finding holds it.
+    worst = _worst_rows(result)[: 3 if result._findings else _WORST_IN_TERMINAL]
+    table = None if _shows_worst(result) else worst.drop(columns="p_value")
+    return Overview(_headline(result), result.alert, _details(result), facts, table, notes, result._findings)
+
+
+def _shows_worst(result: OutlierResult) -> bool:
+    worst = result._findings.worst
+    firsts = [rows.positions[:2] for rows in result._findings.examples.values() if rows.positions is not None]
+    return bool(
+        worst and firsts and worst.positions is not None and worst.positions[0] in np.concatenate(firsts)
+    )
+
+
+def _headline(result: OutlierResult) -> str:
+    rows, found = result._inputs["rows"]["data"], max(result.n_flagged, result.n_extreme)
     if not found:
-        details = [f"None passes at a false-discovery rate of {percent(result.fdr)}. These score highest:"]
-        table = result._worst[["score", "p_value", "reason"]][:5]
-        return Overview(f"No row of {rows:,} is flagged as an outlier.", False, details, facts, table, notes)
-    largest = result.groups.iloc[0]
-    details = [
-        f"On average, at most {percent(result.fdr)} of rows flagged like this are false alarms.",
-        f"They form {count_of(len(result.groups), 'group')}. The largest, {percent(largest['rows'] / found)} of them, "
-        f"stands out by {largest['top_column']}.",
-    ]
-    verb = "is" if found == 1 else "are"
-    headline = f"{found:,} of {count_of(rows, 'row')} ({percent(found / rows)}) {verb} unlike the reference."
-    return Overview(headline, True, details, facts, result.groups[["group", "rows", "reason"]][:8], notes)
+        return f"No row of {rows:,} is flagged as an outlier."
+    others = "the reference" if result.model.has_reference else "the rest of the table"
+    verb = ("is" if found == 1 else "are") + (" unlike" if found == result.n_flagged else " far beyond")
+    return f"{found:,} of {count_of(rows, 'row')} ({percent(found / rows)}) {verb} {others}."
+
+
+def _details(result: OutlierResult) -> list[str]:
+    rate, details = percent(result.fdr), []
+    if result.n_flagged and result._is_guaranteed:
+        details.append(f"On average, at most {rate} of rows flagged like this are false alarms.")
+    if result.n_extreme:
+        details.append(
+            f"Flagged at a false-discovery rate of {rate}: {result.n_flagged:,}. "
+            f"Extreme, with a score that no ordinary row nears: {result.n_extreme:,}."
+        )
+    if not result.alert:
+        differs = " These findings raise no alert:" if result._findings else ""
+        details.append(f"None passes at a false-discovery rate of {rate}, and none is extreme.{differs}")
+    if result._ignored:
+        details.append(
+            f"Ignored {count_of(result.n_ignored, 'row')} by {count_of(len(result._ignored), 'rule')}."
+        )
+    return details
 
 
 def _heavier_tail(result: OutlierResult) -> list[str]:
     """Many mildly odd rows are a finding too, though no single one of them can be flagged."""
     reference, data = result._histograms
     suspicious, rows = int(data[p_values(reference) <= 0.01].sum()), int(data.sum())
+    if not rows:
+        return []
     error = np.sqrt(0.01 * (1 / rows + 1 / reference.sum()))
     if (suspicious - result.n_flagged) / rows < 0.02 + 4 * error:
         return []
@@ -61,34 +87,23 @@ def _heavier_tail(result: OutlierResult) -> list[str]:
 
 
 def figure(result: OutlierResult) -> Figure:
-    """The share of rows at each score, in both tables."""
-    floors, (reference, data) = bin_floors(), result._histograms
-    edges = np.linspace(0, 1.02 * floors[np.flatnonzero(reference + data)[-1]] + 0.1, 71)
-    drawing, axes = plots.new_figure(9, 3)
-    shares = [np.histogram(floors, edges, weights=counts / counts.sum())[0] for counts in (reference, data)]
-    axes.stairs(shares[0], edges, fill=True, color=plots.REFERENCE, alpha=0.6, label="reference")
-    axes.stairs(shares[1], edges, color=plots.DATA, linewidth=1.8, label="data")
-    if result.n_flagged:
-        axes.axvline(
-            result.threshold, color=plots.ALERT, linestyle="--", label=f"flagged from {result.threshold:.3g}"
-        )
-    axes.set(yscale="log", xlabel="score (higher is stranger)", ylabel="share of rows", xlim=(0, edges[-1]))
-    axes.legend(frameon=False)
-    return drawing
+    return scores_figure(result)
 
 
 def page_context(result: OutlierResult) -> dict[str, Any]:
-    columns = result.model._encoder.describe()
-    weights = result.model._scoring.scorers[0].weights
+    columns, worst = result.summary()["columns"], result._findings.worst
+    blamed = [finding.column for finding in result._findings if finding.column in result.model.encoder.names]
+    drawn = list(dict.fromkeys(blamed))[:2] if result._samples else []
     return {
-        "scores_figure": figure(result),
-        "loocv_figure": _loocv_figure(result),
+        "scores_figure": scores_figure(result),
+        "column_figures": {name: column_figure(result, name) for name in drawn},
+        "loocv_figure": loocv_figure(result),
         "worst": _worst_rows(result),
+        "whole_rows": rows_table(worst.worst(_WORST_IN_REPORT)) if worst else None,
         "groups": result.groups.drop(columns="top_column").rename(columns={"reason": "what stands out"}),
         "sizes_are_estimates": result.n_flagged > MAX_FLAGGED,
-        "weights": dict(
-            zip((part.name for part in PARTS[result.model.method]), weights / weights.sum(), strict=True)
-        ),
+        "ignored": pd.DataFrame(result._ignored, columns=["where", "rows", "why", "until"]).fillna(""),
+        "weights": result.model.part_weights,
         "used": columns[columns["used"]].drop(columns="used"),
         "left_out": {
             why: listing(names, 60) for why, names in columns[~columns["used"]].groupby("encoding")["name"]
@@ -97,30 +112,10 @@ def page_context(result: OutlierResult) -> dict[str, Any]:
 
 
 def _worst_rows(result: OutlierResult) -> pd.DataFrame:
-    worst = result._worst.groupby("group").head(_ROWS_PER_GROUP) if result.n_flagged else result._worst
-    kept = list(worst.columns[worst.columns.get_loc("group") + 1 : -2][:_KEPT_SHOWN])
-    worst = worst[:40]
-    shown = worst[["score", "p_value", *(["group"] if result.n_flagged else []), "reason"]]
-    as_given = {name: [spell(value) for value in worst[name]] for name in kept}
-    places = [
-        f"{path.rpartition('/')[2]}, row {row}"
-        for path, row in zip(worst[SOURCE_FILE], worst[SOURCE_ROW], strict=True)
-    ]
-    return shown.assign(**as_given, source=places)
-
-
-def _loocv_figure(result: OutlierResult) -> Figure:
-    tuning = result.model._tuning
-    drawing, axes = plots.new_figure(5.5, 2.8)
-    excess = tuning.losses - tuning.losses.min()
-    mesh = axes.pcolormesh(excess, cmap="Blues_r", vmax=max(float(np.quantile(excess, 0.8)), 1e-12))
-    chosen = (
-        np.abs(tuning.lams - tuning.lam).argmin() + 0.5,
-        np.abs(tuning.sigmas - tuning.sigma).argmin() + 0.5,
-    )
-    axes.plot(*chosen, "o", color="white", markeredgecolor=plots.INK, markersize=10)
-    axes.set_xticks(np.arange(len(tuning.lams)) + 0.5, [f"{lam:.2g}" for lam in tuning.lams])
-    axes.set_yticks(np.arange(len(tuning.sigmas)) + 0.5, [f"{sigma:.2g}" for sigma in tuning.sigmas])
-    axes.set(xlabel="regularisation (relative)", ylabel="kernel width (relative)")
-    drawing.colorbar(mesh, label="loss above the best")
-    return drawing
+    worst, whole = result._worst[:_WORST_IN_REPORT], result._findings.worst
+    if whole and len(whole) >= len(worst):
+        sources = places(whole.worst(len(worst)), is_short=True)
+    else:
+        rows = zip(worst[SOURCE_FILE], worst[SOURCE_ROW], strict=True)
+        sources = [f"{path.rpartition('/')[2]}, row {row}" for path, row in rows]
+    return worst.assign(**{"worst rows": sources})[["worst rows", "score", "p_value", "reason"]]

@@ -1,12 +1,15 @@
 """`dredist outliers` and `dredist score`."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dredist.cli.shared import JOB, OUTPUT, READING, RUNNING, SIDES, Flags, split_names, with_flags
 from dredist.errors import InputError
+
+if TYPE_CHECKING:
+    from dredist.tables.source import Source
 
 Fdr = Annotated[
     float, typer.Option(help="The share of flagged rows that may be false alarms.", metavar="RATE")
@@ -17,20 +20,38 @@ FlaggedOnly = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Print the passes, blocks, bytes and memory per task, and stop.")
 ]
+Ignore = Annotated[
+    str | None,
+    typer.Option(help="Rules from `dredist ignore`: rows that match raise no alert.", metavar="FILE"),
+]
+Sample = Annotated[bool, typer.Option("--sample/--no-sample", help="Show and keep some rows' values.")]
 
 
 @with_flags(*JOB, *SIDES, "keep", "fail_on_alert")
 def outliers(
     flags: Flags,
-    reference: Annotated[str, typer.Argument(help="Ordinary rows: a file, folder, glob or URL.")],
-    data: Annotated[str | None, typer.Argument(help="The rows to examine. Not needed with --split.")] = None,
+    reference: Annotated[
+        str, typer.Argument(help="Ordinary rows, or the only table: a file, folder, glob or URL.")
+    ],
+    data: Annotated[
+        str | None, typer.Argument(help="The rows to examine, if they are a second table.")
+    ] = None,
     fdr: Fdr = 0.05,
     method: Annotated[str, typer.Option(help="combined, or ulsif for the published detector.")] = "combined",
     flagged_only: FlaggedOnly = False,
+    ignore: Ignore = None,
+    sample: Sample = True,
     dry_run: DryRun = False,
 ) -> None:
-    """Score every row against a reference, and flag the strange ones."""
-    _run(flags, flags.pair(reference, data), dry_run, method, fdr=fdr, flagged_only=flagged_only)
+    """Flag the strange rows, and say what happened and where. One table is judged against itself."""
+    judging = {"method": method, "ignore": ignore, "sample": sample, "time": flags.time}
+    _run(flags, _tables(flags, reference, data), dry_run, judging, fdr=fdr, flagged_only=flagged_only)
+
+
+def _tables(flags: Flags, first: str, second: str | None) -> tuple["Source | None", "Source"]:
+    if second is None and flags.split is None and not flags.reference_where:
+        return None, flags.source(first, flags.data_where)
+    return (flags if flags.split else replace(flags, time=None)).pair(first, second)
 
 
 @with_flags(*OUTPUT, *READING, *RUNNING, "keep", "fail_on_alert")
@@ -40,6 +61,8 @@ def score(
     data: Annotated[str, typer.Argument(help="The rows to examine.")],
     fdr: Fdr = 0.05,
     flagged_only: FlaggedOnly = False,
+    ignore: Ignore = None,
+    sample: Sample = True,
     dry_run: DryRun = False,
 ) -> None:
     """Score and flag new rows with a saved outlier model."""
@@ -53,16 +76,19 @@ def score(
         raise InputError(
             f"{redact(model)} holds a {type(fitted).__name__}. Give the model.zarr of `dredist outliers`."
         )
-    _run(flags, (fitted, flags.source(data)), dry_run, fitted.method, fdr=fdr, flagged_only=flagged_only)
+    judging = {"method": fitted.method, "ignore": ignore, "sample": sample}
+    _run(flags, (fitted, flags.source(data)), dry_run, judging, fdr=fdr, flagged_only=flagged_only)
 
 
-def _run(flags: Flags, inputs: tuple[Any, Any], dry_run: bool, method: str, **options: Any) -> None:
+def _run(
+    flags: Flags, inputs: tuple[Any, Any], dry_run: bool, judging: dict[str, Any], **options: Any
+) -> None:
     from dredist.api.outliers import outliers as job
     from dredist.jobs.outliers.plan import plan_outliers
 
     options |= {"keep": split_names(flags.keep), **flags.job_options}
     with flags.running():
-        result = plan_outliers(*inputs, **options) if dry_run else job(*inputs, method=method, **options)
+        result = plan_outliers(*inputs, **options) if dry_run else job(*inputs, **judging, **options)
     (replace(flags, out=None) if dry_run else flags).conclude(result)
 
 

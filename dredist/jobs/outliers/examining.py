@@ -62,8 +62,9 @@ class Examiner:
             return Examined(Findings(items, is_private=True), worst, groups, samples)
         by_slice = dict(zip((lead.slice for lead in leads), gathered.examples, strict=True))
         found = {item.id: own for item in items if (own := by_slice[item.slice])}
-        *own_rows, worst_rows = completed(self.table, [*found.values(), rows]) if rows else [None]
-        examples = dict(zip(found, own_rows, strict=False)) | self._vanished_rows(items)
+        sets = completed(self.table, [*found.values(), *([rows] if rows else [])])
+        worst_rows = sets[-1] if rows else None
+        examples = dict(zip(found, sets, strict=False)) | self._vanished_rows(items)
         source = RowSource(self.table, self.reference, scorer, self.fit.scoring.columns)
         return Examined(
             Findings(items, examples, source, worst_rows, are_examples_worst=True), worst, groups, samples

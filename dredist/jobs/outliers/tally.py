@@ -69,7 +69,7 @@ class Tally:
     @classmethod
     def of(cls, outputs: Mapping[str, np.ndarray], run: Run, *, table_rows: int, least_score: float) -> Tally:
         """Rows below ``least_score`` can be neither flagged nor extreme."""
-        score, is_ignored = outputs["score"], outputs[IGNORED].any(axis=0)
+        score, is_ignored = outputs["score"], outputs[IGNORED].sum(axis=0) > 0
         ranked = np.where(is_ignored, -np.inf, score) if is_ignored.any() else score
         high = np.flatnonzero(ranked >= least_score)
         if len(high) < ALWAYS_KEPT:
@@ -113,8 +113,8 @@ class Tally:
         most = 3 * _sample_size(self.values.num_columns) // 2
         if len(priority) > most or self.values.nbytes > _SEARCHED_BYTES:
             order = np.argsort(priority)
-            room = np.searchsorted(row_bytes(self.values)[order].cumsum(), _SEARCHED_BYTES)
-            if (room := min(most, max(int(room), ALWAYS_KEPT))) < len(order):
+            room = int(np.searchsorted(row_bytes(self.values)[order].cumsum(), _SEARCHED_BYTES))
+            if (room := min(most, max(room, ALWAYS_KEPT))) < len(order):
                 limit = min(limit, float(priority[order[room]]))
         kept = (priority < limit) | _is_worst(self.sampled, _SEARCHED_WORST)
         worst = self.worst[_is_worst(self.worst, MAX_FLAGGED)]
