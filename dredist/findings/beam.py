@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from dredist.findings.grid import Bins, Cut, Grid
+from dredist.findings.grid import Bins, Cut, Grid, Levels
 from dredist.types import Floats, Integers, Mask
 
 Score = Callable[[Floats], Floats]
@@ -100,9 +100,9 @@ class Search:
     def _steps(self, parent: Found, axes: Sequence[int], is_thorough: bool) -> Iterator[Found]:
         """For each axis that the parent leaves free, the best one or two conditions to add."""
         rows = np.flatnonzero(self._inside(parent.cuts))
-        stats, used = self.stats.take(rows, axis=1), {cut.axis for cut in parent.cuts}
+        stats, used = self.stats.take(rows, axis=1), {self.grid.axes[cut.axis].column for cut in parent.cuts}
         discount = self.discount ** (len(parent.cuts) + 1)
-        for index in (index for index in axes if index not in used):
+        for index in (index for index in axes if self.grid.axes[index].column not in used):
             axis = self.grid.axes[index]
             codes = axis.codes.take(rows).astype(np.intp)
             table = np.stack([np.bincount(codes, each, axis.size) for each in stats]).astype(np.float64)
@@ -138,6 +138,9 @@ class Search:
         order = np.argsort(-scores, kind="stable")[: max(self.most_values, 2)]
         for k in order[:2]:
             yield Cut(index, (int(held[k]),)), named[:, k], scores[k]
+        axis = self.grid.axes[index]
+        if not (isinstance(axis, Levels) and axis.takes_sets):
+            return
         if (count := min(self.most_values, len(held) - 1)) > 1:
             sums = named[:, order[:count]].cumsum(axis=1)
             joined, sizes = self.score(sums), np.arange(1, count + 1)

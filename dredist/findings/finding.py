@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dredist.findings.slices import OneOf, Slice, literal
+from dredist.findings.slices import Like, OneOf, Slice, Term, literal
 
 COLUMNS = {
     "id": "str", "kind": "str", "column": "str", "where": "str", "rows": "int64", "expected": "float64",
@@ -40,12 +40,7 @@ class Finding:
     @property
     def id(self) -> str:
         """From the kind, the columns and the categories. Numeric cuts vary between runs, so they take no part."""
-        terms = {
-            (term.column, *(("not",) * term.negated), *sorted(map(literal, term.values)))
-            if isinstance(term, OneOf)
-            else (term.column,)
-            for term in self.slice.terms
-        }
+        terms = set(map(_identity, self.slice.terms))
         named = json.dumps([self.kind, self.column, sorted(terms - {(self.column,)})])
         # A leading letter keeps an id apart from a rank, and from a number in a spreadsheet.
         return "f" + hashlib.sha256(named.encode()).hexdigest()[:7]
@@ -53,6 +48,12 @@ class Finding:
     def record(self) -> dict[str, str | float]:
         """As summary.json holds it."""
         return {name: getattr(self, name) for name in (*COLUMNS, "before", "after")}
+
+
+def _identity(term: Term) -> tuple[str, ...]:
+    if isinstance(term, OneOf):
+        return (term.column, *(("not",) * term.negated), *sorted(map(literal, term.values)))
+    return (term.column, "like", term.pattern) if isinstance(term, Like) else (term.column,)
 
 
 def findings_frame(findings: Iterable[Finding]) -> pd.DataFrame:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dredist.findings.slices import OneOf, Range, Slice, Term
+from dredist.findings.families import FAMILIES, Family
+from dredist.findings.slices import TEMPLATE, OneOf, Range, Slice, Term
 from dredist.findings.wording import roundest
 from dredist.solve.bins import choose_edges, even_quantiles
 from dredist.tables.conditions import Constant
-from dredist.tables.schema import is_instant, is_number, is_text
+from dredist.tables.schema import is_instant, is_number, is_text, plain_type
 from dredist.tables.values import as_numbers, as_seconds, decoded, distinct, is_missing
 from dredist.types import Floats, Integers, Mask
 
@@ -40,12 +41,21 @@ class Levels:
     kind: str
     codes: Integers
     values: list[Constant]
+    family: Family | None = None
+    """If the values are the parts that families share."""
+
+    @property
+    def takes_sets(self) -> bool:
+        """Addresses, texts and templates that differ in the same way seldom do so for the same reason."""
+        return self.kind == "category" and self.column != TEMPLATE
 
     @property
     def size(self) -> int:
         return len(self.values) + 1
 
     def term(self, cut: Cut) -> Term:
+        if self.family:
+            return self.family.term(self.column, str(self.values[cut.codes[0]]))
         return OneOf(self.column, tuple(self.values[code] for code in cut.codes), cut.negated)
 
 
@@ -109,7 +119,14 @@ class Grid:
         """
         masks = list(focus)
         axes = (_axis(name, kind, decoded(table[name]), masks, public) for name, kind in kinds.items())
-        return cls([axis for axis in axes if axis and np.ptp(axis.codes)], len(table))
+        varying = [axis for axis in axes if axis and np.ptp(axis.codes)]
+        families = [
+            _family(axis.column, family, decoded(table[axis.column]), masks)
+            for axis in varying
+            for family in FAMILIES.get(axis.kind, ())
+            if public is None
+        ]
+        return cls([*varying, *(axis for axis in families if axis.values)], len(table))
 
     def mask(self, cuts: Iterable[Cut]) -> Mask:
         inside = np.ones(self.rows, bool)
@@ -155,8 +172,26 @@ def _levels(name: str, kind: str, array: pa.Array, focus: list[Mask], public: Ma
     return Levels(name, kind, code_of[places], [_typed(texts[k], array.type) for k in usable])
 
 
+def _family(name: str, family: Family, array: pa.Array, focus: list[Mask]) -> Levels:
+    """Only families of several values are named: one value is better named itself."""
+    spelled, places = distinct(array)
+    parts, part_of = distinct(family.parts(spelled))
+    is_named = np.bincount(part_of, minlength=len(parts)) > 1
+    is_named[-1] = False
+    own = pa.DictionaryArray.from_arrays(part_of[places], parts[:-1], mask=~is_named[part_of[places]])
+    levels = _levels(name, "family", own, focus, None)
+    if None not in levels.values:
+        return replace(levels, family=family)
+    # Rows of no family join the unnamed ones.
+    gap = levels.values.index(None)
+    codes = np.where(levels.codes == gap, levels.size - 2, levels.codes - (levels.codes > gap)).astype(
+        np.int16
+    )
+    return Levels(name, "family", codes, [value for value in levels.values if value is not None], family)
+
+
 def _typed(text: str | None, kind: pa.DataType) -> Constant:
-    if text is None or is_text(kind):
+    if text is None or is_text(plain_type(kind)):
         return text
     if pa.types.is_boolean(kind):
         return text == "true"

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from dredist.encoding.wording import spell
 from dredist.findings.counting import SliceCounter
 from dredist.findings.finding import Finding
-from dredist.findings.slices import OneOf, Slice
+from dredist.findings.slices import TEMPLATE, Like, OneOf, Slice
 from dredist.findings.wording import counts_in_words, rows_in_words, share_in_words, terms_in_words
 from dredist.types import Floats, Integers
 
-TEMPLATE = "template"
 _VERBS = {"new": "is new", "grown": "grew", "shrunk": "shrank", "vanished": "vanished"}
 
 
@@ -21,13 +20,13 @@ _VERBS = {"new": "is new", "grown": "grew", "shrunk": "shrank", "vanished": "van
 class Companion:
     """A value that most of a slice's rows share, and few other rows."""
 
-    term: OneOf
+    term: OneOf | Like
     is_address: bool = False
 
     def in_words(self, rows: int, total: int) -> str:
-        what = (
-            f"from {spell(self.term.values[0])}" if self.is_address else f"with {terms_in_words(self.term)}"
-        )
+        what = f"with {terms_in_words(self.term)}"
+        if self.is_address and isinstance(self.term, OneOf):
+            what = f"from {spell(self.term.values[0])}"
         return what if total == 1 else f"{'all' if rows == total else f'{rows:,} of them'} {what}"
 
 

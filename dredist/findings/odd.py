@@ -75,13 +75,13 @@ def _by_blame(pair: Pair, odd: OddRows, waiting: Mask, seed: int) -> tuple[Cuts,
     others = np.flatnonzero(waiting)
     others = np.union1d(others[np.argsort(-odd.scores[others], kind="stable")[:_BLAMED_ROWS]], [seed])
     blamed = dict(zip(others.tolist(), odd.blame(others), strict=True))
-    axis_of = {pair.grid.axes[axis].column: axis for axis in pair.axes}
-    axes = [axis_of[name] for name in blamed[seed] if name in axis_of]
+    axes = [axis for name in blamed[seed] for axis in pair.axes if pair.grid.axes[axis].column == name]
+    leading = [axis for axis in axes if pair.grid.axes[axis].column == pair.grid.axes[axes[0]].column]
     alone, alike = np.arange(len(waiting)) == seed, np.zeros(len(waiting), bool)
     alike[[row for row, names in blamed.items() if names[:1] == blamed[seed][:1]]] = True
     for rows in (alike, alone) if axes else ():
         search = replace(_search(pair, odd, rows), axes=axes, choice_price=0.1)
-        first = replace(search, axes=axes[:1]).best(depth=1)
+        first = replace(search, axes=leading).best(depth=1)
         cuts: tuple[Cut, ...] = search.best(depth=2, start=first[0].cuts)[0].cuts if first else ()
         if cuts and (inside := pair.grid.mask(cuts))[seed]:
             return cuts, inside

@@ -14,7 +14,7 @@ from dredist.engine.folds import copied_share, row_keys, scrambled
 from dredist.engine.sampling import stack
 from dredist.findings.beam import Found, Search
 from dredist.findings.grid import Cut, Grid
-from dredist.findings.leads import TEMPLATE
+from dredist.findings.slices import TEMPLATE
 from dredist.types import Floats, Integers, Mask
 
 LEAST_RATIO = 1.5
@@ -84,7 +84,9 @@ class Pair:
         return replace(self, weights=self.weights * rows)
 
     def without_axis(self, axis: int) -> Pair:
-        return replace(self, axes=[other for other in self.axes if other != axis])
+        """Without any axis of its column."""
+        column = self.grid.axes[axis].column
+        return replace(self, axes=[other for other in self.axes if self.grid.axes[other].column != column])
 
     def count_search(self, sign: int = 0, ratio: float = LEAST_RATIO) -> Search:
         """For slices that hold too many rows (1), too few (-1) or either."""

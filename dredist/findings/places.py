@@ -76,13 +76,26 @@ def place_of_rows(pair: Pair, cuts: Cuts, what: Cut) -> Cuts:
     """Further conditions that nearly all of the slice's current rows meet, and most other rows do not."""
     inside = pair.grid.mask(cuts)
     rows = pair.live & pair.is_current & pair.grid.mask(cut for cut in cuts if cut != what)
+    if not (rows & inside).any():
+        return ()
     stats = np.stack([rows & inside, rows & ~inside]) * pair.weights
-    axes = [axis for axis in pair.axes if axis not in {cut.axis for cut in cuts}]
+    used = {pair.grid.axes[cut.axis].column for cut in cuts}
+    axes = [
+        k for k in pair.axes if pair.grid.axes[k].column not in used and not _is_empty(pair, k, rows & inside)
+    ]
     search = Search(
         pair.grid, stats, partial(_gathered, stats.sum(axis=1)), rows, axes, price=5, discount=DISCOUNT
     )
     found = replace(search, most_values=2).best(depth=3 - len(cuts), width=3)
     return found[0].cuts if found and found[0].score > 0 else ()
+
+
+def _is_empty(pair: Pair, index: int, rows: Mask) -> bool:
+    """A column that is missing in the faulty rows shares their fault. It is not their place."""
+    axis = pair.grid.axes[index]
+    if isinstance(axis, Bins):
+        return bool(np.mean(axis.codes[rows] == axis.missing) > 0.9)
+    return None in axis.values and bool(np.mean(axis.codes[rows] == axis.values.index(None)) > 0.9)
 
 
 def _gathered(totals: Floats, sums: Floats) -> Floats:

@@ -14,7 +14,7 @@ from dredist.engine.passes import reduce_blocks
 from dredist.engine.per_row import exact_frame
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, Sample, stack
 from dredist.findings.slices import Slice
-from dredist.tables.names import fold
+from dredist.tables.names import as_given, fold, own_name
 from dredist.tables.origins import has_lines, origins
 from dredist.tables.piece import Piece
 from dredist.tables.schema import is_text, plain_type
@@ -82,13 +82,22 @@ class Rows:
         return replace(self, labels=table.index[self.added[SOURCE_ROW].to_numpy()])
 
     @property
+    def given(self) -> pa.Table:
+        """The user's columns as their source holds them, before any conversion."""
+        held = self.data.column_names
+        names = [name for name in held if name == own_name(name)]
+        return self.data.select([as_given(n) if as_given(n) in held else n for n in names]).rename_columns(
+            names
+        )
+
+    @property
     def added_names(self) -> dict[str, str]:
         """What each of our columns is called beside the user's."""
         ours = [] if self.added is None else self.added.column_names
         return {name: free_name(name, self.data.column_names) for name in ours}
 
     def as_table(self) -> pa.Table:
-        table = self.data
+        table = self.given
         for name, shown in self.added_names.items():
             table = table.append_column(shown, self.added[name])  # type: ignore[index]
         return table
@@ -116,7 +125,7 @@ def joined(parts: Sequence[Rows | None], top: int | None = None) -> Rows | None:
 def whole_columns(table: Table, needed: Sequence[str] = ()) -> list[str]:
     """Every column, but for those that are not ``needed`` and whose types may clash between files."""
     schemas = {part.piece.schema for block in table.blocks for part in block.parts}
-    kinds = {fold(field.name): plain_type(field.type) for field in table.schema}
+    kinds = {fold(name): plain_type(table.given_field(name).type) for name in table.columns}
     clashing = {
         fold(field.name)
         for schema in schemas
@@ -124,7 +133,9 @@ def whole_columns(table: Table, needed: Sequence[str] = ()) -> list[str]:
         if not _converts(plain_type(field.type), kinds.get(fold(field.name), pa.null()))
     }
     names = [name for name in table.columns if name in needed or fold(name) not in clashing]
-    return list(dict.fromkeys([*names, *needed]))
+    return list(
+        dict.fromkeys([*names, *needed, *(as_given(name) for name in names if name in table.conversions)])
+    )
 
 
 def _converts(own: pa.DataType, common: pa.DataType) -> bool:

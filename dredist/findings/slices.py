@@ -14,6 +14,9 @@ from dredist.tables.values import decoded
 from dredist.tables.where import parse_where, quote_name, quote_text
 from dredist.types import Mask
 
+TEMPLATE = "template"
+"""A raw log's column of templates."""
+
 
 def literal(value: Constant) -> str:
     """A value as a filter spells it."""
@@ -64,7 +67,19 @@ class Range:
         return cls(column, value, value)
 
 
-Term = OneOf | Range
+@dataclass(frozen=True)
+class Like:
+    """The column's text matches a pattern, in which ``%`` is any text."""
+
+    column: str
+    pattern: str
+
+    @property
+    def where(self) -> str:
+        return f"{quote_name(self.column)} like {quote_text(self.pattern)}"
+
+
+Term = OneOf | Range | Like
 
 
 @dataclass(frozen=True)

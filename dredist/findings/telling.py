@@ -8,11 +8,11 @@ import numpy as np
 
 from dredist.findings.beam import Cuts
 from dredist.findings.grid import Bins, Cut, Levels
-from dredist.findings.leads import TEMPLATE, Companion, Lead
+from dredist.findings.leads import Companion, Lead
 from dredist.findings.moves import Numbers, simple_move
 from dredist.findings.pair import Pair, slice_evidence
 from dredist.findings.places import Change, best_change, place_of_rows
-from dredist.findings.slices import OneOf, literal
+from dredist.findings.slices import TEMPLATE, OneOf, Range, Slice, literal
 from dredist.findings.wording import terms_in_words
 from dredist.types import Mask
 
@@ -27,6 +27,8 @@ class Account:
     """The sample's rows in the lead's slice."""
     explained: Mask
     """Those, and any others that need no finding of their own."""
+    region: Slice
+    """What a later finding must leave out."""
     axis: int
     """Of the lead's column."""
     place: Cuts | None = None
@@ -149,7 +151,7 @@ class _Teller:
 
     def replaced(self, gained: Cut, lost: Cut | None) -> Account:
         grid, place = self.pair.grid, self.pair.grid.mask(self._place(gained))
-        if lost is None or gained.negated:
+        if lost is None or gained.negated or grid.axes[gained.axis].kind != "category":
             return self._counted(gained)
         there = self.pair.within(place)
         now, before = there.shares(grid.mask([gained])), there.shares(grid.mask([lost]))
@@ -169,15 +171,25 @@ class _Teller:
         companions = () if self.pair.is_private or (is_fault and place) else self._companions(what)
         lead = Lead(inside, grid.axes[what.axis].column, self.evidence, companions=companions, **words)  # type: ignore[arg-type]
         explained = np.logical_or.reduce([rows, *self.also_explained])
-        return Account(lead, rows, explained, what.axis, place if is_fault else None)
+        is_all = bool(place) and not (grid.mask(place) & ~explained).any()
+        return Account(
+            lead,
+            rows,
+            explained,
+            grid.slice(place) if is_all else inside,
+            what.axis,
+            place if is_fault else None,
+        )
 
     def _companions(self, what: Cut) -> tuple[Companion, ...]:
         """Values that half of the slice's rows share, and that are rare outside it. Addresses come first."""
-        pair, used = self.pair, {cut.axis for cut in (*self.cuts, what)}
+        pair, used = self.pair, {self.pair.grid.axes[cut.axis].column for cut in (*self.cuts, what)}
         inside, outside = (pair.sides[0] * rows for rows in (self.rows, ~self.rows))
         found = []
+        # Of several addresses, the first is taken for the source.
+        source = next((axis.column for axis in pair.grid.axes if axis.kind == "ip"), None)
         for index, axis in enumerate(pair.grid.axes):
-            if index in used or not isinstance(axis, Levels) or not (inside.any() and outside.any()):
+            if axis.column in used or not isinstance(axis, Levels) or not (inside.any() and outside.any()):
                 continue
             own, others = (
                 np.bincount(axis.codes, side, axis.size) / side.sum() for side in (inside, outside)
@@ -185,16 +197,21 @@ class _Teller:
             code = int(np.argmax(own))
             if code == axis.size - 1 or axis.values[code] is None or own[code] < 0.5:
                 continue
-            is_address = axis.kind == "ip"
+            is_address = axis.kind == "ip" and axis.column == source
             # Among a few rows, a shared value must be rare to be more than chance.
             is_chance = others[code] ** np.count_nonzero(inside) > 1e-4
             if is_address or (
                 others[code] <= own[code] / 4 and not is_chance and np.count_nonzero(inside) > 1
             ):
                 rank = (is_address, axis.column == TEMPLATE, own[code] * -np.log(others[code] + 1e-3))
-                found.append((rank, Companion(OneOf(axis.column, (axis.values[code],)), is_address)))
+                term = axis.term(Cut(index, (code,)))
+                assert not isinstance(term, Range)
+                found.append((rank, Companion(term, is_address)))
         found.sort(key=lambda each: each[0], reverse=True)
-        return tuple(companion for _, companion in found[:_MOST_COMPANIONS])
+        by_column: dict[str, Companion] = {}
+        for _, companion in found:
+            by_column.setdefault(companion.term.column, companion)
+        return tuple(by_column.values())[:_MOST_COMPANIONS]
 
 
 def _either(term: OneOf) -> str:

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.findings.beam import Cuts, Found
-from dredist.findings.leads import TEMPLATE, Lead
+from dredist.findings.leads import Lead
 from dredist.findings.pair import Pair, slice_evidence
+from dredist.findings.slices import TEMPLATE
 from dredist.findings.telling import Account, tell
 
 MOST_FINDINGS = 6
@@ -56,7 +57,7 @@ class Inquiry:
         overlaps = [(np.mean(each.rows[own]) if own.any() else 0.0, each) for each in self.accounts]
         is_wide = self._is_wide(account)
         excluding = tuple(
-            replace(each.lead.slice, excluding=())
+            each.region
             for share, each in overlaps
             if share > _OVERLAP and not (pair.live & each.rows).any() and not is_wide
         )

@@ -69,15 +69,15 @@ def places(rows: Rows, *, is_short: bool = False) -> list[str]:
 
 
 def _ordered(rows: Rows, first: Sequence[str]) -> list[str]:
-    names = rows.data.column_names
+    names = rows.given.column_names
     return [*(name for name in first if name in names), *(name for name in names if name not in first)]
 
 
 def rows_table(rows: Rows, first: Sequence[str] = ()) -> pd.DataFrame:
     """The rows as text, for a page: the place, any score, then the columns, or a log's own lines."""
     names, raw = _ordered(rows, first)[:_COLUMNS_IN_REPORT], _added(rows, RAW)
-    is_log = all(raw) and _is_log(rows)
-    cells: dict[str, list] = {} if is_log else {name: spell_column(rows.data[name]) for name in names}
+    is_log, given = all(raw) and _is_log(rows), rows.given
+    cells: dict[str, list] = {} if is_log else {name: spell_column(given[name]) for name in names}
     ours = {"source": places(rows, is_short=True), SCORE: _added(rows, SCORE), "line": raw if is_log else []}
     return pd.DataFrame(
         {free_name(name, cells): values for name, values in ours.items() if any(values)} | cells
@@ -91,8 +91,8 @@ def _is_log(rows: Rows) -> bool:
 
 def row_lines(rows: Rows, first: Sequence[str] = (), *, is_short: bool = False) -> list[str]:
     """Each row on one line, after its place: its raw text if there is any, or else its values by name."""
-    names = _ordered(rows, first)
-    spelled = [spell_column(rows.data[n]) if is_short else as_text(rows.data[n]).to_pylist() for n in names]
+    names, given = _ordered(rows, first), rows.given
+    spelled = [spell_column(given[n]) if is_short else as_text(given[n]).to_pylist() for n in names]
     lines = []
     for k, (place, raw) in enumerate(zip(places(rows, is_short=is_short), _added(rows, RAW), strict=True)):
         if raw is None or (is_short and not _is_log(rows)):

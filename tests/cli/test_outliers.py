@@ -82,7 +82,7 @@ def snapshot(folder):
         ("ref.parquet data.parquet --out old", "--overwrite"),
         ("old/scores old/scores --out old --overwrite", "lies in the output folder"),
         ("ref.parquet data.parquet --out ref.parquet", "is a file"),
-        ("ref.parquet --out new", "second table"),
+        ("ref.parquet --reference-where a>0 --out new", "second table"),
     ],
 )
 def test_bad_input_exits_2_with_one_message_and_changes_nothing(run, tmp_path, arguments, message):

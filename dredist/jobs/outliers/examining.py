@@ -27,6 +27,9 @@ from dredist.jobs.outliers.tally import Tally
 from dredist.tables.table import Table
 from dredist.types import Floats
 
+_FAULTS = ("higher", "lower", "missing", "replaced")
+"""The kinds of finding whose column is at fault, and not merely a name for the rows."""
+
 
 @dataclass(frozen=True, eq=False)
 class Examined:
@@ -113,11 +116,12 @@ class Examiner:
         holder, favoured = np.full((2, len(rows)), -1)
         for place, item in reversed(list(enumerate(items))):
             inside = item.slice.mask(rows.data)
-            holder[inside], favoured[inside] = place, names.index(item.column) if item.column in names else -1
+            is_blamed = item.kind in _FAULTS and item.column in names
+            holder[inside], favoured[inside] = place, names.index(item.column) if is_blamed else -1
         departures = Departures.of(self.fit.model.measures, rows.data)
         reasons = Reasons(departures, samples.ordinary, favoured, self.is_private)
         (labels, groups), words = reasons.groups(holder, stands_for, n_flagged), reasons.frame()
-        kept = [exact_frame(rows.data.select(self.kept))] if self.kept else []
+        kept = [exact_frame(rows.given.select(self.kept))] if self.kept else []
         frame = pd.concat([scores, words.assign(group=labels), *kept, rows.added.to_pandas()], axis=1)
         frame.index = marks["position"] if rows.labels is None else rows.labels
         added = {

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.encoding.encoder import ColumnEncoding
-from dredist.encoding.views import DAY, Views
+from dredist.encoding.views import Views
 from dredist.encoding.wording import spell
-from dredist.tables.values import as_seconds, as_text, decoded, distinct, is_missing
+from dredist.tables.values import as_text, decoded, distinct, is_missing
 from dredist.types import Floats, Integers, Mask
 
 USUAL, RARE, LOW, HIGH, MISSING = range(5)
@@ -19,8 +19,8 @@ _TAIL = 0.025
 def oddness(column: ColumnEncoding, array: pa.ChunkedArray, ordinary: pa.ChunkedArray) -> Integers:
     """For each value one of the five codes, judged by the column's values in some ordinary rows."""
     own, others = decoded(array), decoded(ordinary)
-    if column.kind in ("number", "length", "time"):
-        codes = _by_place(*(_numbers(column.kind, each) for each in (own, others)))
+    if axis := column.axis:
+        codes = _by_place(*(Views(each).numbers(axis).astype(np.float64) for each in (own, others)))
     else:
         codes = np.where(_is_rare(column, own, others), RARE, USUAL)
     is_often_missing = len(others) > 0 and is_missing(others).mean() >= _TAIL
@@ -28,12 +28,6 @@ def oddness(column: ColumnEncoding, array: pa.ChunkedArray, ordinary: pa.Chunked
         USUAL if is_often_missing or "missing" in column.usual.replace(",", "").split() else MISSING
     )
     return codes
-
-
-def _numbers(kind: str, array: pa.Array) -> Floats:
-    if kind == "time":
-        return as_seconds(array) % DAY
-    return Views(array).numbers("items" if kind == "length" else "value").astype(np.float64)
 
 
 def _by_place(values: Floats, ordinary: Floats) -> Integers:

@@ -82,20 +82,23 @@ class Reasons:
         counted = np.flatnonzero(stands_for > 0)
         top = np.array([chosen[0] for chosen in self.leading], int)
         keys = np.where(finding >= 0, -1 - finding, 8 * top + self._codes[np.arange(len(top)), top])
-        labels = np.unique(keys[counted], return_inverse=True)[1]
+        keys = np.unique(keys[counted], return_inverse=True)[1]
+        described = [
+            self._describe(np.isin(np.arange(len(top)), counted[keys == k])) for k in np.unique(keys)
+        ]
+        # Groups that read alike are one.
+        distinct = list(dict.fromkeys(described))
+        labels = np.array([distinct.index(each) for each in described], int)[keys]
         ranks = np.argsort(np.argsort(-np.bincount(labels, stands_for[counted]), kind="stable"))
         groups = np.zeros(len(top), np.int64)
         groups[counted] = ranks[labels] + 1
         sizes = np.bincount(groups, stands_for)[1:]
         # Rounded along the running total, so that the sizes add up.
         rows = np.diff(np.round(np.cumsum(sizes) * total / max(sizes.sum(), 1)), prepend=0).astype(np.int64)
-        numbers = np.arange(1, len(sizes) + 1)
-        described = pd.DataFrame(
-            [self._describe(groups == k) for k in numbers], columns=["top_column", "reason"]
+        words = pd.DataFrame(
+            [distinct[k] for k in np.argsort(ranks)], columns=["top_column", "reason"], dtype=str
         )
-        return groups, pd.concat(
-            [pd.DataFrame({"group": numbers, "rows": rows}), described.astype(str)], axis=1
-        )
+        return groups, pd.DataFrame({"group": np.arange(1, len(sizes) + 1), "rows": rows}).join(words)
 
     def _describe(self, members: Mask) -> tuple[str, str]:
         columns, leading = self.departures.columns, [self.leading[row] for row in np.flatnonzero(members)]
@@ -113,7 +116,11 @@ class Reasons:
         if is_odd:
             # A range over both tails would hold the usual values.
             members = members & (codes == np.bincount(codes[members])[1:].argmax() + 1)
-        typical = usual_values(column.kind, Views(decoded(self.departures.rows[column.name].filter(members))))
+        typical = usual_values(
+            column.kind,
+            Views(decoded(self.departures.rows[column.name].filter(members))),
+            (column.axis or "").partition("@")[2],
+        )
         if not is_odd:
             return f"{column.name} = {typical}"
         is_new = column.kind != "number" and self.departures.is_new(j)[members].mean() > 0.5

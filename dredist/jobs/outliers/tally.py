@@ -13,6 +13,7 @@ from dredist.engine.folds import scrambled
 from dredist.engine.sampling import stack
 from dredist.findings.rules import Rules
 from dredist.solve.discovery import histogram
+from dredist.tables.names import own_name
 from dredist.tables.sizes import row_bytes
 from dredist.tables.table import Run
 from dredist.tables.values import decoded
@@ -77,7 +78,8 @@ class Tally:
                 ranked >= np.partition(ranked, -min(ALWAYS_KEPT, len(ranked)))[-ALWAYS_KEPT:][0]
             )
             high = high[~is_ignored[high]]
-        limit = _sample_size(run.data.num_columns) / table_rows
+        names = [name for name in run.data.schema.names if name == own_name(name)]
+        limit = _sample_size(len(names)) / table_rows
         draws = scrambled(run.offset + np.arange(len(score))) / 2.0**64
         priority = draws * leaning(outputs["p_value"])
 
@@ -92,9 +94,7 @@ class Tally:
         chosen = np.union1d(
             high[_is_worst(worst, _SEARCHED_WORST)], np.flatnonzero((priority < limit) & ~is_ignored)
         )
-        values = pa.table(
-            [decoded(array.take(chosen)) for array in run.data.columns], names=run.data.schema.names
-        )
+        values = pa.table([decoded(run.data.column(name).take(chosen)) for name in names], names=names)
         ignored = histogram(score[is_ignored])
         by_rule = outputs[IGNORED].sum(axis=1)
         return cls(
