@@ -94,6 +94,17 @@ class Bins:
             return Range.at(self.column, float(str(held[0])))
         return Range(self.column, *ends)
 
+    def with_range(self, low: float, high: float) -> tuple[Bins, tuple[int, ...]]:
+        """With edges at these ends, where they are finite, and the codes of the bins between them."""
+        edges = sorted({*self.edges, *(end for end in (low, high) if np.isfinite(end))})
+        codes = np.searchsorted(np.array(edges, self.numbers.dtype), self.numbers, "right")
+        codes = np.where(self.codes < self.missing, codes, self.codes + len(edges) - len(self.edges))
+        first, last = (
+            edges.index(low) + 1 if low in edges else 0,
+            edges.index(high) if high in edges else len(edges),
+        )
+        return replace(self, edges=edges, codes=codes.astype(np.int16)), tuple(range(first, last + 1))
+
 
 Axis = Levels | Bins
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from dredist.findings.beam import Cuts, Found
 from dredist.findings.leads import Lead
 from dredist.findings.pair import Pair, slice_evidence
+from dredist.findings.sharpening import sharpened
 from dredist.findings.slices import TEMPLATE
 from dredist.findings.telling import Account, tell
 
@@ -49,6 +50,8 @@ class Inquiry:
         for _ in range(2 * most):
             if len(self.accounts) >= most or (cuts := _tested_slice(self.pair)) is None:
                 return
+            grid, cuts = sharpened(self.pair.count_search(), cuts)
+            self.pair = replace(self.pair, grid=grid)
             self.add(tell(self.pair, cuts))
 
     def add(self, account: Account) -> None:
