@@ -23,6 +23,8 @@ class Change:
     place: Cuts
     evidence: float
     """That the column differs there, after the price of the conditions and of the column's cells."""
+    search: Search
+    """The one that found the place."""
 
 
 def best_change(pair: Pair, cuts: Cuts) -> Change | None:
@@ -52,7 +54,7 @@ def _changes(pair: Pair, cut: Cut, others: Cuts) -> Iterator[Change]:
             tried.add(frozenset(place.cuts))
             evidence = _column_evidence(pair, cut.axis, pair.grid.mask(place.cuts))
             price = place.price + np.log(len(pair.grid.axes))
-            yield Change(cut.axis, place.cuts, evidence * DISCOUNT ** (len(place.cuts) + 1) - price)
+            yield Change(cut.axis, place.cuts, evidence * DISCOUNT ** (len(place.cuts) + 1) - price, search)
 
 
 def _moved_mean(variance: float, sums: Floats) -> Floats:

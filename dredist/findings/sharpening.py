@@ -10,7 +10,7 @@ from dredist.findings.beam import Cuts, Search
 from dredist.findings.grid import Bins, Cut, Grid
 from dredist.findings.wording import roundest
 
-_LEAST_GAIN = 1.0
+_LEAST_GAIN = 2.0
 
 
 def sharpened(search: Search, cuts: Cuts) -> tuple[Grid, Cuts]:

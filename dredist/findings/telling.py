@@ -12,6 +12,7 @@ from dredist.findings.leads import Companion, Lead
 from dredist.findings.moves import Numbers, simple_move
 from dredist.findings.pair import Pair, slice_evidence
 from dredist.findings.places import Change, best_change, place_of_rows
+from dredist.findings.sharpening import sharpened
 from dredist.findings.slices import TEMPLATE, OneOf, Range, Slice, literal
 from dredist.findings.wording import terms_in_words
 from dredist.types import Mask
@@ -31,7 +32,7 @@ class Account:
     """What a later finding must leave out."""
     axis: int
     """Of the lead's column."""
-    place: Cuts | None = None
+    place: Mask | None = None
     """Where the column's values were changed, if that is the account."""
 
 
@@ -47,6 +48,8 @@ def tell(pair: Pair, cuts: Cuts, what: Cut | None = None) -> Account:
 
 
 def _changed_column(pair: Pair, change: Change) -> Account | None:
+    grid, cuts = sharpened(change.search, change.place)
+    pair, change = replace(pair, grid=grid), replace(change, place=cuts)
     axis, place = pair.grid.axes[change.axis], pair.grid.mask(change.place)
     there = pair.within(place)
     if (gained := there.best_cut(change.axis, 1)) is None:
@@ -178,7 +181,7 @@ class _Teller:
             explained,
             grid.slice(place) if is_all else inside,
             what.axis,
-            place if is_fault else None,
+            grid.mask(place) if is_fault else None,
         )
 
     def _companions(self, what: Cut) -> tuple[Companion, ...]:

@@ -84,10 +84,9 @@ class Inquiry:
 
     def _without(self, account: Account) -> Pair:
         rest = self.pair.within(~account.explained)
-        if not account.place:
+        if (place := account.place) is None or place.all():
             return rest
         # The spoilt rows are gone from their place, which must not now seem to have shrunk.
-        place = rest.grid.mask(account.place)
         (now, before), earlier = rest.shares(place), self.pair.shares(place)
         if not now < before < 1 or earlier[0] < earlier[1] / 1.2:
             return rest

@@ -12,6 +12,7 @@ from moto.server import ThreadedMotoServer
 
 import dredist
 from benchmarks import cluster_rig as rigs
+from dredist.jobs.outliers import job
 from dredist.jobs.outliers.examining import Examiner
 from dredist.report import render
 from dredist.store.output import OutputFolder
