@@ -49,18 +49,21 @@ class Stored:
                 "Upgrade dredist."
             )
 
-    def to_xarray(self) -> xr.Dataset:
-        import xarray as xr
-
+    @property
+    def attributes(self) -> dict[str, Any]:
         meta = json.dumps(self.meta, allow_nan=False)
-        attrs = {
+        return {
             "dredist_kind": self.kind,
             "format_version": self.version,
             "written_by": f"dredist {__version__}",
             "meta": meta,
             "checksum": _checksum(meta, self.arrays),
         }
-        return xr.Dataset(dict(self.arrays), attrs=attrs)
+
+    def to_xarray(self) -> xr.Dataset:
+        import xarray as xr
+
+        return xr.Dataset(dict(self.arrays), attrs=self.attributes)
 
 
 def write_stored(stored: Stored, location: str | os.PathLike[str]) -> None:
@@ -74,7 +77,7 @@ def write_stored(stored: Stored, location: str | os.PathLike[str]) -> None:
     draft = f"{path}.{uuid.uuid4().hex[:8]}.draft" if isinstance(fs, LocalFileSystem) else path
     try:
         with naming_missing_bucket(fs, path):
-            stored.to_xarray().to_zarr(_zarr_store(fs, draft), mode="w", consolidated=False, zarr_format=3)
+            _write_group(stored, _zarr_store(fs, draft))
         if draft != path:
             if fs.exists(path):
                 fs.rm(path, recursive=True)
@@ -82,6 +85,15 @@ def write_stored(stored: Stored, location: str | os.PathLike[str]) -> None:
     finally:
         if draft != path and fs.exists(draft):
             fs.rm(draft, recursive=True)
+
+
+def _write_group(stored: Stored, store: Any) -> None:
+    """In the layout of an xarray Dataset. xarray itself would import all of Dask, a fifth of a small job."""
+    import zarr
+
+    group = zarr.create_group(store, overwrite=True, zarr_format=3, attributes=stored.attributes)
+    for name, (dimensions, values) in stored.arrays.items():
+        group.create_array(name, data=np.asarray(values), dimension_names=dimensions)
 
 
 @hiding_credentials()
@@ -98,7 +110,7 @@ def holds_stored(location: str | os.PathLike[str]) -> bool:
 
 @hiding_credentials()
 def read_stored(location: str | os.PathLike[str]) -> Stored:
-    import xarray as xr
+    import zarr
 
     fs, path = locate(location)
     if not _attributes(fs, path) and _attributes(fs, f"{path}/model.zarr"):
@@ -109,9 +121,10 @@ def read_stored(location: str | os.PathLike[str]) -> Stored:
         raise InputError(f"{name} {problem}. Give the path of a model.zarr, or of what `.save` wrote.")
     damaged = InputError(f"{name} is damaged: it does not match its checksum. Restore it, or make it again.")
     try:
-        dataset = xr.open_zarr(_zarr_store(fs, path), consolidated=False, chunks=None, decode_cf=False).load()
+        group = zarr.open_group(_zarr_store(fs, path), mode="r", use_consolidated=False)
         arrays = {
-            str(key): (tuple(map(str, item.dims)), item.values) for key, item in dataset.variables.items()
+            key: (tuple(getattr(item.metadata, "dimension_names", None) or ()), np.asarray(item[...]))
+            for key, item in group.arrays()
         }
         intact = _checksum(attrs["meta"], arrays) == attrs["checksum"]
     except (ValueError, KeyError, TypeError, RuntimeError) as error:

@@ -38,7 +38,7 @@ def open_checkpoint(
     require_shared(folder.fs, folder.marker)
     facts = {f"the {role}": table.token for role, table in tables.items()}
     if isinstance(reference, OutlierModel):
-        facts["the model"] = reference.to_stored().to_xarray().attrs["checksum"]
+        facts["the model"] = reference.to_stored().attributes["checksum"]
     # Any other kind of seed gives another sample each time.
     facts["the seed"] = str(random_state) if isinstance(random_state, Integral) else uuid.uuid4().hex
     checkpoint = Checkpoint(folder, facts | {f"`{name}`": value for name, value in options.items()})
