@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
+from dredist.detector.folding import FOLDS, Folding, choose_folding, find_clock
 from dredist.detector.layout import Layout, place_layout
-from dredist.detector.model import OutlierModel
-from dredist.detector.scorer import PARTS, Counts, Measures, Scorer, weigh
-from dredist.detector.scoring import FOLDS, Scoring, folds_at, held_out_rows, split_by_fold
+from dredist.detector.model import OutlierModel, ReferenceFacts
+from dredist.detector.parts import Evidence, parts_of, weigh, weights_without_data
+from dredist.detector.scorer import Counts, Measures, Scorer
+from dredist.detector.scoring import Scoring, held_out_rows
 from dredist.detector.tuning import Tuning, tune
 from dredist.encoding.learn import (
     Selection,
@@ -22,19 +23,23 @@ from dredist.encoding.learn import (
     learn_encoder,
     select_columns,
 )
-from dredist.engine.moments import add_each, slices_of
-from dredist.engine.passes import reduce_blocks
-from dredist.engine.sampling import Sample, random_generator, sample_rows
+from dredist.engine.folds import FoldRule
+from dredist.engine.moments import add_each
+from dredist.engine.passes import reduce_blocks, reduce_together
+from dredist.engine.sampling import Sample, random_generator, sample_rows, skim_rows
 from dredist.errors import InputError
 from dredist.kernel.threads import single_threaded_blas
-from dredist.solve.discovery import SCORE_BINS, histogram
-from dredist.solve.tails import Tails, part_weights
-from dredist.tables.table import Block, Table
+from dredist.solve.discovery import SCORE_BINS, counted_once, histogram
+from dredist.solve.tails import Tails
+from dredist.tables.table import Block, Run, Table
+from dredist.types import Names, Seed
 
 MIN_REFERENCE_ROWS = 8
 SAMPLE_ROWS = 60_000
 # Up to here each fold has its own layout. Beyond, few rows place one layout, and they stay out of the calibration.
 OWN_LAYOUTS_UP_TO = 1_000_000
+_Counted = list[list[Counts]]
+"""One table's counts, by layout and fold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +48,10 @@ class Fit:
     """For rows that took no part in the fit."""
     scoring: Scoring
     """For the rows of the data that it was fitted on."""
+    is_shift: bool = False
+    """Many rows of that data differ from the reference."""
     reference_sample: Sample | None = None
-    """Uniform, with every selected column. Findings are searched in it."""
+    """None without a reference, and for a fit that was stored."""
 
     @classmethod
     def of(cls, model: OutlierModel) -> Fit:
@@ -54,14 +61,11 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class _Side:
-    """One table's sample, and which of its rows are free to be measured."""
+    """One table's sample, each row's fold, and which rows are free to be measured."""
 
     sample: Sample
+    folds: np.ndarray
     free: np.ndarray
-
-    @property
-    def folds(self) -> np.ndarray:
-        return folds_at(self.sample.positions)
 
     def encoded(self, layout: Layout, rows: np.ndarray) -> np.ndarray:
         return layout.encoder.encode(self.sample.data.filter(rows))
@@ -72,72 +76,119 @@ def fit_detector(
     data: Table,
     method: str,
     *,
-    columns: Any = None,
-    exclude: Any = None,
+    columns: Names | None = None,
+    exclude: Names | None = None,
     time: str | None = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> Fit:
     """Two passes over the data (sample, sum) and three over the reference (sample, sum, calibrate).
 
-    With no reference the data is judged against itself. ``time`` names the reference's clock, if it has several.
+    With no reference the data takes the reference's three, and is judged against itself. ``time`` names the
+    clock by which the reference is cut into folds.
     """
-    has_reference, reference = reference is not None, reference or data
-    if method not in PARTS:
-        raise InputError(f"`method` must be 'combined' or 'ulsif'; got {method!r}.")
-    if reference.rows < MIN_REFERENCE_ROWS:
-        raise InputError(
-            f"{reference.name} has only {reference.rows} sample row(s). "
-            f"A reference needs at least {MIN_REFERENCE_ROWS}, and is useful from some hundreds."
-        )
+    tables = [data] if reference is None else [reference, data]
+    _check(tables[0], method, has_reference=reference is not None)
     rng = random_generator(random_state)
-    selection = select_columns([reference, data], columns, exclude)
-    samples = [sample_rows(table, selection.names, SAMPLE_ROWS, rng) for table in (reference, data)]
-    selection = choose_kinds(reference, selection, samples[0].data, samples[1].data)
+    selection = select_columns(tables, columns, exclude)
+    clock = None if reference is None else find_clock(reference, data, time)
+    sampled = list(dict.fromkeys([*selection.names, *filter(None, [clock])]))
+    samples = [sample_rows(tables[0], sampled, SAMPLE_ROWS, rng)]
+    samples += [skim_rows(table, sampled, SAMPLE_ROWS, rng) for table in tables[1:]]
+    selection = choose_kinds(tables[0], selection, *(sample.data for sample in samples))
+    folding = (
+        Folding()
+        if reference is None
+        else choose_folding(selection, clock, samples[0].data, samples[1].data, reference.rows)
+    )
+    rules, is_shared = (folding.reference, folding.data), sum(t.rows for t in tables) > OWN_LAYOUTS_UP_TO
+    sides = [_side(sample, rule, is_shared, rng) for sample, rule in zip(samples, rules, strict=False)]
+    if reference is None:
+        sides.append(
+            _Side(replace(samples[0], data=samples[0].data[:0]), np.empty(0, int), np.empty(0, bool))
+        )
     with single_threaded_blas():
-        is_shared = reference.rows + data.rows > OWN_LAYOUTS_UP_TO
-        layouts, sides = _place(method, selection, samples, is_shared, rng)
-        check_compatible(layouts[0].encoder, data, samples[1].data)
+        layouts = _place(method, selection, sides, is_shared, rng)
+        check_compatible(layouts[0].encoder, data, samples[-1].data)
         tuning = tune(method, layouts[0], *(side.encoded(layouts[0], side.free) for side in sides))
         tuned = {id(layout): layout.with_width(tuning.sigma) for layout in layouts}
         layouts = [tuned[id(layout)] for layout in layouts]
-        counts = [_count(table, layouts[:1] if is_shared else layouts) for table in (reference, data)]
-        tuning = tuning.on_every_row(*(_total(side[:FOLDS]).moments for side in counts))
-        scorers, whole = _scorers(method, layouts, counts, sides, tuning)
-    context = (scorers, whole.weights, samples[0].positions[~sides[0].free])
-    by_fold, as_saved = reduce_blocks(reference, _calibrate, context, label="Calibrating")
-    model = OutlierModel(method, Scoring([whole], as_saved), tuning.record(), has_reference)
-    return Fit(model, Scoring(scorers, by_fold), samples[0])
+        counts = _count(tables, rules, list(tuned.values()))
+        tuning = tuning.on_every_row(*(_total(side[0]).moments for side in counts))
+        copies = folding.copies * len(samples[0]) / tables[0].rows
+        scorers, whole, evidence = _scorers(method, layouts, counts, sides, tuning, copies, rng)
+    context = (scorers, whole.weights, folding.reference, samples[0].positions[~sides[0].free])
+    histograms = reduce_blocks(tables[0], _calibrate, context, label="Calibrating")
+    by_fold, as_saved = (counted_once(each, folding.copies) for each in histograms)
+    has_reference = reference is not None
+    facts = ReferenceFacts(folding.copies, evidence is not None and evidence.is_dirty)
+    return Fit(
+        OutlierModel(method, Scoring([whole], as_saved, has_reference=has_reference), tuning.record(), facts),
+        Scoring(scorers, by_fold, folding.data, has_reference),
+        is_shift=evidence is not None and evidence.is_shift,
+        reference_sample=samples[0] if has_reference else None,
+    )
+
+
+def _check(ordinary: Table, method: str, *, has_reference: bool) -> None:
+    if method not in ("combined", "ulsif"):
+        raise InputError(f"`method` must be 'combined' or 'ulsif'; got {method!r}.")
+    if method == "ulsif" and not has_reference:
+        raise InputError(
+            "The method 'ulsif' compares two tables. Give a reference, or use the default method."
+        )
+    if ordinary.rows < MIN_REFERENCE_ROWS:
+        what = "A reference" if has_reference else "A table that is judged against itself"
+        raise InputError(
+            f"{ordinary.name} has only {ordinary.rows} sample row(s). "
+            f"{what} needs at least {MIN_REFERENCE_ROWS}, and is useful from some hundreds."
+        )
+
+
+def _side(sample: Sample, rule: FoldRule, is_shared: bool, rng: np.random.Generator) -> _Side:
+    free = rng.permutation(len(sample)) >= (len(sample) // 2 if is_shared else 0)
+    return _Side(sample, rule.of_sample(sample.data, sample.positions), free)
 
 
 def _place(
-    method: str, selection: Selection, samples: Sequence[Sample], is_shared: bool, rng: np.random.Generator
-) -> tuple[list[Layout], list[_Side]]:
+    method: str, selection: Selection, sides: Sequence[_Side], is_shared: bool, rng: np.random.Generator
+) -> list[Layout]:
     def from_rows(masks: Sequence[np.ndarray]) -> Layout:
-        reference, data = (sample.data.filter(mask) for sample, mask in zip(samples, masks, strict=True))
+        reference, data = (side.sample.data.filter(mask) for side, mask in zip(sides, masks, strict=True))
         encoder = learn_encoder(selection, reference)
         return place_layout(method, encoder, encoder.encode(reference), encoder.encode(data), rng)
 
     if is_shared:
-        placing = [rng.permutation(len(sample)) < len(sample) // 2 for sample in samples]
-        sides = [_Side(sample, ~mask) for sample, mask in zip(samples, placing, strict=True)]
-        return [from_rows(placing)] * FOLDS, sides
-    sides = [_Side(sample, np.ones(len(sample), bool)) for sample in samples]
-    return [from_rows([side.folds != fold for side in sides]) for fold in range(FOLDS)], sides
+        return [from_rows([~side.free for side in sides])] * FOLDS
+    return [from_rows([side.folds != fold for side in sides]) for fold in range(FOLDS)]
 
 
-def _count(table: Table, layouts: Sequence[Layout]) -> list[Counts]:
+def _count(tables: Sequence[Table], rules: Sequence[FoldRule], layouts: Sequence[Layout]) -> list[_Counted]:
+    """Of the reference and of the data, which has no rows if it is its own reference."""
+    work = [(table, (layouts, rule)) for table, rule in zip(tables, rules, strict=False)]
+    found = reduce_together(work, _count_block, label="Summing kernels", merge=add_each)
+    sides = [*found, _no_counts(layouts)][:2]
+    return [[side[first : first + FOLDS] for first in range(0, len(side), FOLDS)] for side in sides]
+
+
+def _no_counts(layouts: Sequence[Layout]) -> list[Counts]:
+    each = (Counts.of(layout, np.empty((0, layout.encoder.width), np.float32)) for layout in layouts)
+    return [counts for counts in each for _ in range(FOLDS)]
+
+
+def _count_block(block: Block, context: tuple[Sequence[Layout], FoldRule]) -> list[Counts]:
     """For each layout in turn, the counts of each fold's rows."""
-    return reduce_blocks(table, _count_block, layouts, label="Summing kernels", merge=add_each)
+    layouts, rule = context
+    totals = _no_counts(layouts)
+    for run, folds in _folded_runs(block, layouts[0], rule):
+        for number, layout in enumerate(layouts):
+            for fold, _, x in held_out_rows([layout], run.data, folds):
+                totals[number * FOLDS + fold] += Counts.of(layout, x)
+    return totals
 
 
-def _count_block(block: Block, layouts: Sequence[Layout]) -> list[Counts]:
-    totals = [[Counts.of(one, np.empty((0, one.encoder.width), np.float32))] * FOLDS for one in layouts]
-    for run in block.runs(layouts[0].encoder.names):
-        for layout, total in zip(layouts, totals, strict=True):
-            for offset, x in slices_of(run, layout.encoder):
-                for fold, _, rows in split_by_fold(x, offset):
-                    total[fold] += Counts.of(layout, rows)
-    return [counts for total in totals for counts in total]
+def _folded_runs(block: Block, layout: Layout, rule: FoldRule) -> Iterator[tuple[Run, np.ndarray]]:
+    for run in block.runs(list(dict.fromkeys([*layout.encoder.names, *rule.columns]))):
+        yield run, rule.of_batch(run.data, run.offset)
 
 
 def _total(counts: Sequence[Counts]) -> Counts:
@@ -147,19 +198,24 @@ def _total(counts: Sequence[Counts]) -> Counts:
 def _scorers(
     method: str,
     layouts: Sequence[Layout],
-    counts: Sequence[list[Counts]],
+    counts: Sequence[_Counted],
     sides: Sequence[_Side],
     tuning: Tuning,
-) -> tuple[list[Scorer], Scorer]:
-    """A scorer for each fold from the other folds' rows, and one from all rows."""
+    copies: float,
+    rng: np.random.Generator,
+) -> tuple[list[Scorer], Scorer, Evidence | None]:
+    """A scorer for each fold from the other folds' rows, and one from all rows. ``copies`` is in the sample."""
 
     def solve(fold: int, without: int | None) -> Measures:
-        first = fold * FOLDS % len(counts[0])
-        reference, data = (_total([side[first + k] for k in range(FOLDS) if k != without]) for side in counts)
-        return Measures.solve(method, layouts[fold], reference, data, tuning.lam)
+        layout, own = layouts[fold], (side[fold % len(side)] for side in counts)
+        reference, data = (_total([c for k, c in enumerate(side) if k != without]) for side in own)
+        rows = [side.encoded(layout, side.folds != without) for side in sides]
+        is_data = np.repeat([False, True], [len(x) for x in rows])
+        measures = Measures.solve(method, layout, reference, data, tuning.lam)
+        return measures.with_boxes(np.vstack(rows), is_data, rng)
 
     measures = [solve(fold, without=fold) for fold in range(FOLDS)]
-    parts = [
+    measured = [
         [
             measure(side.encoded(measure.layout, side.free & (side.folds == fold)))[0]
             for fold, measure in enumerate(measures)
@@ -167,27 +223,30 @@ def _scorers(
         for side in sides
     ]
 
-    def scorer(measure: Measures, without: int | None) -> Scorer:
-        reference, data = (np.hstack([p for k, p in enumerate(side) if k != without]) for side in parts)
+    def scorer(measure: Measures, without: int | None) -> tuple[Scorer, Evidence | None]:
+        reference, data = (np.hstack([p for k, p in enumerate(side) if k != without]) for side in measured)
         # A tiny reference may have no measured rows outside this fold.
-        reference = reference if reference.shape[1] >= 2 else np.hstack(parts[0])
-        tails = Tails.learn(reference, PARTS[method])
-        return Scorer(measure, tails, part_weights(tails(reference), tails(data), PARTS[method]))
+        reference = reference if reference.shape[1] >= 2 else np.hstack(measured[0])
+        tails = Tails.learn(reference, parts_of(measure.layout), all_resist=not len(sides[1].folds))
+        if method == "ulsif" or not data.size:
+            return Scorer(measure, tails, np.ones(1) if method == "ulsif" else weights_without_data()), None
+        # Copies add no evidence.
+        evidence = Evidence.of(np.ascontiguousarray(reference[:, :: max(round(copies), 1)]), data, tails)
+        return Scorer(measure, tails, evidence.weights()), evidence
 
-    by_fold = [scorer(measure, without=fold) for fold, measure in enumerate(measures)]
-    return by_fold, scorer(solve(0, without=None), without=None)
+    by_fold = [scorer(measure, without=fold)[0] for fold, measure in enumerate(measures)]
+    return by_fold, *scorer(solve(0, without=None), without=None)
 
 
-def _calibrate(block: Block, context: tuple[list[Scorer], np.ndarray, np.ndarray]) -> np.ndarray:
+def _calibrate(block: Block, context: tuple[list[Scorer], np.ndarray, FoldRule, np.ndarray]) -> np.ndarray:
     """Histograms of the reference's scores: with each fold's weights, and with the saved model's."""
-    scorers, saved_weights, placers = context
+    scorers, saved_weights, rule, placers = context
     counts = np.zeros((2, SCORE_BINS), np.int64)
-    for run in block.runs(scorers[0].layout.encoder.names):
-        data, offset = run.data, run.offset
-        free = np.ones(len(data), bool)
-        first, last = np.searchsorted(placers, [offset, offset + len(free)])
-        free[placers[first:last] - offset] = False
-        for fold, rows, x in held_out_rows([scorer.layout for scorer in scorers], data, offset):
+    for run, folds in _folded_runs(block, scorers[0].layout, rule):
+        free = np.ones(len(folds), bool)
+        first, last = np.searchsorted(placers, [run.offset, run.offset + len(free)])
+        free[placers[first:last] - run.offset] = False
+        for fold, rows, x in held_out_rows([scorer.layout for scorer in scorers], run.data, folds):
             tails = scorers[fold].tails(scorers[fold].measures(x)[0])
             counts += [histogram(weigh(tails, w)[free[rows]]) for w in (scorers[fold].weights, saved_weights)]
     return counts

@@ -6,12 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dredist.detector.core import Ellipsoid
+from dredist.detector.values import Values
 from dredist.encoding.encoder import Encoder
 from dredist.kernel.basis import Basis, least_distance, squared_distances, transform
 from dredist.kernel.centers import place_centers, typical_distance
 from dredist.solve.spectrum import decompose
 
 _LANDMARKS = 256
+_REGIONS = 30
+_REGION_SHARE = 0.05
 _REFERENCE_CENTERS = _DATA_CENTERS = 64
 _PUBLISHED_CENTERS = 128
 _ROUNDS = 4
@@ -47,6 +51,17 @@ class Landmarks:
         radii = np.sqrt((totals + 1.5 * least.mean() + 1e-6) / (sizes + 2))
         return cls(centers, radii.mean() / radii, np.zeros(len(centers)))
 
+    @classmethod
+    def regional(cls, x: np.ndarray, count: int, rng: np.random.Generator) -> Landmarks:
+        """Each centre stands for its nearest twentieth of the rows, so no smaller group has one of its own.
+
+        The distance to it is the root mean square of the distances to those rows.
+        """
+        x = x[rng.permutation(len(x))[:2000]].astype(np.float64)
+        centers, size = place_centers(x, count, rng, rounds=2), max(int(_REGION_SHARE * len(x)), 2)
+        members = x[np.argsort(squared_distances(x, centers), axis=0, kind="stable")[:size]]
+        return cls(members.mean(axis=0), np.ones(len(centers)), members.var(axis=0).sum(axis=1))
+
     def distance(self, x: np.ndarray) -> np.ndarray:
         # The constant drowns float32's rounding where a row sits on a centre.
         return np.sqrt(least_distance(x, self.centers, self.scales, self.offsets + 1e-3))
@@ -66,6 +81,10 @@ class Layout:
     whitening: np.ndarray | None = None
     whitened_landmarks: Landmarks | None = None
     """None for the published detector, which has only the ratio."""
+    regions: Landmarks | None = None
+    core: Ellipsoid | None = None
+    values: Values | None = None
+    """These three are None for the published detector, and in a model of format 1."""
 
     def whiten(self, x: np.ndarray) -> np.ndarray:
         return x if self.whitening is None else transform(x, self.whitening)
@@ -98,7 +117,9 @@ def place_layout(
         suspects = white_data[np.argsort(-farness, kind="stable")[: int(_SUSPECT_SHARE * len(data)) + 1]]
         centers = np.vstack([centers, place_centers(suspects, _DATA_CENTERS, rng, rounds=_ROUNDS)])
     basis = Basis(centers, 1.0, _reach(centers, white_reference, white_data))
-    return Layout(encoder, landmarks, noise, basis, whitening, white_landmarks)
+    regions, core = Landmarks.regional(reference, _REGIONS, rng), Ellipsoid.of_core(some, rng)
+    values = Values.learn(encoder, reference, data)
+    return Layout(encoder, landmarks, noise, basis, whitening, white_landmarks, regions, core, values)
 
 
 def _clusters(x: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

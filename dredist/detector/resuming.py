@@ -6,14 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dredist.detector.fit import Fit
+from dredist.detector.folding import FOLDS
 from dredist.detector.model import from_stored
+from dredist.engine.folds import FoldRule
 from dredist.store.stored import Stored
 
 
 def fit_to_stored(fit: Fit) -> list[Stored]:
     """The model, then each fold's scorer as a model, with a note of the first fold that has its layout."""
     layouts = [id(scorer.layout) for scorer in fit.scoring.scorers]
-    items = [fit.model.to_stored()]
+    rule, model = fit.scoring.rule, fit.model.to_stored()
+    # The data's folds never go by time.
+    own = {"is_shift": fit.is_shift, "copies": list(rule.copies), "common": [int(key) for key in rule.common]}
+    items = [replace(model, meta={**model.meta, **own})]
     for scorer in fit.scoring.scorers:
         item = replace(fit.model, scoring=replace(fit.scoring, scorers=[scorer])).to_stored()
         items.append(replace(item, meta={**item.meta, "layout_of": layouts.index(id(scorer.layout))}))
@@ -28,4 +33,6 @@ def fit_from_stored(items: Sequence[Stored]) -> Fit:
         replace(scorer, measures=replace(scorer.measures, layout=own[item.meta["layout_of"]].layout))
         for scorer, item in zip(own, items[1:], strict=True)
     ]
-    return Fit(model, replace(folds[0].scoring, scorers=scorers))
+    meta = items[0].meta
+    rule = FoldRule(FOLDS, meta.get("copies", ()), meta.get("common", ()))
+    return Fit(model, replace(folds[0].scoring, scorers=scorers, rule=rule), meta.get("is_shift", False))

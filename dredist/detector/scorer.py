@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from dredist.detector.boxes import Boxes
 from dredist.detector.layout import Layout
+from dredist.detector.parts import parts_of, weigh
 from dredist.kernel.basis import columns_of
 from dredist.kernel.moments import Moments
-from dredist.solve.tails import Part, Tails
+from dredist.solve.tails import Tails
 from dredist.solve.ulsif import RatioProblem
 
-PARTS = {
-    "combined": (
-        Part("ratio", 2 / 3, compares=True, misled_by_shift=True),
-        Part("distance", 1 / 2),
-        Part("whitened distance", 1 / 4, misled_by_shift=True),
-        Part("column rarity", 1 / 3),
-        Part("column excess", 1 / 4, compares=True, misled_by_shift=True),
-    ),
-    "ulsif": (Part("ratio", 1.0),),
-}
 _PSEUDO_ROWS = 10
 _PER_BIN_BEYOND = 4.0
 
@@ -33,6 +26,8 @@ class Counts:
     moments: Moments
     bins: np.ndarray
     """Each coordinate's histogram."""
+    values: np.ndarray
+    """The count of each of the layout's exact values."""
 
     @classmethod
     def of(cls, layout: Layout, x: np.ndarray) -> Counts:
@@ -40,10 +35,11 @@ class Counts:
 
         bins = np.zeros((x.shape[1], BINS), np.int64)
         count_bins(columns_of(x), bins)
-        return cls(layout.basis.moments(layout.whiten(x)), bins)
+        values = layout.values.count(x) if layout.values else np.empty(0, np.int64)
+        return cls(layout.basis.moments(layout.whiten(x)), bins, values)
 
     def __add__(self, other: Counts) -> Counts:
-        return Counts(self.moments + other.moments, self.bins + other.bins)
+        return Counts(self.moments + other.moments, self.bins + other.bins, self.values + other.values)
 
 
 def ratio_problem(method: str, reference: Moments, data: Moments) -> RatioProblem:
@@ -67,6 +63,9 @@ class Measures:
     """
     excess: np.ndarray
     """By coordinate and bin: the log of the bin's share in the data over its share in the reference."""
+    value_table: np.ndarray | None = None
+    boxes: Boxes | None = None
+    """Both are None where the layout has no exact values."""
 
     @classmethod
     def solve(cls, method: str, layout: Layout, reference: Counts, data: Counts, lam: float) -> Measures:
@@ -79,24 +78,41 @@ class Measures:
             theta, intercept = solution[:size], 1 + solution[size] if problem.shrink_to else 0.0
             prior = _PSEUDO_ROWS / min(n, m)
             excess = np.log((data.bins / m + prior) / (reference.bins / n + prior))
-        return cls(layout, theta, float(intercept), _rarity(reference.bins), excess.astype(np.float32))
+        table = layout.values.table(reference.values, data.values) if layout.values else None
+        return cls(layout, theta, float(intercept), _rarity(reference.bins), excess.astype(np.float32), table)
+
+    def with_boxes(self, x: np.ndarray, is_data: np.ndarray, rng: np.random.Generator) -> Measures:
+        """Grown on encoded rows that the counts include. A value's frequency is a feature beside the value."""
+        values = self.layout.values
+        if values is None or self.value_table is None:
+            return self
+        # Less the row itself, which a row from another fold would not find counted.
+        frequencies = np.maximum(values.read(x, self.value_table)[1] - 1, 0)
+        usable = np.flatnonzero(np.append(np.ptp(x, axis=0) > 0, values.has_many))
+        return replace(self, boxes=Boxes.grow(np.vstack([x.T, frequencies]), usable, is_data, rng))
+
+    @cached_property
+    def _plain_rarity(self) -> np.ndarray:
+        return np.sqrt(np.sqrt(self.rarity))
 
     def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The parts, (parts, rows), higher for stranger rows; and the ``ratio`` output."""
+        """The parts in the order of ``parts.py``, (parts, rows), higher for stranger rows; and the ``ratio`` output."""
         from dredist.kernel.lookups import sum_tables
 
         layout, white = self.layout, self.layout.whiten(x)
         fitted = layout.basis.project(white, self.theta) + np.float32(self.intercept)
         if layout.whitened_landmarks is None:
             return -np.log(fitted[None] + np.float32(1e-20)), fitted
-        parts = np.empty((len(PARTS["combined"]), len(x)), np.float32)
-        parts[0], parts[1], parts[2] = (
-            fitted,
-            layout.landmarks.distance(x),
-            layout.whitened_landmarks.distance(white),
-        )
-        sum_tables(columns_of(x), self.rarity, self.excess, parts[3:])
+        parts = np.empty((len(parts_of(layout)), len(x)), np.float32)
+        parts[0], parts[1] = fitted, layout.landmarks.distance(x)
+        parts[2] = layout.whitened_landmarks.distance(white)
+        sum_tables(columns_of(x), self.rarity, self._plain_rarity if layout.core else self.excess, parts[3:5])
         np.sqrt(np.sqrt(parts[3]), out=parts[3])
+        if layout.core and layout.regions and layout.values and self.boxes and self.value_table is not None:
+            parts[5], parts[6] = layout.core.distance(x), layout.regions.distance(x)
+            parts[7:9], frequencies = layout.values.read(x, self.value_table)
+            parts[9] = self.boxes(x, frequencies)
+            np.negative(parts[9], out=parts[10])
         return parts, np.clip(2 - fitted, 0, 2)
 
 
@@ -107,14 +123,6 @@ def _rarity(counts: np.ndarray) -> np.ndarray:
     beyond = np.maximum(np.maximum(first - steps, steps - last) - 1, 0)
     surprise = np.log((counts.max(axis=1, keepdims=True) + 0.3) / (counts + 0.3)) + _PER_BIN_BEYOND * beyond
     return np.power(surprise, 4).astype(np.float32)
-
-
-def weigh(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The score. Summed part by part, as BLAS would round a row differently in batches of other sizes."""
-    score = np.zeros(tails.shape[1], np.float32)
-    for tail, weight in zip(tails, weights.astype(np.float32), strict=True):
-        score += weight * tail
-    return score
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Cross-fitting: each row belongs to a fold by its position, and is scored by what the other folds fitted."""
+"""Cross-fitting: each row belongs to a fold, and is scored by what the other folds fitted."""
 
 from __future__ import annotations
 
@@ -9,28 +9,21 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from dredist.detector.folding import BY_POSITION, FOLDS
 from dredist.detector.layout import Layout
 from dredist.detector.scorer import Scorer
+from dredist.engine.folds import FoldRule
 from dredist.kernel.basis import columns_of
-from dredist.solve.discovery import bin_floors, p_values, score_bins
+from dredist.solve.discovery import core_p_values, extreme_score, p_values, score_bins
 
-FOLDS = 4
 OUTPUTS = {"score": np.float32, "p_value": np.float64, "ratio": np.float32}
-# Every run of four rows holds each fold once, in an order that no periodic table will follow.
-_PATTERN = (
-    np.random.default_rng(0).permuted(np.tile(np.arange(FOLDS, dtype=np.int8), (16_381, 1)), axis=1).ravel()
-)
+_SPARE_WITHOUT_REFERENCE = 10
 
 
-def folds_at(positions: np.ndarray) -> np.ndarray:
-    return _PATTERN[positions % len(_PATTERN)]
-
-
-def split_by_fold(x: np.ndarray, offset: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """For encoded rows that start at ``offset``: each fold, its rows' places in ``x``, and those rows."""
+def _split_by_fold(x: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each fold, its rows' places in ``x``, and those rows."""
     from dredist.kernel.lookups import pick
 
-    folds = np.resize(np.roll(_PATTERN, -(offset % len(_PATTERN))), len(x))
     places = tuple(np.flatnonzero(folds == fold) for fold in range(FOLDS))
     picked = tuple(np.empty((x.shape[1], len(rows)), np.float32) for rows in places)
     pick(columns_of(x), places, picked)
@@ -38,17 +31,16 @@ def split_by_fold(x: np.ndarray, offset: int) -> Iterator[tuple[int, np.ndarray,
 
 
 def held_out_rows(
-    layouts: Sequence[Layout], data: pa.RecordBatch, offset: int
+    layouts: Sequence[Layout], data: pa.RecordBatch, folds: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Each fold, some of its rows' places in the batch, and those rows as its own layout encodes them."""
     if all(layout is layouts[0] for layout in layouts):
         start = 0
         for x in layouts[0].encoder.encode_in_slices(data):
-            for fold, rows, own in split_by_fold(x, offset + start):
+            for fold, rows, own in _split_by_fold(x, folds[start : start + len(x)]):
                 yield fold, start + rows, own
             start += len(x)
         return
-    folds = folds_at(offset + np.arange(len(data)))
     for fold, layout in enumerate(layouts):
         rows, start = np.flatnonzero(folds == fold), 0
         for x in layout.encoder.encode_in_slices(data.select(layout.encoder.names).take(rows)):
@@ -63,6 +55,9 @@ class Scoring:
     scorers: Sequence[Scorer]
     calibration: np.ndarray
     """The histogram of the reference's scores."""
+    rule: FoldRule = BY_POSITION
+    has_reference: bool = True
+    """If not, the calibration is of the data itself, outliers and all."""
 
     @property
     def columns(self) -> list[str]:
@@ -70,19 +65,29 @@ class Scoring:
 
     @cached_property
     def p_by_bin(self) -> np.ndarray:
-        return p_values(self.calibration)
+        return (p_values if self.has_reference else core_p_values)(self.calibration)
 
     def extreme_threshold(self, rows: int) -> float:
         """The score from which a row is extreme in a table of so many. It is the floor of a score bin."""
-        highest = bin_floors()[np.flatnonzero(self.calibration)[-1]]
-        return float(bin_floors()[score_bins(np.array([1.5 * highest]))[0]])
+        return extreme_score(
+            self.calibration, rows, spare=0 if self.has_reference else _SPARE_WITHOUT_REFERENCE
+        )
 
     def __call__(self, data: pa.RecordBatch, offset: int) -> dict[str, np.ndarray]:
-        if len(self.scorers) == 1:
+        """The outputs for consecutive rows, of which the first is at ``offset`` in its table."""
+        return self._outputs(data, self.rule.of_batch(data, offset) if len(self.scorers) > 1 else None)
+
+    def at(self, data: pa.RecordBatch | pa.Table, positions: np.ndarray) -> dict[str, np.ndarray]:
+        """The same for rows from anywhere in the table."""
+        return self._outputs(data, self.rule.of_sample(data, positions) if len(self.scorers) > 1 else None)
+
+    def _outputs(self, data: pa.RecordBatch | pa.Table, folds: np.ndarray | None) -> dict[str, np.ndarray]:
+        if folds is None and len(data):
             slices = map(self.scorers[0], self.scorers[0].layout.encoder.encode_in_slices(data))
             score, ratio = (np.concatenate(values) for values in zip(*slices, strict=True))
         else:
             score, ratio = np.empty((2, len(data)), np.float32)
-            for fold, rows, x in held_out_rows([scorer.layout for scorer in self.scorers], data, offset):
+        if folds is not None:
+            for fold, rows, x in held_out_rows([scorer.layout for scorer in self.scorers], data, folds):
                 score[rows], ratio[rows] = self.scorers[fold](x)
         return {"score": score, "p_value": self.p_by_bin.take(score_bins(score)), "ratio": ratio}

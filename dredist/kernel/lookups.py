@@ -87,6 +87,24 @@ def pick(columns: np.ndarray, places: tuple[np.ndarray, ...], outs: tuple[np.nda
                 target[i] = source[uint32(chosen[i])]
 
 
+@compiled
+def find_values(values: np.ndarray, low: float, per_cell: float, cells: np.ndarray, out: np.ndarray) -> None:
+    """Each value's entry in ``cells``, which cut the line evenly from ``low``. The end cells take the rest."""
+    bottom, scale, last = float32(low), float32(per_cell), float32(len(cells) - 1)
+    for i in range(len(values)):
+        out[i] = cells[uint32(np.int32(min(max((values[i] - bottom) * scale, float32(0)), last)))]
+
+
+@compiled
+def read_values(codes: np.ndarray, table: np.ndarray, sums: np.ndarray, kept: np.ndarray) -> None:
+    """Of each code's row in ``table``, (codes, 3), add the first two entries to ``sums`` and keep the third."""
+    for i in range(len(codes)):
+        code = uint32(codes[i])
+        sums[0, i] += table[code, 0]
+        sums[1, i] += table[code, 1]
+        kept[i] = table[code, 2]
+
+
 def look_up(x: np.ndarray, table: np.ndarray) -> np.ndarray:
     """The table's entry for each row and coordinate of ``x``, (rows, d). For samples, not for blocks."""
     bins = np.empty(x.size, np.uint8)

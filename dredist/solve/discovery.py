@@ -12,6 +12,8 @@ _LOWEST, _HIGHEST = np.float32(2**-6), np.float32(2**10)
 _DROPPED_BITS = 13
 _FIRST = int(_LOWEST.view(np.int32)) >> _DROPPED_BITS
 SCORE_BINS = (int(_HIGHEST.view(np.int32)) >> _DROPPED_BITS) - _FIRST + 1
+_OUTSIDE_CORE = 0.1
+_EXTREME_MARGIN, _LEAST_HIGHEST, _PER_LOG_ROWS = 1.55, 8.0, 3.5
 
 
 def score_bins(scores: np.ndarray) -> np.ndarray:
@@ -45,3 +47,33 @@ def benjamini_hochberg(counts: np.ndarray, p_by_bin: np.ndarray, fdr: float) -> 
     if len(passing) == 0:
         return np.inf, 0
     return float(bin_floors()[passing[0]]), int(reaching[passing[0]])
+
+
+def counted_once(counts: np.ndarray, copies: float) -> np.ndarray:
+    """The histogram that rows would give if each were not there ``copies`` times."""
+    return -np.diff(np.ceil(at_or_above(counts) / copies).astype(np.int64), append=0)
+
+
+def core_p_values(counts: np.ndarray) -> np.ndarray:
+    """For scores that are ranked among themselves: above the ordinary nine tenths, the tail that those would have.
+
+    A score is twice a mean of exponential variables, so it falls off about as fast as this or faster.
+    """
+    ranks, floors = p_values(counts), bin_floors().astype(np.float64)
+    edge = floors[np.argmax(ranks <= _OUTSIDE_CORE)] if ranks[-1] <= _OUTSIDE_CORE else floors[-1]
+    tail = _OUTSIDE_CORE * np.exp(np.minimum(edge - floors, 0) / 2)
+    return np.where(floors > edge, np.clip(tail, ranks[-1], ranks), ranks)
+
+
+def extreme_score(counts: np.ndarray, rows: int, *, spare: int = 0) -> float:
+    """A score that the highest of so many ordinary rows seldom reaches. It is the floor of a bin.
+
+    ``counts`` is of the reference's scores, whose ``spare`` highest may be anomalies and are passed over. Real
+    tails are too uneven for a fitted one: it is a margin above the highest score, which grows for more rows.
+    """
+    reaching = at_or_above(counts)
+    rank = min(spare + 1, reaching[0])
+    highest = float(bin_floors()[np.flatnonzero(reaching >= rank)[-1]])
+    rarer = np.log(max(rank * rows / reaching[0], 1))
+    score = _EXTREME_MARGIN * max(highest, _LEAST_HIGHEST) + _PER_LOG_ROWS * rarer
+    return float(bin_floors()[score_bins(np.array([score]))[0]])

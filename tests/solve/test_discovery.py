@@ -1,11 +1,10 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import false_discovery_control
 
 from dredist.solve.discovery import benjamini_hochberg, histogram, p_values, score_bins
-from dredist.solve.tails import Part, Tails, part_weights
+from dredist.solve.tails import Part, Tails
 
 
 @given(st.integers(0, 10**6), st.integers(0, 80), st.sampled_from([0.011, 0.053, 0.21]))
@@ -23,16 +22,7 @@ def test_flags_from_histograms_are_those_of_scipy(seed, anomalies, fdr):
 
 
 def test_tails_are_log_survival_and_keep_extremes_apart():
-    tails = Tails.learn(np.random.default_rng(0).exponential(2, (1, 200_000)), [Part("distance", 1)])
+    tails = Tails.learn(np.random.default_rng(0).exponential(2, (1, 200_000)), [Part("distance")])
     values = tails(np.array([[1, 4, 9, 12, 1e3, 1e6]], np.float32))[0]
     np.testing.assert_allclose(values[:4], [0.5, 2, 4.5, 6], atol=0.1)
     assert values[3] < values[4] < values[5] < 200
-
-
-@pytest.mark.parametrize(("share", "ratio_leads"), [(0.03, True), (0.3, False)])
-def test_the_ratio_gains_weight_for_a_small_group_and_loses_it_under_a_shift(share, ratio_leads):
-    reference, data = np.random.default_rng(0).exponential(size=(2, 2, 20_000))
-    data[0, : int(share * 20_000)] += 8
-    weights = part_weights(reference, data, [Part("ratio", 1, misled_by_shift=True), Part("distance", 1)])
-    assert weights.sum() == pytest.approx(2)
-    assert (weights[0] > 1.5) == ratio_leads

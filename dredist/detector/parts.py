@@ -1,0 +1,115 @@
+"""The parts of the outlier score, and the weight that each gets on the evidence of the two tables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dredist.detector.layout import Layout
+from dredist.solve.evidence import changed_share, top_excess
+from dredist.solve.tails import Part, Tails
+
+# A part's weight in each situation. The columns are scaled to one sum. They were fitted on the design half of the
+# benchmark's tables; docs/methods/outliers.md has the reasons.
+_TABLE = (
+    #                                                  quiet outliers shift alone
+    (Part("ratio", unit=0.02, floor=1),                  0.6, 1.4,     0,    0),
+    (Part("distance", unit=0.02),                        3.3, 1.0,     1,    3.2),
+    (Part("whitened distance", unit=0.02),               1.2, 1.0,     0,    0.7),
+    (Part("column rarity", unit=0.2),                    0.5, 0.75,    0,    0.7),
+    (Part("total rarity", unit=0.2, resists=True),       2.1, 1.0,     0,    8.0),
+    (Part("core distance", unit=0.05, resists=True),     1.2, 0.5,     0,    4.0),
+    (Part("regional distance", unit=0.02, resists=True), 0.7, 0.5,     1,    0.8),
+    (Part("value novelty", unit=1),                      2.7, 1.3,     0,    1.0),
+    (Part("value excess", unit=0.2, floor=1),            0.4, 1.4,     0,    0),
+    (Part("box ratio", is_log_ratio=True, floor=-np.inf), 1.0, 2.2,    0,    0),
+    (Part("box deficit", is_log_ratio=True, floor=1),    0,   0,       0,    0),
+)  # fmt: skip
+COMBINED = tuple(row[0] for row in _TABLE)
+PUBLISHED = (Part("ratio"),)
+FORMAT_1 = (*COMBINED[:4], Part("column excess"))
+_QUIET, _OUTLIERS, _SHIFT, _ALONE = np.array([row[1:] for row in _TABLE]).T
+_DISTANCE, _RARITY, _TOTAL_RARITY, _CORE, _BOXES, _DEFICIT = 1, 3, 4, 5, 9, 10
+_FAR_FROM, _MOST_FOR_FAR = 12, 4
+_TOTAL_WEIGHT = 2.0
+# Each situation takes over from the one before as its evidence goes from the first number to the second.
+_DIRTY_FROM, _OUTLIERS_FROM, _SHIFT_FROM = (1.5, 3.2), (3.0, 4.4), (0.06, 0.1)
+_SURELY_DIRTY = 3.5
+
+
+def parts_of(layout: Layout) -> tuple[Part, ...]:
+    return COMBINED if layout.core else FORMAT_1 if layout.whitened_landmarks else PUBLISHED
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What rows that the parts were not fitted on say about the two tables. No label is needed."""
+
+    excess: np.ndarray
+    """For each part, by how many standard errors the data has too many of the highest values."""
+    dirt: float
+    """The same for the reference, among rows that are both far from its core and rarer in the data."""
+    changed: float
+    """The share of the data's rows that differ from the reference, at least."""
+
+    @classmethod
+    def of(cls, reference: np.ndarray, data: np.ndarray, tails: Tails) -> Evidence:
+        """From the measured parts of the combined score, (parts, rows)."""
+
+        def dirtiness(measured: np.ndarray) -> np.ndarray:
+            scaled = tails(measured)
+            return np.minimum(scaled[_TOTAL_RARITY] + scaled[_CORE], 8) / 2 - scaled[_BOXES]
+
+        excess = [top_excess(*pair) for pair in zip(reference[:_DEFICIT], data[:_DEFICIT], strict=True)]
+        dirt = top_excess(dirtiness(data), dirtiness(reference))
+        return cls(np.array([*excess, 0]), dirt, changed_share(reference[_BOXES], data[_BOXES]))
+
+    @property
+    def is_shift(self) -> bool:
+        return self.changed > _SHIFT_FROM[0]
+
+    @property
+    def is_dirty(self) -> bool:
+        return self.dirt > _SURELY_DIRTY and not self.is_shift
+
+    def weights(self) -> np.ndarray:
+        """Outliers are few. Where many rows differ, the parts that compare the tables describe a shift instead."""
+        dirty = _scaled(_QUIET * (_ALONE > 0)) / 2
+        dirty[_DEFICIT] = _TOTAL_WEIGHT / 2
+        earned = _OUTLIERS * np.square(np.clip(self.excess - 1, 1, 9))
+        weights = _scaled(_QUIET)
+        for other, evidence, span in (
+            (dirty, self.dirt, _DIRTY_FROM),
+            (earned, self.excess.max(), _OUTLIERS_FROM),
+            (_SHIFT, self.changed, _SHIFT_FROM),
+        ):
+            share = np.interp(evidence, span, [0, 1])
+            weights = (1 - share) * weights + share * _scaled(other)
+        return weights
+
+
+def weights_without_data() -> np.ndarray:
+    """For a table that is its own reference: mostly the parts that its anomalies cannot mislead."""
+    return _scaled(_ALONE)
+
+
+def weigh(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The score. Summed part by part, as BLAS would round a row differently in batches of other sizes."""
+    score = np.zeros(tails.shape[1], np.float32)
+    for tail, weight in zip(tails, weights.astype(np.float32), strict=True):
+        if weight:
+            score += weight * tail
+    if len(weights) == len(COMBINED):
+        # One wild value among many columns moves few parts, and the mean would hide it.
+        farthest = np.maximum(tails[_DISTANCE], tails[_RARITY]) if weights[_RARITY] else tails[_DISTANCE]
+        far = np.flatnonzero(farthest > _FAR_FROM)
+        score[far] += np.minimum(farthest[far] - _FAR_FROM, _MOST_FOR_FAR)
+        # A log ratio can be negative. The lowest scores bend toward zero and keep their order.
+        low = np.flatnonzero(score < 0.5)
+        score[low] = 0.25 / (1 - score[low])
+    return score
+
+
+def _scaled(weights: np.ndarray) -> np.ndarray:
+    return weights * _TOTAL_WEIGHT / weights.sum()
