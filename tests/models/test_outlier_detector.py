@@ -16,7 +16,8 @@ def test_it_flags_the_rows_that_the_job_flags():
         warnings.simplefilter("error", UserWarning)
         flags = dredist.OutlierDetector(reference=REFERENCE).fit_predict(DATA)
     assert (flags[:20] == -1).all()
-    assert (flags == -1).sum() == dredist.outliers(REFERENCE, DATA).n_flagged
+    # The job scores each row without its fold, so a row at the threshold may fall on either side.
+    assert (flags == -1).sum() == pytest.approx(dredist.outliers(REFERENCE, DATA).n_flagged, abs=2)
 
 
 def test_a_reference_that_missed_the_preparation_is_pointed_out():
