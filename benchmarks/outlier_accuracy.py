@@ -95,7 +95,7 @@ def nsl_kdd(seed: int, most: int | None) -> dict[str, dict[str, float]]:
         data.to_csv(f"{folder}/data.csv", index=False)
         result = dredist.outliers(f"{folder}/reference.csv", f"{folder}/data.csv", exclude=["label"])
         scores = result.scores["score"].compute()
-    encoded = (result.model._encoder.encode(to_arrow(frame, "NSL-KDD")) for frame in (reference, data))
+    encoded = (result.model.encoder.encode(to_arrow(frame, "NSL-KDD")) for frame in (reference, data))
     labels = data["label"].to_numpy() != "normal"
     return {"dredist": measure(labels, scores), "kNN": measure(labels, knn(*encoded))}
 

@@ -102,7 +102,7 @@ def against_peers(data: Path, out: Path, sample: pd.DataFrame) -> None:
         ._function
     )
     forest = IsolationForest(random_state=0).fit(sample.to_numpy())
-    scoring = dredist.outliers(sample[::2], sample[1::2]).model._scoring
+    scoring = dredist.outliers(sample[::2], sample[1::2]).model.scoring
     rates = {
         name: rows / seconds(work, repeats) / 1e6
         for name, (work, repeats) in {
@@ -146,7 +146,7 @@ def against_peers(data: Path, out: Path, sample: pd.DataFrame) -> None:
 
 def against_the_limit(name: str, data: Path, out: Path, sample: pd.DataFrame, flops: float) -> None:
     """The limit is reading and writing alone, plus the detector's matrix products at the sgemm rate."""
-    table, scoring = open_table(data), dredist.outliers(sample[::2], sample[1::2]).model._scoring
+    table, scoring = open_table(data), dredist.outliers(sample[::2], sample[1::2]).model.scoring
     layout, names = scoring.scorers[0].layout, scoring.columns
     width, size = layout.encoder.width, len(layout.basis.centers)
     centers = size + len(layout.landmarks.centers) + len(layout.whitened_landmarks.centers)

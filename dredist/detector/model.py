@@ -67,10 +67,6 @@ class OutlierModel:
         weights, parts = self.scoring.scorers[0].weights, parts_of(self.measures.layout)
         return {part.name: float(w) for part, w in zip(parts, weights / weights.sum(), strict=True) if w}
 
-    _encoder = encoder
-    _scoring = property(lambda self: self.scoring)
-    _tuning = property(lambda self: self.tuning)
-
     def score(self, data: TableLike, *, keep: Names | None = None) -> PerRow:
         """Score each row, without fitting again.
 
@@ -115,8 +111,6 @@ class OutlierModel:
         }
         meta |= {"method": self.method, "lam": tuning.lam, "has_reference": self.has_reference}
         return Stored("outliers", FORMAT_VERSION, arrays, meta | {"reference": asdict(self.reference)})
-
-    _to_stored = to_stored
 
 
 def from_stored(stored: Stored) -> OutlierModel:

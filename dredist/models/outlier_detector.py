@@ -26,7 +26,7 @@ from dredist.fitting.supervised import as_matrix, note_features, open_fitted
 from dredist.solve.discovery import benjamini_hochberg, histogram
 from dredist.store.estimators import NOT_SAVED, require_saved, saved_parameters
 from dredist.store.stored import Stored, write_stored
-from dredist.tables.table import Table
+from dredist.tables.table import Run, Table
 from dredist.types import Location, PerRow, Seed, TableLike
 
 _SHARE_WITHOUT_REFERENCE = 0.01
@@ -159,7 +159,7 @@ def _negated_score(scoring: Scoring, data: pa.RecordBatch) -> np.ndarray:
     return -scoring(data, 0)["score"]
 
 
-def _score_histogram(outputs: Outputs, _: int) -> np.ndarray:
+def _score_histogram(outputs: Outputs, _: Run) -> np.ndarray:
     return histogram(outputs["score"])
 
 

@@ -26,8 +26,8 @@ class Rescorer:
     scoring: Scoring
 
     def __call__(self, batch: Batch, within: Integers) -> dict[str, np.ndarray]:
-        outputs = self.scoring(batch.data, batch.offset)
-        return {name: outputs[name][within] for name in ("score", "p_value")}
+        outputs = self.scoring.at(batch.data.take(within), batch.offset + within)
+        return {name: outputs[name] for name in ("score", "p_value")}
 
 
 @dataclass(frozen=True, eq=False)
