@@ -1,4 +1,4 @@
-"""Families of values that one condition selects: a network, a URL's page or folder, a domain.
+"""Families of values that one condition selects: a network, a URL's page or folder, a domain, a template.
 
 Each family is a part that the values share, cut so that the condition matches no value outside it.
 """
@@ -8,23 +8,38 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dredist.findings.slices import Like, OneOf
+from dredist.findings.slices import TEMPLATE, Like, OneOf
+from dredist.tables.templates.frozen import Templates
+from dredist.tables.values import as_text
 
 
 @dataclass(frozen=True)
 class Family:
-    pattern: str
-    """Its group ``part`` is what the family's values share."""
+    parts: Callable[[pa.Array], pa.Array]
+    """What each value shares with its family; null where it has none."""
     term: Callable[[str, str], OneOf | Like]
     """From the column and that part."""
+    kind: str = "family"
 
-    def parts(self, values: pa.Array) -> pa.Array:
-        """Null where a value is of no such family."""
-        return pc.struct_field(pc.extract_regex(values, self.pattern), "part")
+
+def families_of(kind: str, templates: Templates | None) -> list[Family]:
+    """For a column of this kind, and if it is free text, with these templates."""
+    if templates is not None:
+        return [Family(partial(_template, templates), partial(Like, word="fits"), TEMPLATE)]
+    return [Family(partial(_part, pattern), term) for pattern, term in _PATTERNS.get(kind, ())]
+
+
+def _part(pattern: str, values: pa.Array) -> pa.Array:
+    return pc.struct_field(pc.extract_regex(values, pattern), "part")
+
+
+def _template(templates: Templates, values: pa.Array) -> pa.Array:
+    return as_text(templates.of_messages(values))
 
 
 def _literally(text: str) -> str:
@@ -44,12 +59,11 @@ def _network(column: str, part: str) -> OneOf:
 
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-FAMILIES = {
-    "ip": [Family(rf"^(?P<part>(?:{_OCTET}\.){{3}}){_OCTET}$", _network)],
+_PATTERNS: dict[str, list[tuple[str, Callable[[str, str], OneOf | Like]]]] = {
+    "ip": [(rf"^(?P<part>(?:{_OCTET}\.){{3}}){_OCTET}$", _network)],
     "text": [
-        Family(r"^(?P<part>[^?\s]+\?)", _starting),
-        Family(r"^(?P<part>/[^/?\s]+/)", _starting),
-        Family(r"^[^/\s]*?(?P<part>\.[^./\s]+\.[[:alpha:]]+)$", _ending),
+        (r"^(?P<part>[^?\s]+\?)", _starting),
+        (r"^(?P<part>/[^/?\s]+/)", _starting),
+        (r"^[^/\s]*?(?P<part>\.[^./\s]+\.[[:alpha:]]+)$", _ending),
     ],
 }
-"""By a column's kind."""

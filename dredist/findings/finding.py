@@ -53,7 +53,7 @@ class Finding:
 def _identity(term: Term) -> tuple[str, ...]:
     if isinstance(term, OneOf):
         return (term.column, *(("not",) * term.negated), *sorted(map(literal, term.values)))
-    return (term.column, "like", term.pattern) if isinstance(term, Like) else (term.column,)
+    return (term.column, term.word, term.pattern) if isinstance(term, Like) else (term.column,)
 
 
 def findings_frame(findings: Iterable[Finding]) -> pd.DataFrame:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dredist.findings.families import FAMILIES, Family
+from dredist.findings.families import Family, families_of
 from dredist.findings.slices import TEMPLATE, OneOf, Range, Slice, Term
-from dredist.findings.wording import roundest
+from dredist.findings.wording import instant, roundest
 from dredist.solve.bins import choose_edges, even_quantiles
 from dredist.tables.conditions import Constant
 from dredist.tables.schema import is_instant, is_number, is_text, plain_type
+from dredist.tables.templates.frozen import Templates
 from dredist.tables.values import as_numbers, as_seconds, decoded, distinct, is_missing
 from dredist.types import Floats, Integers, Mask
 
@@ -45,6 +46,10 @@ class Levels:
     """If the values are the parts that families share."""
 
     @property
+    def holds_templates(self) -> bool:
+        return self.kind == TEMPLATE or (self.column == TEMPLATE and self.family is None)
+
+    @property
     def takes_sets(self) -> bool:
         """Addresses, texts and templates that differ in the same way seldom do so for the same reason."""
         return self.kind == "category" and self.column != TEMPLATE
@@ -69,6 +74,7 @@ class Bins:
     numbers: Floats
     edges: list[float]
     names_values: bool = True
+    holds_templates = False
 
     @property
     def missing(self) -> int:
@@ -87,7 +93,7 @@ class Bins:
             self.edges[last] if last < len(self.edges) else None,
         )
         if self.kind == "time":
-            low, high = (None if end is None else _instant(end) for end in ends)
+            low, high = (None if end is None else instant(end) for end in ends)
             return Range(self.column, low, high)
         held = self.numbers[(self.codes >= first) & (self.codes <= last)]
         if self.names_values and len(held) >= 10 and held.min() == held.max() and np.isfinite(held[0]):
@@ -120,6 +126,7 @@ class Grid:
         table: pa.Table,
         kinds: Mapping[str, str],
         *,
+        templates: Mapping[str, Templates] | None = None,
         focus: Iterable[Mask] = (),
         public: Mask | None = None,
     ) -> Grid:
@@ -134,7 +141,7 @@ class Grid:
         families = [
             _family(axis.column, family, decoded(table[axis.column]), masks)
             for axis in varying
-            for family in FAMILIES.get(axis.kind, ())
+            for family in families_of(axis.kind, (templates or {}).get(axis.column))
             if public is None
         ]
         return cls([*varying, *(axis for axis in families if axis.values)], len(table))
@@ -187,10 +194,10 @@ def _family(name: str, family: Family, array: pa.Array, focus: list[Mask]) -> Le
     """Only families of several values are named: one value is better named itself."""
     spelled, places = distinct(array)
     parts, part_of = distinct(family.parts(spelled))
-    is_named = np.bincount(part_of, minlength=len(parts)) > 1
+    is_named = np.bincount(part_of, minlength=len(parts)) > (family.kind != TEMPLATE)
     is_named[-1] = False
     own = pa.DictionaryArray.from_arrays(part_of[places], parts[:-1], mask=~is_named[part_of[places]])
-    levels = _levels(name, "family", own, focus, None)
+    levels = _levels(name, family.kind, own, focus, None)
     if None not in levels.values:
         return replace(levels, family=family)
     # Rows of no family join the unnamed ones.
@@ -198,7 +205,7 @@ def _family(name: str, family: Family, array: pa.Array, focus: list[Mask]) -> Le
     codes = np.where(levels.codes == gap, levels.size - 2, levels.codes - (levels.codes > gap)).astype(
         np.int16
     )
-    return Levels(name, "family", codes, [value for value in levels.values if value is not None], family)
+    return Levels(name, family.kind, codes, [value for value in levels.values if value is not None], family)
 
 
 def _typed(text: str | None, kind: pa.DataType) -> Constant:
@@ -234,7 +241,3 @@ def _bins(
 
 def _round_time(low: float, high: float) -> float:
     return next((high // step * step for step in _TIME_STEPS if high // step * step > low), high // 1)
-
-
-def _instant(seconds: float) -> str:
-    return np.datetime_as_string(np.datetime64(int(seconds), "s")).removesuffix(":00")

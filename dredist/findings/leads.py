@@ -9,10 +9,17 @@ from dataclasses import dataclass
 from dredist.encoding.wording import spell
 from dredist.findings.counting import SliceCounter
 from dredist.findings.finding import Finding
-from dredist.findings.slices import TEMPLATE, Like, OneOf, Slice
-from dredist.findings.wording import counts_in_words, rows_in_words, share_in_words, terms_in_words
+from dredist.findings.slices import Like, OneOf, Slice
+from dredist.findings.wording import (
+    counts_in_words,
+    rows_in_words,
+    share_in_words,
+    template_of,
+    terms_in_words,
+)
 from dredist.types import Floats, Integers
 
+_SAME = 1.2
 _VERBS = {"new": "is new", "grown": "grew", "shrunk": "shrank", "vanished": "vanished"}
 
 
@@ -24,7 +31,8 @@ class Companion:
     is_address: bool = False
 
     def in_words(self, rows: int, total: int) -> str:
-        what = f"with {terms_in_words(self.term)}"
+        template = template_of(self.term)
+        what = f'saying "{template}"' if template else f"with {terms_in_words(self.term)}"
         if self.is_address and isinstance(self.term, OneOf):
             what = f"from {spell(self.term.values[0])}"
         return what if total == 1 else f"{'all' if rows == total else f'{rows:,} of them'} {what}"
@@ -69,7 +77,9 @@ def conclude(
     findings: dict[str, Finding] = {}
     for lead in leads:
         finding = _finding(lead, before, now, reference_rows, current_rows)
-        findings.setdefault(finding.id, finding)
+        # A slice may stand out among the rows that earlier findings left, and not in the whole table.
+        if lead.kind or not finding.expected / _SAME < finding.rows < finding.expected * _SAME:
+            findings.setdefault(finding.id, finding)
     return list(findings.values())
 
 
@@ -97,10 +107,10 @@ def _finding(
         text = f"{lead.claim} in {_shares(lead.slice, lead.context, before, now)}: {counts}"
     elif lead.claim:
         text = f"{lead.claim}: {counts}"
-    elif isinstance(first, OneOf) and first == OneOf(TEMPLATE, first.values[:1]) and first.values[0]:
+    elif template := template_of(first):
         place = f" where {terms_in_words(*others)}" if others else ""
         change = counts if math.isnan(earlier) else f"{earlier:,.0f} → {rows:,}"
-        text = f"{spell(first.values[0], 120)}{place}: {change}"
+        text = f"{template}{place}: {change}"
     else:
         text = f"{terms_in_words(*lead.slice.terms)} {_VERBS.get(kind, 'stands out')}: {counts}"
     if lead.slice.excluding:

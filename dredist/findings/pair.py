@@ -15,6 +15,7 @@ from dredist.engine.sampling import stack
 from dredist.findings.beam import Found, Search
 from dredist.findings.grid import Cut, Grid
 from dredist.findings.slices import TEMPLATE
+from dredist.tables.templates.frozen import Templates
 from dredist.types import Floats, Integers, Mask
 
 LEAST_RATIO = 1.5
@@ -46,6 +47,7 @@ class Pair:
         weights: Floats | None = None,
         odd: Mask | None = None,
         describing: Mapping[str, str] | None = None,
+        templates: Mapping[str, Templates] | None = None,
         private: bool = False,
     ) -> Pair:
         """``weights`` and ``odd`` are of the current rows. The columns of ``describing`` may be theirs alone."""
@@ -59,12 +61,23 @@ class Pair:
         columns = {name: stack([_column(side, name) for side in sides])[0] for name in every}
         is_current = np.arange(len(reference) + len(current)) >= len(reference)
         focus = [~is_current, *([] if odd is None else [np.append(np.zeros(len(reference), bool), odd)])]
-        grid = Grid.of(pa.table(columns), every, focus=focus, public=~is_current if private else None)
+        grid = Grid.of(
+            pa.table(columns),
+            every,
+            templates=templates,
+            focus=focus,
+            public=~is_current if private else None,
+        )
         axes = [k for k, axis in enumerate(grid.axes) if axis.column in kinds and axis.kind != "time"]
         own, halves = _independent(sides[0], current.select(list(kinds)))
         if weights is not None:
             own[is_current] *= weights
         return cls(replace(grid, rows=len(is_current)), is_current, own, axes, halves, private)
+
+    @property
+    def source(self) -> int | None:
+        """The axis of the addresses that rows came from. Of several, the first is taken for it."""
+        return next((k for k, axis in enumerate(self.grid.axes) if axis.kind == "ip"), None)
 
     @property
     def live(self) -> Mask:

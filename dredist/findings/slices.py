@@ -69,14 +69,15 @@ class Range:
 
 @dataclass(frozen=True)
 class Like:
-    """The column's text matches a pattern, in which ``%`` is any text."""
+    """The column's text matches a pattern: with "like", one in which ``%`` is any text; with "fits", a template."""
 
     column: str
     pattern: str
+    word: str = "like"
 
     @property
     def where(self) -> str:
-        return f"{quote_name(self.column)} like {quote_text(self.pattern)}"
+        return f"{quote_name(self.column)} {self.word} {quote_text(self.pattern)}"
 
 
 Term = OneOf | Range | Like

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dredist.findings.beam import Cuts
+from dredist.findings.companions import companions
 from dredist.findings.grid import Bins, Cut, Levels
-from dredist.findings.leads import Companion, Lead
+from dredist.findings.leads import Lead
 from dredist.findings.moves import Numbers, simple_move
 from dredist.findings.pair import Pair, slice_evidence
 from dredist.findings.places import Change, best_change, place_of_rows
 from dredist.findings.sharpening import sharpened
-from dredist.findings.slices import TEMPLATE, OneOf, Range, Slice, literal
+from dredist.findings.slices import OneOf, Slice, literal
 from dredist.findings.wording import terms_in_words
 from dredist.types import Mask
 
-_MOST_COMPANIONS = 2
 _LEAST_EVIDENCE = 10
 
 
@@ -55,13 +55,15 @@ def _changed_column(pair: Pair, change: Change) -> Account | None:
     if (gained := there.best_cut(change.axis, 1)) is None:
         return None
     teller = _Teller(pair, (*change.place, gained), change.evidence)
+    # The rows that were gained may be a slight part of the change, and then they cannot stand for it.
+    is_major = slice_evidence(there.sides.sum(axis=1), there.sides @ teller.rows) > change.evidence / 4
     if _is_missing(pair, gained):
-        return teller.tell(gained)
+        return teller.tell(gained) if is_major else None
     if isinstance(axis, Levels):
-        return teller.replaced(gained, there.best_cut(change.axis, -1))
+        return teller.replaced(gained, there.best_cut(change.axis, -1)) if is_major else None
     before, now = (Numbers.of(axis.numbers, side) for side in there.sides[::-1])
     if (move := simple_move(before, now)) is None:
-        return teller.tell(gained)
+        return teller.tell(gained) if is_major else None
     is_apart = there.within(axis.codes < axis.missing).shares(pair.grid.mask([gained]))[0] >= 0.95
     if is_apart or not change.place:
         return teller.moved(gained, move, before, now, explained=place)
@@ -90,8 +92,11 @@ class _Teller:
         axis = self.pair.grid.axes[what.axis]
         if now <= before or not (_is_missing(self.pair, what) or isinstance(axis, Bins)):
             return self._counted(what)
-        further = place_of_rows(self.pair, self.cuts, what)
-        teller = replace(self, cuts=(*self.cuts, *further), also_explained=[self.rows])
+        # Columns that are missing together are one fault, and none is the place of another.
+        cuts = tuple(cut for cut in self.cuts if cut == what or not _is_missing(self.pair, cut))
+        cuts = cuts if now >= 0.8 * self.pair.shares(self.pair.grid.mask(cuts))[0] else self.cuts
+        further = place_of_rows(self.pair, cuts, what)
+        teller = replace(self, cuts=(*cuts, *further), also_explained=[self.rows])
         if _is_missing(self.pair, what):
             context = self.pair.grid.slice(teller._place(what))
             return teller._account(
@@ -118,7 +123,7 @@ class _Teller:
 
     def _counted(self, what: Cut) -> Account:
         axes = self.pair.grid.axes
-        first = next((cut for cut in self.cuts if axes[cut.axis].column == TEMPLATE), what)
+        first = next((cut for cut in self.cuts if axes[cut.axis].holds_templates), what)
         return self._account(first, False)
 
     def _odd_values(self, what: Cut) -> Account:
@@ -171,8 +176,9 @@ class _Teller:
         grid, place, rows = self.pair.grid, self._place(what), self.rows
         own = [what] if what in self.cuts else []
         inside = grid.slice([*place, *own] if is_fault else [*own, *place])
-        companions = () if self.pair.is_private or (is_fault and place) else self._companions(what)
-        lead = Lead(inside, grid.axes[what.axis].column, self.evidence, companions=companions, **words)  # type: ignore[arg-type]
+        column = grid.axes[what.axis].column
+        shared = () if is_fault and place else companions(self.pair, rows, [column, *inside.columns])
+        lead = Lead(inside, column, self.evidence, companions=shared, **words)  # type: ignore[arg-type]
         explained = np.logical_or.reduce([rows, *self.also_explained])
         is_all = bool(place) and not (grid.mask(place) & ~explained).any()
         return Account(
@@ -183,38 +189,6 @@ class _Teller:
             what.axis,
             grid.mask(place) if is_fault else None,
         )
-
-    def _companions(self, what: Cut) -> tuple[Companion, ...]:
-        """Values that half of the slice's rows share, and that are rare outside it. Addresses come first."""
-        pair, used = self.pair, {self.pair.grid.axes[cut.axis].column for cut in (*self.cuts, what)}
-        inside, outside = (pair.sides[0] * rows for rows in (self.rows, ~self.rows))
-        found = []
-        # Of several addresses, the first is taken for the source.
-        source = next((axis.column for axis in pair.grid.axes if axis.kind == "ip"), None)
-        for index, axis in enumerate(pair.grid.axes):
-            if axis.column in used or not isinstance(axis, Levels) or not (inside.any() and outside.any()):
-                continue
-            own, others = (
-                np.bincount(axis.codes, side, axis.size) / side.sum() for side in (inside, outside)
-            )
-            code = int(np.argmax(own))
-            if code == axis.size - 1 or axis.values[code] is None or own[code] < 0.5:
-                continue
-            is_address = axis.kind == "ip" and axis.column == source
-            # Among a few rows, a shared value must be rare to be more than chance.
-            is_chance = others[code] ** np.count_nonzero(inside) > 1e-4
-            if is_address or (
-                others[code] <= own[code] / 4 and not is_chance and np.count_nonzero(inside) > 1
-            ):
-                rank = (is_address, axis.column == TEMPLATE, own[code] * -np.log(others[code] + 1e-3))
-                term = axis.term(Cut(index, (code,)))
-                assert not isinstance(term, Range)
-                found.append((rank, Companion(term, is_address)))
-        found.sort(key=lambda each: each[0], reverse=True)
-        by_column: dict[str, Companion] = {}
-        for _, companion in found:
-            by_column.setdefault(companion.term.column, companion)
-        return tuple(by_column.values())[:_MOST_COMPANIONS]
 
 
 def _either(term: OneOf) -> str:

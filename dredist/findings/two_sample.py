@@ -12,8 +12,8 @@ from dredist.findings.beam import Cuts, Found
 from dredist.findings.leads import Lead
 from dredist.findings.pair import Pair, slice_evidence
 from dredist.findings.sharpening import sharpened
-from dredist.findings.slices import TEMPLATE
 from dredist.findings.telling import Account, tell
+from dredist.tables.templates.frozen import Templates
 
 MOST_FINDINGS = 6
 # Evidence of x has a p-value below exp(-x). Each of the two tests gets 0.002.
@@ -27,14 +27,15 @@ def search_changes(
     kinds: Mapping[str, str],
     *,
     most: int = MOST_FINDINGS,
+    templates: Mapping[str, Templates] | None = None,
     private: bool = False,
 ) -> list[Lead]:
     """Leads from two uniform samples, gravest first. Of two samples of one table, at most 0.4% give any.
 
-    ``kinds`` has the columns to search, each with its encoding's kind. With ``private``, no value is named
-    unless it is common in the reference.
+    ``kinds`` has the columns to search, each with its encoding's kind, and ``templates`` those of free text.
+    With ``private``, no value is named unless it is common in the reference.
     """
-    inquiry = Inquiry(Pair.of(reference, current, kinds, private=private))
+    inquiry = Inquiry(Pair.of(reference, current, kinds, templates=templates, private=private))
     inquiry.add_changes(most)
     return [account.lead for account in inquiry.accounts]
 
@@ -118,6 +119,6 @@ def _preferred(pair: Pair, found: list[Found]) -> Found:
     for each in found:
         if each.score < 0.75 * found[0].score:
             break
-        if len(each.cuts) == 1 and pair.grid.axes[each.cuts[0].axis].column == TEMPLATE:
+        if len(each.cuts) == 1 and pair.grid.axes[each.cuts[0].axis].holds_templates:
             return each
     return found[0]

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from dredist.encoding.wording import spell
-from dredist.findings.slices import OneOf, Slice, Term
+import numpy as np
 
-_LONGEST_VALUE = 90
+from dredist.encoding.wording import spell
+from dredist.findings.slices import TEMPLATE, Like, OneOf, Slice, Term
+
+_LONGEST_VALUE, _LONGEST_TEMPLATE = 90, 120
 
 
 def roundest(low: float, high: float) -> float:
@@ -68,3 +70,19 @@ def _shortened(term: Term) -> Term:
     return replace(
         term, values=tuple(spell(v, _LONGEST_VALUE) if v and isinstance(v, str) else v for v in term.values)
     )
+
+
+def instant(seconds: float) -> str:
+    """ISO 8601 in UTC, to the minute if that is exact."""
+    return str(np.datetime_as_string(np.datetime64(int(seconds), "s"))).removesuffix(":00")
+
+
+def template_of(term: Term) -> str | None:
+    """The template that this condition selects, if it selects one."""
+    if (
+        isinstance(term, OneOf)
+        and term == OneOf(TEMPLATE, term.values[:1])
+        and isinstance(term.values[0], str)
+    ):
+        return spell(term.values[0], _LONGEST_TEMPLATE)
+    return spell(term.pattern, _LONGEST_TEMPLATE) if isinstance(term, Like) and term.word == "fits" else None

@@ -48,12 +48,13 @@ class Examiner:
     fit: Fit
     kept: Sequence[str]
     rules: Rules
+    clock: str | None
     is_private: bool
 
     def examine(self, tally: Tally, threshold: float, n_flagged: int, extreme_from: float) -> Examined:
         """It takes one pass over the data, and none over the reference."""
         samples = self._samples(tally, min(threshold, extreme_from), extreme_from)
-        leads = search_leads(samples, self.fit.model, is_private=self.is_private)
+        leads = search_leads(samples, self.fit.model, self.clock, is_private=self.is_private)
         marks, stands_for = tally.to_examine(samples.odd_from)
         scorer = None if self.is_private else Rescorer(self.fit.scoring)
         gathered = gather(self.table, tally.values.column_names, marks["position"], leads, scorer)

@@ -23,6 +23,7 @@ from dredist.findings.rules import Rules
 from dredist.fitting.pair import open_for
 from dredist.jobs.outliers.examining import Examiner
 from dredist.jobs.outliers.result import OutlierResult
+from dredist.jobs.outliers.search import log_clock
 from dredist.jobs.outliers.tally import MAX_FLAGGED, Judge, Tally
 from dredist.jobs.outliers.writing import fit_once, keep_flagged, only_candidates, open_checkpoint
 from dredist.jobs.result import input_summary
@@ -75,7 +76,7 @@ def find_outliers(
         names = select_columns(list(tables.values()), columns, exclude).names
         return sample_rows(tables["reference"], names, SAMPLE_ROWS, random_generator(random_state))
 
-    job = _Job(tables, kept, rules, float(fdr), not sample, sample_again)
+    job = _Job(tables, kept, rules, time, float(fdr), not sample, sample_again)
     if folder is None:
         fitted = fit()
         return job.result(fitted, *run_rows(table, job.row_map(fitted), None))
@@ -114,17 +115,23 @@ class _Job:
     tables: dict[str, Table]
     kept: list[str]
     rules: Rules
+    time: str | None
     fdr: float
     is_private: bool
     sample_again: Callable[[], Sample]
     """The reference's sample, for a fit that was resumed and so lacks it."""
+
+    def _clock(self, fit: Fit) -> str | None:
+        return None if "reference" in self.tables else log_clock(self.tables["data"], fit.model, self.time)
 
     def row_map(self, fit: Fit) -> RowMap:
         rows, scoring = self.tables["data"].rows, fit.scoring
         may_be_flagged = bin_floors()[scoring.p_by_bin <= self.fdr * (1 + 1e-9)]
         least = min([scoring.extreme_threshold(rows), *may_be_flagged[:1]])
         tally = partial(Tally.of, table_rows=rows, least_score=least)
-        columns = list(dict.fromkeys([*scoring.columns, *self.rules.columns]))
+        columns = list(
+            dict.fromkeys([*scoring.columns, *self.rules.columns, *filter(None, [self._clock(fit)])])
+        )
         return RowMap(Judge(scoring, self.rules), columns, OUTPUTS, self.kept, tally, Tally.from_arrays)
 
     def write(self, checkpoint: Checkpoint, fit: Fit, flagged_only: bool) -> OutlierResult:
@@ -151,7 +158,9 @@ class _Job:
         extreme_from = fit.scoring.extreme_threshold(table.rows)
         n_extreme = int(tally.histogram[bin_floors() >= extreme_from].sum())
         sample = None if reference is None else fit.reference_sample or self.sample_again()
-        examiner = Examiner(table, reference, sample, fit, self.kept, self.rules, self.is_private)
+        examiner = Examiner(
+            table, reference, sample, fit, self.kept, self.rules, self._clock(fit), self.is_private
+        )
         examined = examiner.examine(tally, threshold, n_flagged, extreme_from)
         for each in self.tables.values():
             each.require_unchanged()

@@ -8,15 +8,20 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.detector.model import OutlierModel
+from dredist.findings.bursts import add_bursts
 from dredist.findings.leads import Lead
 from dredist.findings.odd import OddRows, add_odd
 from dredist.findings.pair import Pair
+from dredist.findings.slices import TEMPLATE
 from dredist.findings.telling import Account
 from dredist.findings.two_sample import MOST_FINDINGS, Inquiry
 from dredist.jobs.outliers.blame import Departures
 from dredist.jobs.outliers.reasons import Reasons
 from dredist.tables.schema import is_text, plain_type
+from dredist.tables.table import Table
 from dredist.types import Floats, Integers, Mask
+
+_MOST_BURSTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +48,39 @@ class Samples:
         return self.data.filter(~self.is_odd) if self.reference is None else self.reference
 
 
-def search_leads(samples: Samples, model: OutlierModel, *, is_private: bool) -> list[Lead]:
-    """The slices that gather odd rows, and those that differ from the reference though no row in them is odd."""
+def log_clock(table: Table, model: OutlierModel, time: str | None) -> str | None:
+    """The time column of a table whose rows are events: one with addresses or templates."""
+    if not any(c.kind == "ip" or c.name == TEMPLATE or c.templates for c in model.encoder.columns):
+        return None
+    clocks = [field.name for field in table.schema if pa.types.is_timestamp(field.type)]
+    return time if time in clocks else next(iter(clocks), None)
+
+
+def search_leads(samples: Samples, model: OutlierModel, clock: str | None, *, is_private: bool) -> list[Lead]:
+    """The slices that gather odd rows, and those that differ from the reference though no row in them is odd.
+
+    A log with no reference has its ``clock``, and is searched for bursts.
+    """
     ordinary, is_odd = samples.ordinary, samples.is_odd
-    if not (len(ordinary) and len(samples.data)) or (samples.reference is None and not is_odd.any()):
+    if not (len(ordinary) and len(samples.data)) or (
+        samples.reference is None and not (is_odd.any() or clock)
+    ):
         return []
     kinds = {column.name: column.kind for column in model.encoder.columns}
     kept = {
         f.name: "text" for f in samples.data.schema if f.name not in kinds and is_text(plain_type(f.type))
     }
+    templates = {column.name: column.templates for column in model.encoder.columns if column.templates}
     pair = Pair.of(
         ordinary, samples.data, kinds, weights=samples.stands_for / samples.stands_for.max(), odd=is_odd,
-        describing=kept, private=is_private,
+        describing=kept | ({clock: "time"} if clock else {}), templates=templates, private=is_private,
     )  # fmt: skip
     inquiry, odd = Inquiry(pair), _odd_rows(samples, ordinary, model)
     add_odd(inquiry, odd, MOST_FINDINGS)
     if samples.reference is not None:
         inquiry.add_changes(max(MOST_FINDINGS, len(inquiry.accounts) + 2))
+    elif clock and not is_private:
+        add_bursts(inquiry, clock, odd.stands_for, _MOST_BURSTS)
     leads = [replace(account.lead, gravity=_gravity(account, odd, samples)) for account in inquiry.accounts]
     return sorted(leads, key=lambda lead: -lead.gravity)[:MOST_FINDINGS]
 
@@ -77,5 +98,8 @@ def _odd_rows(samples: Samples, ordinary: pa.Table, model: OutlierModel) -> OddR
 
 def _gravity(account: Account, odd: OddRows, samples: Samples) -> float:
     """The evidence of the slice's count, and that of its odd rows' scores."""
-    rows = account.rows & odd.is_odd
-    return account.lead.gravity + float((odd.scores[rows] - np.median(samples.scores)) @ odd.stands_for[rows])
+    if not (rows := account.rows & odd.is_odd).any():
+        return account.lead.gravity
+    # A few very strange rows matter more than many that barely pass.
+    excess = np.average(odd.scores[rows], weights=odd.stands_for[rows]) - np.median(samples.scores)
+    return account.lead.gravity + float(excess**2 * np.log2(1 + odd.stands_for[rows].sum()))
