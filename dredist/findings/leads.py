@@ -20,6 +20,7 @@ from dredist.findings.wording import (
 from dredist.types import Floats, Integers
 
 _SAME = 1.2
+_LONGEST_COMPANION = 50
 _VERBS = {"new": "is new", "grown": "grew", "shrunk": "shrank", "vanished": "vanished"}
 
 
@@ -31,8 +32,12 @@ class Companion:
     is_address: bool = False
 
     def in_words(self, rows: int, total: int) -> str:
-        template = template_of(self.term)
-        what = f'saying "{template}"' if template else f"with {terms_in_words(self.term)}"
+        template = template_of(self.term, _LONGEST_COMPANION)
+        what = (
+            f'saying "{template}"'
+            if template
+            else f"with {terms_in_words(self.term, longest=_LONGEST_COMPANION)}"
+        )
         if self.is_address and isinstance(self.term, OneOf):
             what = f"from {spell(self.term.values[0])}"
         return what if total == 1 else f"{'all' if rows == total else f'{rows:,} of them'} {what}"

@@ -59,16 +59,16 @@ def offset_in_words(offset: float) -> str:
     return f"about {spell(float(f'{abs(offset):.3g}'))} {'higher' if offset > 0 else 'lower'} than usual"
 
 
-def terms_in_words(*terms: Term) -> str:
+def terms_in_words(*terms: Term, longest: int = _LONGEST_VALUE) -> str:
     """The filter, with long values cut short."""
-    return Slice(tuple(map(_shortened, terms))).where
+    return Slice(tuple(_shortened(term, longest) for term in terms)).where
 
 
-def _shortened(term: Term) -> Term:
+def _shortened(term: Term, longest: int) -> Term:
     if not isinstance(term, OneOf):
         return term
     return replace(
-        term, values=tuple(spell(v, _LONGEST_VALUE) if v and isinstance(v, str) else v for v in term.values)
+        term, values=tuple(spell(v, longest) if v and isinstance(v, str) else v for v in term.values)
     )
 
 
@@ -77,12 +77,12 @@ def instant(seconds: float) -> str:
     return str(np.datetime_as_string(np.datetime64(int(seconds), "s"))).removesuffix(":00")
 
 
-def template_of(term: Term) -> str | None:
+def template_of(term: Term, longest: int = _LONGEST_TEMPLATE) -> str | None:
     """The template that this condition selects, if it selects one."""
     if (
         isinstance(term, OneOf)
         and term == OneOf(TEMPLATE, term.values[:1])
         and isinstance(term.values[0], str)
     ):
-        return spell(term.values[0], _LONGEST_TEMPLATE)
-    return spell(term.pattern, _LONGEST_TEMPLATE) if isinstance(term, Like) and term.word == "fits" else None
+        return spell(term.values[0], longest)
+    return spell(term.pattern, longest) if isinstance(term, Like) and term.word == "fits" else None
