@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from dredist.encoding.wording import spell
 from dredist.findings.counting import SliceCounter
 from dredist.findings.finding import Finding
+from dredist.findings.slices import TEMPLATE as TEMPLATE
 from dredist.findings.slices import Like, OneOf, Slice
 from dredist.findings.wording import (
     counts_in_words,
