@@ -8,6 +8,7 @@ from typing import Any
 
 from dredist.detector import model as detector
 from dredist.errors import InputError
+from dredist.jobs.entities import model as entities
 from dredist.models import outlier_detector
 from dredist.models.baselines import KLIEP, KMM, KDEDifference, KDERatio, LogisticRatio
 from dredist.models.conditional import ConditionalDensity
@@ -25,6 +26,7 @@ from dredist.types import Location
 READERS: dict[str, Callable[[Stored], object]] = {
     "baselines": partial(restore, [KLIEP, LogisticRatio, KMM, KDERatio, KDEDifference]),
     "conditional": partial(restore, [ConditionalDensity]),
+    "entities": entities.from_stored,
     "least_squares": partial(restore, [KernelRegressor, KernelClassifier]),
     "lsdd": partial(restore, [LSDD]),
     "lsif": partial(restore, [LSIF]),

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dredist.api.results import Shown, publish
 from dredist.detector.model import OutlierModel
 from dredist.errors import InputError
+from dredist.jobs.entities.job import find_odd_entities
+from dredist.jobs.entities.model import EntityModel
 from dredist.jobs.outliers import job, result
 from dredist.store.ledger import FLAGGED_SCORES, MODEL, SCORES
 from dredist.store.output import output_folder
@@ -82,6 +85,8 @@ def outliers(
     method: str = "combined",
     columns: Names | None = None,
     exclude: Names | None = None,
+    entity: str | None = None,
+    every: str | None = None,
     time: str | None = None,
     ignore: Location | None = None,
     sample: bool = True,
@@ -108,6 +113,11 @@ def outliers(
         "ulsif" is the published detector alone.
     columns, exclude : str or list of str, optional
         Use only these columns, or all but these.
+    entity : str, optional
+        Judge each value of this column, such as an address, by all its rows together. ``scores`` then has a
+        row for each entity, and the findings name entities.
+    every : str, optional
+        With ``entity``, judge each window of this length apart, as in "15min", "1h" or "1d".
     time : str, optional
         The column that holds each row's time. By default, the table's one time column.
     ignore : path, optional
@@ -144,7 +154,9 @@ def outliers(
         reference = None
     writes = [MODEL, job.FLAGGED_FILE, job.EXTREME_FILE, FLAGGED_SCORES if flagged_only else SCORES]
     with output_folder(out, overwrite, writes) as folder:
-        found = job.find_outliers(
+        is_by_entity = entity is not None or every is not None or isinstance(reference, EntityModel)
+        find = partial(find_odd_entities, entity=entity, every=every) if is_by_entity else job.find_outliers
+        found = find(
             reference, data, folder, fdr=fdr, keep=keep, method=method, columns=columns, exclude=exclude,
             flagged_only=flagged_only, random_state=random_state, time=time, ignore=ignore, sample=sample,
         )  # fmt: skip

@@ -37,7 +37,9 @@ class Flags:
     where: Annotated[str | None, _flag('Use only rows that pass, as in "status >= 500".', "FILTER")] = None
     reference_where: Annotated[str | None, _flag("The same, for the first table alone.", "FILTER")] = None
     data_where: Annotated[str | None, _flag("The same, for the second table alone.", "FILTER")] = None
-    time: Annotated[str | None, _flag("With --split: the column to cut one table on.", "COLUMN")] = None
+    time: Annotated[str | None, _flag("The column with each row's time; --split cuts on it.", "COLUMN")] = (
+        None
+    )
     split: Annotated[
         str | None, _flag("Rows before this are the reference; the rest are judged.", "WHEN")
     ] = None

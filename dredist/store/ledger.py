@@ -85,9 +85,11 @@ class Ledger:
         for file in sorted(doomed, key=SUMMARY.__ne__):
             with suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
                 self._fs.rm_file(f"{self._path}/{file}")
-        for folder in _FOLDERS.keys() - {*sparing}:
-            if any(file.startswith(f"{folder}/") for file in doomed) or folder in self._entries:
-                self._remove_if_empty(folder)
+        folders = {file.partition("/")[0] for file in doomed if "/" in file} | (
+            self._entries & _FOLDERS.keys()
+        )
+        for folder in folders - {*sparing}:
+            self._remove_if_empty(folder)
         self._save({entry for entry in self._entries if entry.partition("/")[0] in sparing})
 
     def seal(self) -> None:

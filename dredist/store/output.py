@@ -29,6 +29,7 @@ from dredist.tables.table import Table
 
 UNFINISHED = ".unfinished"
 MARKER = ".dredist"
+_SCRATCH = ".unfinished-tables"
 
 
 class Saveable(Protocol):
@@ -155,9 +156,12 @@ class OutputFolder(Folder):
                     stream.write(json.dumps(line).encode() + b"\n")
 
     def drop_unfinished(self) -> None:
+        self._remove(UNFINISHED)
+
+    def _remove(self, folder: str) -> None:
         self.fs.invalidate_cache()
         with suppress(FileNotFoundError):
-            self.fs.rm(f"{self.path}/{UNFINISHED}", recursive=True)
+            self.fs.rm(f"{self.path}/{folder}", recursive=True)
 
     def admit(self, inputs: Sequence[Table]) -> None:
         """Refuse an input that this run would delete."""
@@ -188,11 +192,18 @@ class OutputFolder(Folder):
         self.fs.pipe_file(lease, b"")
         return Partitions(self.fs, scores, lease=lease)
 
+    def scratch(self, name: str) -> Partitions:
+        """An empty place for a table that only this run needs."""
+        self._remove(f"{_SCRATCH}/{name}")
+        make_folder(self.fs, f"{self.path}/{_SCRATCH}/{name}")
+        return Partitions(self.fs, f"{self.path}/{_SCRATCH}/{name}")
+
     def finish(self, summary: Mapping[str, Any]) -> None:
         self.reserve(SUMMARY)
         self._ledger.seal()
         super().finish(summary)
         self.drop_unfinished()
+        self._remove(_SCRATCH)
 
 
 def output_folder(

@@ -34,7 +34,7 @@ def events(rows, users, seed=0):
 
 
 def gathered(frame, profile=PROFILE, scratch=None):
-    table = entity_table(open_table(frame), profile, scratch)
+    table = entity_table(open_table(frame), profile, scratch).table
     rows = take_rows(table, table.columns, np.arange(table.rows), label="").data.to_pandas()
     return rows.sort_values(profile.keys).reset_index(drop=True)
 

@@ -38,6 +38,12 @@ def outliers(
     ] = None,
     fdr: Fdr = 0.05,
     method: Annotated[str, typer.Option(help="combined, or ulsif for the published detector.")] = "combined",
+    entity: Annotated[
+        str | None, typer.Option(help="Judge each value of this column by all its rows.", metavar="COLUMN")
+    ] = None,
+    every: Annotated[
+        str | None, typer.Option(help="With --entity: judge each window apart, as in 1h.", metavar="LENGTH")
+    ] = None,
     flagged_only: FlaggedOnly = False,
     ignore: Ignore = None,
     sample: Sample = True,
@@ -45,6 +51,7 @@ def outliers(
 ) -> None:
     """Flag the strange rows, and say what happened and where. One table is judged against itself."""
     judging = {"method": method, "ignore": ignore, "sample": sample, "time": flags.time}
+    judging |= {"entity": entity, "every": every}
     _run(flags, _tables(flags, reference, data), dry_run, judging, fdr=fdr, flagged_only=flagged_only)
 
 
@@ -84,8 +91,11 @@ def _run(
     flags: Flags, inputs: tuple[Any, Any], dry_run: bool, judging: dict[str, Any], **options: Any
 ) -> None:
     from dredist.api.outliers import outliers as job
+    from dredist.jobs.entities.model import EntityModel
     from dredist.jobs.outliers.plan import plan_outliers
 
+    if dry_run and (judging.get("entity") or isinstance(inputs[0], EntityModel)):
+        raise InputError("--dry-run cannot size a job on entities, as their number is unknown. Drop it.")
     options |= {"keep": split_names(flags.keep), **flags.job_options}
     with flags.running():
         result = plan_outliers(*inputs, **options) if dry_run else job(*inputs, **judging, **options)

@@ -20,14 +20,17 @@ from dredist.types import Integers
 # Packed into bytes, which pandas and Dask's shuffle carry untouched. A list of structs they do not.
 _ENTRY = np.dtype([("slot", "<i4"), ("value", "<f8")])
 _PARTIAL = pa.schema(
-    {"key": pa.large_string(), "window": pa.int64(), "offset": pa.int64(), "entries": pa.large_binary()}
-)
+    [
+        ("key", pa.large_string()), ("window", pa.int64()), ("offset", pa.int64()), ("events", pa.int64()),
+        ("entries", pa.large_binary()),
+    ]
+)  # fmt: skip
 _NO_WINDOW = np.iinfo(np.int64).max
 _SLICE_ENTITIES = 2**16
 
 
-def gather(events: Table, profile: Profile, scratch: Partitions | None) -> list[pa.Table | int]:
-    """The entities' rows in buckets, sorted within each. A bucket that is empty or written gives its size."""
+def gather(events: Table, profile: Profile, scratch: Partitions | None) -> list[tuple[int, pa.Table | None]]:
+    """For each bucket, its number of events, and its entities' rows unless they were written to ``scratch``."""
     finish = partial(_finish, profile, scratch)
     rows = partial(_partial_rows, profile)
     return group_blocks(events, rows, _PARTIAL, ["key", "window"], finish, label="Grouping")
@@ -62,7 +65,9 @@ def _reduce(profile: Profile, run: Run) -> pa.Table:
         starts[cells % len(starts)],
         np.full(len(cells), run.offset),
     ]
-    return pa.table([*columns, _packed(entries, len(cells))], _PARTIAL.names).cast(_PARTIAL)
+    return pa.table([*columns, np.bincount(groups), _packed(entries, len(cells))], _PARTIAL.names).cast(
+        _PARTIAL
+    )
 
 
 def _first_slots(profile: Profile) -> list[int]:
@@ -89,19 +94,22 @@ def _unpacked(packed: pa.Array, groups: Integers) -> Entries:
     )
 
 
-def _finish(profile: Profile, scratch: Partitions | None, rows: pa.Table, bucket: int) -> pa.Table | int:
+def _finish(
+    profile: Profile, scratch: Partitions | None, rows: pa.Table, bucket: int
+) -> tuple[int, pa.Table | None]:
     if not len(rows):
-        return 0
+        return 0, None
     # In the order of the input, so that sums and steps do not depend on how the shuffle went.
     rows = rows.sort_by([(name, "ascending") for name in ("key", "window", "offset")])
     keys, windows = decoded(rows["key"]), rows["window"].to_numpy()
     is_first = np.r_[True, pc.not_equal(keys[1:], keys[:-1]).to_numpy(False) | (windows[1:] != windows[:-1])]
     edges = [*np.flatnonzero(is_first)[::_SLICE_ENTITIES], len(rows)]
     slices = (_widen(profile, rows[a:b], is_first[a:b]) for a, b in pairwise(edges))
+    events = pc.sum(rows["events"]).as_py()
     if scratch is None:
-        return pa.concat_tables(slices)
+        return events, pa.concat_tables(slices)
     scratch.write(bucket, slices)
-    return int(is_first.sum())
+    return events, None
 
 
 def _widen(profile: Profile, rows: pa.Table, is_first: np.ndarray) -> pa.Table:

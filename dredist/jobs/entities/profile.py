@@ -14,7 +14,7 @@ from dredist.encoding.learn import select_columns
 from dredist.engine.sampling import sample_rows, stack
 from dredist.errors import InputError
 from dredist.jobs.entities.measures import Amounts, Counts, Distinct, Duration, Events, Measure, Steps
-from dredist.tables.names import listing, require_name
+from dredist.tables.names import as_names, find_name, listing, require_name
 from dredist.tables.periods import Periods
 from dredist.tables.schema import is_instant
 from dredist.tables.table import Table
@@ -53,6 +53,16 @@ class Profile:
         """What is read of the events."""
         names = [self.entity, self.time, *self.counted, *self.varied, *self.amounts]
         return list(dict.fromkeys(filter(None, names)))
+
+    def kept(self, keep: Names | None, entities: Table) -> list[str]:
+        """The keys, and the measures that the user wants beside the scores."""
+        for name in as_names(keep):
+            if find_name(name, entities.columns) is None:
+                raise InputError(
+                    f"An entity has many events, so their column {name!r} cannot be kept. "
+                    f"`keep` may name a measure: {listing(entities.kinds, 6)}."
+                )
+        return [*self.keys, *as_names(keep)]
 
     def counts(self, column: str) -> Counts:
         return Counts(column, tuple(self.counted[column]))

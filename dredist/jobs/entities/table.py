@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -17,10 +18,16 @@ from dredist.tables.piece import Piece
 from dredist.tables.table import Part, Table
 
 
-def entity_table(events: Table, profile: Profile, scratch: Partitions | None) -> Table:
+class Gathered(NamedTuple):
+    table: Table
+    events: int
+    """The events that have an entity."""
+
+
+def entity_table(events: Table, profile: Profile, scratch: Partitions | None) -> Gathered:
     """With ``scratch`` the workers write the rows there. Otherwise they come to this process."""
-    buckets = gather(events, profile, scratch)
-    if not any(buckets):
+    counts, buckets = zip(*gather(events, profile, scratch), strict=True)
+    if not any(counts):
         raise InputError(
             f"Column {profile.entity!r} of {events.name} is empty in every row, so there is no entity to judge. "
             "`dredist inspect` shows the columns; --field NAME=REGEX cuts one from a log's messages."
@@ -29,10 +36,11 @@ def entity_table(events: Table, profile: Profile, scratch: Partitions | None) ->
         table = open_table(pa.concat_tables(filter(None, buckets)), events.name)
     else:
         table = open_table(scratch.fs.unstrip_protocol(scratch.folder))
-    return replace(
+    table = replace(
         table, name=events.name, in_memory=events.in_memory and scratch is None, notes=events.notes,
         bad_rows=events.bad_rows, set_aside=events.set_aside, require_unchanged=events.require_unchanged,
     )  # fmt: skip
+    return Gathered(table, sum(counts))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from dredist.errors import InputError
 from dredist.findings.rules import Rules
 from dredist.fitting.pair import open_for
 from dredist.jobs.outliers.examining import Examiner
+from dredist.jobs.outliers.hint import suggesting_entity
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.jobs.outliers.search import log_clock
 from dredist.jobs.outliers.tally import MAX_FLAGGED, Judge, Tally
@@ -54,8 +55,9 @@ def find_outliers(
     time: str | None = None,
     ignore: Location | None = None,
     sample: bool = True,
+    conclude: Callable[[OutlierResult], OutlierResult] = suggesting_entity,
 ) -> OutlierResult:
-    """With no reference, the data is judged against itself."""
+    """With no reference, the data is judged against itself. ``conclude`` amends the result before it is written."""
     check_fdr(fdr)
     if flagged_only and folder is None:
         raise InputError("`flagged_only` chooses what is written, so it needs a folder. Give --out one.")
@@ -76,7 +78,7 @@ def find_outliers(
         names = select_columns(list(tables.values()), columns, exclude).names
         return sample_rows(tables["reference"], names, SAMPLE_ROWS, random_generator(random_state))
 
-    job = _Job(tables, kept, rules, time, float(fdr), not sample, sample_again)
+    job = _Job(tables, kept, rules, time, float(fdr), not sample, sample_again, conclude)
     if folder is None:
         fitted = fit()
         return job.result(fitted, *run_rows(table, job.row_map(fitted), None))
@@ -120,6 +122,7 @@ class _Job:
     is_private: bool
     sample_again: Callable[[], Sample]
     """The reference's sample, for a fit that was resumed and so lacks it."""
+    conclude: Callable[[OutlierResult], OutlierResult]
 
     def _clock(self, fit: Fit) -> str | None:
         return None if "reference" in self.tables else log_clock(self.tables["data"], fit.model, self.time)
@@ -147,7 +150,7 @@ class _Job:
             written = checkpoint.publish(written, SCORES, inputs)
             if frame is None:
                 result = replace(result, _scores=partial(lazy_frame, table, job, written))
-        folder.save_model(fit.model)
+        folder.save_model(result.model)
         for name, rows in ((FLAGGED_FILE, result.flagged), (EXTREME_FILE, result.extreme)):
             folder.write_table(name, pa.Table.from_pandas(rows, preserve_index=False))
         return result
@@ -167,7 +170,7 @@ class _Job:
         inputs, worst = input_summary(self.tables), examined.worst[:MAX_FLAGGED]
         inputs["notes"] += self._notes(fit, tally)
         matched = zip(self.rules.active, tally.by_rule.tolist(), strict=True)
-        return OutlierResult(
+        result = OutlierResult(
             _scores=partial(lazy_frame, table, self.row_map(fit), None) if frame is None else frame,
             flagged=worst[:n_flagged], groups=examined.groups, n_flagged=n_flagged, threshold=threshold,
             fdr=self.fdr, model=fit.model, extreme=worst[:n_extreme], n_extreme=n_extreme,
@@ -177,6 +180,7 @@ class _Job:
             _is_guaranteed=guarantee_holds(fit, tally.histogram),
             _ignored=[vars(rule) | {"rows": rows} for rule, rows in matched], _inputs=inputs,
         )  # fmt: skip
+        return self.conclude(result)
 
     def _notes(self, fit: Fit, tally: Tally) -> list[str]:
         expired = [f"The ignore rule {rule.where} ended on {rule.until}." for rule in self.rules.expired]

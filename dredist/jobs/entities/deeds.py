@@ -1,0 +1,127 @@
+"""What an entity did that the reference's entities do not, in words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dredist.encoding.wording import spell
+from dredist.jobs.entities.habits import ODDEST_EVENT, ODDEST_STEP, UNMATCHED, Habits
+from dredist.jobs.entities.measures import DURATION, EVENTS, EXACT_DISTINCT, STEPS, Distinct
+from dredist.jobs.entities.profile import TEMPLATE, Profile
+from dredist.types import Floats
+
+_UNUSUAL_SHARE = 0.05
+_MOST_DEEDS = 3
+_LONGEST_VALUE = 70
+
+
+@dataclass(frozen=True)
+class Deed:
+    measure: str
+    value: float
+    is_high: bool
+
+
+class Conduct:
+    """Compares entities with a sample of the reference's, one measure at a time."""
+
+    def __init__(self, profile: Profile, habits: Habits, reference: pa.Table) -> None:
+        self._profile, self._habits = profile, habits
+        # The oddest event is told by its own count.
+        names = [
+            item.name for item in reference.schema if item.type == pa.float64() and item.name != ODDEST_EVENT
+        ]
+        known = {name: np.sort(_known(reference[name].to_numpy())) for name in names}
+        self._usual = {name: values for name, values in known.items() if len(values)}
+        self._events = {
+            name: _event_in_words(column, value)
+            for column, values in profile.counted.items()
+            for name, value in zip(profile.counts(column).names, [*values, None], strict=True)
+        }
+
+    @property
+    def usual_events(self) -> float:
+        return float(np.median(self._usual[EVENTS]))
+
+    def deeds(self, entities: pa.Table) -> list[list[Deed]]:
+        """For each entity, its few strongest departures: at least one."""
+        names = list(self._usual)
+        values = np.array([entities[name].to_numpy() for name in names])
+        strengths = np.array([self._strength(name, each) for name, each in zip(names, values, strict=True)])
+        told = []
+        for own, strength in zip(values.T, strengths.T, strict=True):
+            deeds: list[Deed] = []
+            for k in np.argsort(-np.abs(strength), kind="stable")[: 4 * _MOST_DEEDS]:
+                # Equal counts are mostly the same events under another name.
+                is_new = all(deed.value != own[k] for deed in deeds)
+                if not deeds or (is_new and abs(strength[k]) >= -np.log(_UNUSUAL_SHARE)):
+                    deeds.append(Deed(names[k], float(own[k]), bool(strength[k] > 0)))
+            told.append(deeds[:_MOST_DEEDS])
+        return told
+
+    def _strength(self, name: str, values: Floats) -> Floats:
+        """The surprise of so high or so low a value, with a bonus for its distance. Negative for low."""
+        usual = self._usual[name]
+        above, below = len(usual) - np.searchsorted(usual, values), np.searchsorted(usual, values, "right")
+        surprise = np.log((len(usual) + 1) / (np.minimum(above, below) + 1))
+        edges = np.clip(values, *np.quantile(usual, [_UNUSUAL_SHARE, 1 - _UNUSUAL_SHARE]))
+        distance = np.abs(np.arcsinh(values) - np.arcsinh(edges))
+        # A count of named events says more than a summary does, so it wins a near tie.
+        if name not in self._events:
+            surprise, distance = 0.9 * surprise, np.minimum(distance, 1 if name == DURATION else np.inf) / 2
+        elif not name.startswith(f"{self._profile.sequence} ="):
+            surprise = 0.95 * surprise
+        return np.nan_to_num((surprise + distance) * np.where(above < below, 1, -1))
+
+    def in_words(self, deed: Deed, entity: pa.RecordBatch) -> str:
+        """``entity`` is one row."""
+        if deed.measure == UNMATCHED:
+            return self._unmatched(entity)
+        if deed.measure == ODDEST_STEP and (steps := entity[STEPS][0].as_py()):
+            return self._step(np.array(steps))
+        return f"{self.did(deed)} (usually {self.usually(deed)})"
+
+    def did(self, deed: Deed) -> str:
+        name, value = deed.measure, spell(deed.value)
+        if name in self._events:
+            return f"{self._events[name]} {_times(deed.value)}"
+        if name == EVENTS:
+            return f"{value} event{'s' * (deed.value != 1)}"
+        if name in {Distinct(column).name for column in self._profile.varied}:
+            return f"{'about ' * (deed.value > EXACT_DISTINCT)}{value} {name} value{'s' * (deed.value != 1)}"
+        return f"{name} {value}{' s' * (name == DURATION)}"
+
+    def usually(self, deed: Deed) -> str:
+        ends = np.quantile(self._usual[deed.measure], [_UNUSUAL_SHARE, 1 - _UNUSUAL_SHARE], method="nearest")
+        return " to ".join(dict.fromkeys(spell(float(end)) for end in ends))
+
+    def _unmatched(self, entity: pa.RecordBatch) -> str:
+        sets = [sorted((entity[name][0].as_py(), name) for name in names) for names in self._habits.balanced]
+        (few, rare), *_, (many, common) = max(sets, key=lambda counts: counts[-1][0] - counts[0][0])
+        return f"{self._events[common]} {_times(many)} but {self._events[rare]} {_times(few)} (usually equal)"
+
+    def _step(self, steps: np.ndarray) -> str:
+        counts, takers = self._profile.counts(str(self._profile.sequence)), self._habits.taking(steps)
+        before, after = (self._events[counts.names[k]] for k in divmod(steps[takers.argmin()], counts.slots))
+        return f"{after} right after {before} ({takers.min():,} of {self._habits.entities:,} do that)"
+
+
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def _event_in_words(column: str, value: str | None) -> str:
+    if value is None:
+        return f"a rare {column}"
+    return (
+        f'"{spell(value, _LONGEST_VALUE)}"'
+        if column == TEMPLATE
+        else f"{column} {spell(value, _LONGEST_VALUE)}"
+    )
+
+
+def _times(count: float) -> str:
+    return "once" if count == 1 else f"{count:,.0f} times"

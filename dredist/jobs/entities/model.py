@@ -1,0 +1,86 @@
+"""A detector of entities as users hold, save and reuse it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from dredist.detector import model as detector
+from dredist.detector.model import OutlierModel
+from dredist.encoding.encoder import Encoder
+from dredist.engine.inputs import open_table
+from dredist.jobs.entities.habits import Habits
+from dredist.jobs.entities.profile import Profile
+from dredist.jobs.entities.table import entity_table, with_habits
+from dredist.store.stored import Stored, write_stored
+from dredist.tables.names import require_name
+from dredist.tables.table import Table
+from dredist.types import Location, Names, PerRow, TableLike
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Behaviour:
+    """All that turns events into the rows that the detector scores, and that tells what is usual."""
+
+    reading: Encoder
+    """It has no columns. It holds the events' forms, templates and patterns, for opening other events alike."""
+    profile: Profile
+    habits: Habits
+    usual: pa.Table
+    """The measures of a sample of the reference's entities, without their names."""
+
+    def open(self, data: TableLike) -> Table:
+        events = open_table(data, like=self.reading)
+        for name in self.profile.columns:
+            require_name(name, events.columns, events.name, "the model")
+        return events
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class EntityModel(OutlierModel):
+    behaviour: Behaviour
+
+    @classmethod
+    def of(cls, model: OutlierModel, behaviour: Behaviour) -> EntityModel:
+        return cls(**vars(model), behaviour=behaviour)
+
+    @property
+    def detector(self) -> OutlierModel:
+        """The model of the entities' rows."""
+        return OutlierModel(**{name: value for name, value in vars(self).items() if name != "behaviour"})
+
+    def score(self, data: TableLike, *, keep: Names | None = None) -> PerRow:
+        """Gather these events into entities, and score each."""
+        events, profile = self.behaviour.open(data), self.behaviour.profile
+        rows = with_habits(
+            entity_table(events, profile, None).table, self.behaviour.habits, "", is_reference=False
+        )
+        return self.detector.score(rows, keep=profile.kept(keep, rows))
+
+    def save(self, path: Location) -> None:
+        inner, own = self.to_stored(), self.behaviour
+        meta = {
+            "detector": inner.meta, "detector_version": inner.version, "reading": own.reading.to_dict(),
+            "profile": asdict(own.profile), "habits": asdict(own.habits), "measures": own.usual.column_names,
+        }  # fmt: skip
+        usual = (
+            ("measure", "entity"),
+            np.array([np.sort(column.to_numpy()) for column in own.usual.columns]),
+        )
+        write_stored(Stored("entities", FORMAT_VERSION, {**inner.arrays, "usual": usual}, meta), path)
+
+    def __repr__(self) -> str:
+        return f"<OutlierModel: entities of {self.behaviour.profile.entity!r}>"
+
+
+def from_stored(stored: Stored) -> EntityModel:
+    stored.require_version(FORMAT_VERSION)
+    meta = stored.meta
+    model = detector.from_stored(replace(stored, version=meta["detector_version"], meta=meta["detector"]))
+    usual = pa.table(dict(zip(meta["measures"], stored["usual"], strict=True)))
+    reading, profile = Encoder.from_dict(meta["reading"]), Profile(**meta["profile"])
+    return EntityModel.of(model, Behaviour(reading, profile, Habits(**meta["habits"]), usual))
