@@ -1,90 +1,154 @@
-"""Does the monitor alert on the right days, at its default settings?
+"""Does the monitor alert on the right days and name the right cause, at its default settings?
 
-The flights of 2013 by day, and simulated lakes in which some days are broken on purpose.
+Daily lakes of flights and of Elec2 are judged untouched, and again with faults planted on days that did not
+alert. Only January to April of the flights, with the design's breaks, took part in the design.
 """
 
 from __future__ import annotations
 
 import sys
 import tempfile
+from collections import Counter
+from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.common import DATA, parser, target
-from dredist.api.monitor import run_monitor
-from dredist.monitor.demo import configure_flights
+from benchmarks.monitor_breaks import DESIGN, ELECTRICITY, OTHER, Break
+from dredist import Monitor
 
+Days = dict[str, pd.DataFrame]
 STORMS = ("2013-02-08", "2013-02-09", "2013-03-08")
-# Rows a day, how far the mean wanders from day to day, and how far it moves at weekends.
+# Rows a day, further columns of noise, how far the mean wanders from day to day, and how far it moves at weekends.
 LAKES = {
-    "steady, 200 rows a day": (200, 0.0, 0.0),
-    "steady, 2,000 rows a day": (2000, 0.0, 0.0),
-    "a mean that wanders": (2000, 0.15, 0.0),
-    "weekends that differ": (2000, 0.03, 1.0),
+    "steady, 200 rows a day": (200, 0, 0.0, 0.0),
+    "steady, 10 columns": (2000, 6, 0.0, 0.0),
+    "steady, 500 columns": (500, 496, 0.0, 0.0),
+    "a mean that wanders": (2000, 0, 0.15, 0.0),
+    "weekends that differ": (2000, 0, 0.03, 1.0),
 }
+PARTS = ("design", "may", "september", "elec2", "simulated")
 
 
-def flights(folder: Path, quick: bool) -> bool:
-    path = DATA / "flights" / "flights.parquet"
-    if quick:
-        frame, path = pd.read_parquet(path), folder / "february.parquet"
-        frame[(frame["month"] == 2) & (frame["day"] <= 10)].to_parquet(path)
-    result = run_monitor(configure_flights(path, folder / "flights"))
-    alerts = [verdict.name for verdict in result.alerts]
-    print(f"{len(alerts)} alerts in {len(result.verdicts)} days: {' '.join(alerts)}")
-    caught = target("storm days that alert", sum(day in alerts for day in STORMS), at_least=len(STORMS))
-    return target("share of days that alert", len(alerts) / len(result.verdicts), at_most=0.0799) and caught
+def flights(start: str, count: int) -> Days:
+    table = pd.read_parquet(DATA / "flights" / "flights.parquet").astype({"distance": "float64"})
+    calendar = ["year", "month", "day"]
+    days = dict(list(table.drop(columns=calendar).groupby(pd.to_datetime(table[calendar]))))
+    return {
+        f"{day:%Y-%m-%d}": days[day].reset_index(drop=True) for day in pd.date_range(start, periods=count)
+    }
 
 
-def one_day(rng: np.random.Generator, rows: int, mean: float, fault: int | None) -> pd.DataFrame:
-    x = rng.normal(mean, 1, rows)
-    frame = pd.DataFrame({"x": x, "y": x + rng.normal(0, 0.3, rows), "price": rng.lognormal(3, 1, rows)})
-    frame["region"] = rng.choice(list("abcde"), rows, p=[0.4, 0.3, 0.15, 0.1, 0.05])
-    some = rng.random(rows) < 0.3
-    if fault == 0:
-        frame.loc[some, "price"] = np.nan
-    elif fault == 1:
-        frame.loc[some, "region"] = "f"
-    elif fault == 2:
-        frame.loc[some, "price"] *= 100
-    elif fault == 3:
-        frame["y"] = rng.permutation(frame["y"])
-    return frame
+def electricity(count: int) -> Days:
+    """The last days of the series, 48 rows each. Victoria's columns are constant in its first year."""
+    table = pd.read_csv(DATA / "streams" / "elec2.csv.gz")
+    names = pd.date_range("1996-05-07", periods=len(table) // 48).strftime("%Y-%m-%d")
+    return {name: table[48 * k : 48 * k + 48] for k, name in list(enumerate(names))[-count:]}
 
 
-def simulated(folder: Path, lake: tuple[int, float, float], days: int, seed: int) -> np.ndarray:
-    """Alerts on ordinary days, ordinary days judged, alerts on broken days, and broken days."""
-    rows, wander, weekend = lake
-    rng = np.random.default_rng(seed)
-    dates = pd.date_range(pd.Timestamp("2024-01-01") + pd.Timedelta(days=2 * seed), periods=days)
-    faults = {date: index % 4 for index, date in enumerate(dates[20::11])}
-    frames = [
-        one_day(rng, rows, rng.normal(0, wander) + weekend * (date.weekday() > 4), faults.get(date)).assign(
-            at=date
+def judged(folder: Path, days: Days) -> dict[str, dict[str, Any]]:
+    """Write these days into the folder's lake, over any that are there, and run its monitor."""
+    for name, rows in days.items():
+        (folder / "lake" / f"date={name}").mkdir(parents=True, exist_ok=True)
+        rows.to_parquet(folder / "lake" / f"date={name}" / "part.parquet", index=False)
+    (folder / "lake.toml").write_text('source.path = "lake"')
+    return {each["snapshot"]: each for each in Monitor(folder / "lake.toml").run().summary()["snapshots"]}
+
+
+def untouched(folder: Path, days: Days) -> list[str]:
+    found = list(judged(folder, days).values())[28:]
+    alerts = [each for each in found if each["alert"]]
+    print(
+        f"Untouched, {len(alerts)} of {len(found)} days alert, in {len({a['incident'] for a in alerts})} incidents:"
+    )
+    for each in alerts:
+        print(f"    {each['snapshot']} {each['findings'][0]['text']}")
+    return [each["snapshot"] for each in alerts]
+
+
+def planted(folder: Path, days: Days, quiet: list[str], breaks: dict[str, Break], count: int) -> int:
+    """The planted days that alert with the right column and place in their first finding."""
+    chosen = [quiet[k] for k in np.unique(np.linspace(0, len(quiet) - 1, count).astype(int))]
+    plan = dict(zip(chosen, cycle(breaks), strict=False))
+    found = judged(folder, {name: breaks[fault].change(days[name]) for name, fault in plan.items()})
+    tally: Counter[str] = Counter()
+    for name, fault in plan.items():
+        first, (_, columns, place) = next(iter(found[name]["findings"]), None), breaks[fault]
+        is_right = first and first["column"] in (columns or (None,)) and place in first["where"]
+        tally.update(alert=bool(first), right=bool(is_right), single=len(found[name]["findings"]) == 1)
+        if not is_right:
+            print(f"    {name}, {fault}: {first['text'] if first else 'no alert'}")
+    print(
+        "Of {} planted days, {alert} alert, {right} rightly, and {single} with one finding".format(
+            len(plan), **tally
         )
-        for date in dates
+    )
+    for name in plan:
+        days[name].to_parquet(folder / "lake" / f"date={name}" / "part.parquet", index=False)
+    return tally["right"]
+
+
+def three_weeks(folder: Path, days: Days, fault: Break) -> bool:
+    names = list(days)[-28:-7]
+    found = judged(folder, {name: fault.change(days[name]) for name in names})
+    lasts = target(
+        "days of a three-week break that alert", sum(found[n]["alert"] for n in names), at_least=21
+    )
+    return target("incidents that they make", len({found[n]["incident"] for n in names}), at_most=1) and lasts
+
+
+def real(folder: Path, days: Days, part: str) -> bool:
+    alerts = untouched(folder, days)
+    quiet = [name for name in list(days)[min(57, len(days) - 10) :] if name not in alerts]
+    if part == "elec2":
+        planted(folder, days, quiet, ELECTRICITY, 28)
+        return True
+    met = [
+        target("untouched days that alert", len(alerts), at_most=6),
+        target(
+            "planted days with the right first finding", planted(folder, days, quiet, DESIGN, 30), at_least=29
+        ),
     ]
-    folder.mkdir()
-    pd.concat(frames, ignore_index=True).to_parquet(folder / "rows.parquet")
-    (folder / "lake.toml").write_text('[source]\npath = "rows.parquet"\ntime = "at"\n')
-    judged = [v for v in run_monitor(folder / "lake.toml").verdicts if v.status in ("ok", "alert")]
-    alert, broken = np.array([(v.status == "alert", pd.Timestamp(v.name) in faults) for v in judged]).T
-    return np.array([(alert & ~broken).sum(), (~broken).sum(), (alert & broken).sum(), broken.sum()])
+    if part == "design":
+        met.append(target("storm days that alert", len({*STORMS} & {*alerts}), at_least=len(STORMS)))
+    print("Other breaks:")
+    planted(folder, days, quiet, OTHER, 30)
+    return three_weeks(folder, days, DESIGN["seconds at LGA"]) and all(met)
+
+
+def simulated(folder: Path, name: str, count: int) -> bool:
+    (rows, wide, wander, weekend), rng, days = LAKES[name], np.random.default_rng(0), {}
+    for day in pd.date_range("2024-01-01", periods=count):
+        x = rng.normal(rng.normal(0, wander) + weekend * (day.weekday() > 4), 1, rng.poisson(rows))
+        columns = {"x": x, "y": x + rng.normal(0, 0.3, len(x)), "price": rng.lognormal(3, 1, len(x))}
+        columns["region"] = rng.choice(list("abcde"), len(x), p=[0.4, 0.3, 0.15, 0.1, 0.05])
+        draws = cycle((rng.standard_normal, rng.standard_exponential, lambda size: rng.poisson(0.1, size)))
+        days[f"{day:%Y-%m-%d}"] = pd.DataFrame(columns | {f"n{k}": next(draws)(len(x)) for k in range(wide)})
+    found = [each["alert"] for each in judged(folder, days).values() if each["status"] != "warming up"]
+    limit = 0.01 if name.startswith("steady") else None
+    return target(f"{name}: share of {len(found)} days that alert", np.mean(found), at_most=limit)
 
 
 def main() -> bool:
-    quick = parser(__doc__).parse_args().quick
-    with tempfile.TemporaryDirectory() as scratch:
-        met = flights(Path(scratch), quick)
-        for number, (name, lake) in enumerate(list(LAKES.items())[: 1 if quick else None]):
-            runs = [
-                simulated(Path(scratch, f"{number}-{seed}"), lake, 21 if quick else 100, seed)
-                for seed in range(1 if quick else 3)
-            ]
-            print("{}: alerts on {} of {} ordinary days and {} of {} broken ones".format(name, *sum(runs)))
-    return met or quick
+    options = parser(__doc__)
+    options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    given, met = options.parse_args(), []
+    count, starts = (
+        30 if given.quick else 120,
+        {"design": "2013-01-01", "may": "2013-05-01", "september": "2013-09-01"},
+    )
+    for part in given.parts[: 1 if given.quick else None]:
+        print(f"\n{part}")
+        with tempfile.TemporaryDirectory() as scratch:
+            if part == "simulated":
+                met += [simulated(Path(scratch, str(k)), name, 108) for k, name in enumerate(LAKES)]
+            else:
+                days = electricity(count) if part == "elec2" else flights(starts[part], count)
+                met.append(real(Path(scratch), days, part))
+    return all(met) or given.quick
 
 
 if __name__ == "__main__":

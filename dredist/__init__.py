@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dredist.api.changes import changes
     from dredist.api.explain import explain
     from dredist.api.loading import load
+    from dredist.api.monitor import Monitor
     from dredist.api.outliers import outliers
     from dredist.api.priors import class_priors
     from dredist.api.reading import read
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `dredist --help` does not wait for Dask and scikit-learn.
 _HOMES = {
     "outliers": "api.outliers",
+    "Monitor": "api.monitor",
     "shift": "api.shift",
     "explain": "api.explain",
     "sketch": "jobs.sketch",
@@ -76,6 +78,7 @@ __all__ = [
     "KernelClassifier",
     "KernelRegressor",
     "LogisticRatio",
+    "Monitor",
     "OutlierDetector",
     "__version__",
     "changes",

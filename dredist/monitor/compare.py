@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -10,14 +9,15 @@ from typing import Any
 from dredist.errors import InputError
 from dredist.jobs.shift import ShiftResult, find_shift
 from dredist.monitor.config import read_config
-from dredist.monitor.history import open_history
+from dredist.monitor.migration import open_history
 from dredist.monitor.names import Range, order, span
 from dredist.monitor.state import Era, State
 from dredist.store.output import OutputFolder
+from dredist.types import Location
 
 
 def compare_ranges(
-    path: str | os.PathLike[str],
+    path: Location,
     reference: str,
     current: str,
     folder: OutputFolder | None,
@@ -25,23 +25,23 @@ def compare_ranges(
     """Snapshots that are in both ranges count only as current."""
     config = read_config(path)
     history = open_history(config)
-    after = _select(history.state, current)
-    before = sorted(set(_select(history.state, reference)) - set(after), key=order)
+    after = select(history.state, current)
+    before = sorted(set(select(history.state, reference)) - set(after), key=order)
     if not before:
         raise InputError(f"Every snapshot of {reference} is also in {current}. Give two different ranges.")
     era = _shared_era(history.state, [*before, *after])
-    options: dict[str, Any] = {} if config.threshold is None else {"threshold": config.threshold}
+    options: dict[str, Any] = {} if config.alert.threshold is None else {"threshold": config.alert.threshold}
     sketches = history.total(era, before), history.total(era, after)
     result = find_shift(*sketches, folder, **options)
     names = {"reference": _label(history.state, before), "current": _label(history.state, after)}
     return replace(result, _inputs=result._inputs | {"inputs": names})
 
 
-def _select(state: State, text: str) -> list[str]:
+def select(state: State, text: str) -> list[str]:
     names = list(state.timeline())
     if "," in text and not any("," in name for name in names):
-        return sorted({name for part in text.split(",") for name in _select(state, part.strip())}, key=order)
-    chosen = names[-1:] if text == "latest" else Range.parse(text).select(names)
+        return sorted({name for part in text.split(",") for name in select(state, part.strip())}, key=order)
+    chosen = [state.newest() or ""] if text == "latest" and names else Range.parse(text).select(names)
     if not chosen:
         raise InputError(f"The store has no snapshot in {text}. It has {span(names) if names else 'none'}.")
     return chosen

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
+import re
 import tomllib
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
+from datetime import date
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from dredist.encoding.encoder import KINDS
 from dredist.errors import InputError
-from dredist.monitor.baseline import Baseline
-from dredist.monitor.keys import checked, with_keys
+from dredist.monitor.keys import choose_from, dotted_keys, in_words, with_keys
 from dredist.monitor.names import Range
+from dredist.monitor.signals.kinds import NAMES
 from dredist.tables.files import redact
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.periods import Periods
+from dredist.types import Location
 
 # Without source.snapshots, the first of these keys that is given sets the kind of snapshot.
 _IMPLIES = {
@@ -33,47 +41,225 @@ _APPLIES_TO = {
     "timezone": ("periods",),
     "rows": ("delta", "iceberg"),
 }
+_SECONDS = {"min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
-@dataclass(frozen=True)
-class Source:
-    location: str = field(repr=False)
-    """The data's absolute path or URL. Empty for an Iceberg table."""
-    label: str
-    """The path or table as the file gives it, without credentials."""
-    kind: str | None
-    """None if what is at the location decides."""
-    since: str
-    partition: tuple[str, ...]
-    marker: str | None
-    periods: Periods | None
-    whole: bool
-    catalog: Path | str | None
-    table: str | None
-    where: str | None
-    kinds: dict[str, str]
-    text: TextOptions
+def _split(value: object) -> object:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
-@dataclass(frozen=True)
-class Config:
-    path: Path
-    name: str
-    store: str = field(repr=False)
-    out: str = field(repr=False)
-    source: Source
-    columns: list[str] | None
-    exclude: list[str]
-    keep_rows: bool
-    seed: int
-    baseline: Baseline
-    threshold: float | None
-    webhook: str | None = field(repr=False)
-    webhook_env: str | None
-    prometheus: str = field(repr=False)
+def _as_range(value: object) -> object:
+    if isinstance(value, list) and len(value) == 2:
+        return "..".join(end.isoformat() if isinstance(end, date) else str(end) for end in value)
+    return value
 
 
-def read_config(location: str | os.PathLike[str]) -> Config:
+_Filled = Annotated[str, Field(pattern=r"\S")]
+_LIST = Field(description='a list such as ["a", "b"]')
+Text = Annotated[_Filled | None, Field(description="text in quotes")]
+Secret = Annotated[Text, Field(repr=False)]
+Names = Annotated[list[_Filled], BeforeValidator(_split), _LIST]
+MaybeNames = Annotated[list[_Filled] | None, BeforeValidator(_split), _LIST]
+Count = Annotated[int | None, Field(ge=1, description="a whole number from 1")]
+_WHOLE = Field(ge=0, description="a whole number from 0")
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Source(_Section):
+    """After reading, ``path`` is absolute, and ``snapshots`` is None only if what is at the path decides."""
+
+    path: Secret = None
+    snapshots: Literal["partitions", "folders", "periods", "delta", "iceberg"] | None = None
+    since: Annotated[Text, BeforeValidator(lambda v: str(v) if type(v) in (date, int) else v)] = None
+    partition: Names = []
+    marker: Text = None
+    time: Text = None
+    every: Text = "1d"
+    timezone: Text = "UTC"
+    rows: Literal["added", "all"] = "added"
+    catalog: Text = None
+    table: Text = None
+    where: Text = None
+    kinds: Annotated[dict[str, str], Field(description='a table such as { zip = "category" }')] = {}
+    late_after: Annotated[
+        str | None,
+        Field(pattern=r"^(\d{1,6} ?(min|h|d|w)|never)$", description='a time such as "6h" or "2d"'),
+    ] = None
+    allow_unread: Names = []
+    format: Text = None
+    separator: Annotated[str | None, Field(description="a character in quotes")] = None
+    decimal: Text = None
+    encoding: Text = None
+    header: Annotated[int | None, _WHOLE] = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    on_bad_rows: Literal["stop", "skip"] = "stop"
+    _label: str = ""
+
+    @property
+    def label(self) -> str:
+        """The path or table as the file gives it, without credentials."""
+        return self._label
+
+    @cached_property
+    def periods(self) -> Periods | None:
+        return Periods(self.time, self.every or "", self.timezone or "") if self.time else None
+
+    @cached_property
+    def text(self) -> TextOptions:
+        given = self.model_fields_set & {key.name for key in fields(TextOptions)}
+        return TextOptions(**{key: getattr(self, key) for key in given})
+
+    @property
+    def allowed_delay(self) -> float | None:
+        """In seconds. None if it is to be learnt."""
+        found = re.fullmatch(r"(\d+) ?(\w+)", self.late_after or "")
+        return int(found[1]) * _SECONDS[found[2]] if found else float("inf") if self.late_after else None
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        given = self.model_fields_set
+        iceberg = bool(given & {"table", "catalog"}) or (self.snapshots == "iceberg" and not self.path)
+        for key in ("catalog", "table") if iceberg else ("path",):
+            if key not in given:
+                raise InputError(f'source.{key} is missing. Under [source], add {key} = "...".')
+        if iceberg and self.path:
+            raise InputError("source.path is not used with source.catalog and source.table. Remove it.")
+        kind = self.snapshots or next((kind for key, kind in _IMPLIES.items() if key in given), None)
+        if iceberg and kind not in ("iceberg", "periods"):
+            raise InputError('source.snapshots must be "iceberg" or "periods" for an Iceberg table.')
+        if kind == "periods" and not self.time:
+            raise InputError('source.time is missing. Under [source], add time = "the column of times".')
+        for key, kinds in _APPLIES_TO.items():
+            if key in given and (kind or "folders") not in kinds:
+                wanted = " or ".join(f'"{name}"' for name in kinds)
+                raise InputError(f"source.{key} applies only when source.snapshots is {wanted}. Remove it.")
+        for column, name in self.kinds.items():
+            if name not in KINDS:
+                raise InputError(f"source.kinds gives {column!r} the kind {name!r}. {choose_from('', KINDS)}")
+        if "://" in (self.catalog or "").removeprefix("sqlite:///"):
+            raise InputError("source.catalog takes a SQLite file, or a catalogue's name in .pyiceberg.yaml.")
+        self.snapshots = kind  # type: ignore[assignment]
+        self._label = redact(self.path).rstrip("/") if self.path else self.table or ""
+        _ = self.periods, self.text  # Each checks its own keys.
+        return self
+
+
+class Baseline(_Section):
+    """Exactly one of the three is set."""
+
+    last: Count = None
+    same_weekday: Count = None
+    range: Annotated[Text, BeforeValidator(_as_range)] = None
+
+    @model_validator(mode="after")
+    def _one(self) -> Self:
+        if len(given := [f"baseline.{key}" for key, value in self if value]) > 1:
+            raise InputError(f"{' and '.join(given)} exclude each other. Keep one.")
+        try:
+            is_open = self.range and not Range.parse(self.range).last
+        except InputError as error:
+            raise InputError(f"baseline.range: {error}") from None
+        if is_open:
+            raise InputError('baseline.range needs an end, as in "2024-01-01..2024-01-28".')
+        self.last = self.last if given else 28
+        return self
+
+    def __str__(self) -> str:
+        if self.range:
+            return f"the snapshots {self.range}"
+        if self.same_weekday:
+            return f"the same weekday in the {self.same_weekday} weeks before it"
+        return "the snapshot before it" if self.last == 1 else f"the {self.last} snapshots before it"
+
+
+class Alert(_Section):
+    threshold: Annotated[float | None, Field(ge=0, le=1, description="a number from 0 to 1")] = None
+    sensitivity: Annotated[float, Field(ge=0.1, le=4, description="a number from 0.1 to 4")] = 1.0
+    mute: Names = []
+    rules: Annotated[list[_Filled], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), _LIST] = []
+    notify: Literal["snapshots", "incidents"] = "snapshots"
+    webhook: Secret = None
+    webhook_env: Text = None
+    webhook_format: Literal["json", "slack", "teams"] = "json"
+    report_url: Secret = None
+    prometheus: Secret = None
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.webhook and self.webhook_env:
+            raise InputError("give alert.webhook or alert.webhook_env, not both.")
+        for key in ("webhook", "report_url"):
+            if address := getattr(self, key):
+                check_address(address, f"alert.{key}")
+        for kind in (each.partition(":")[0] for each in self.mute):
+            if not fnmatch.filter(NAMES, kind):
+                cure = f'{choose_from(kind, NAMES)} For all the signals of a column, write "*:{kind}".'
+                raise InputError(f"alert.mute names no signal: {kind!r}. {cure}")
+        return self
+
+
+class Config(_Section):
+    """After reading, the name and the locations are filled in."""
+
+    name: Annotated[_Filled, Field(description="text in quotes")] = ""
+    store: Annotated[_Filled, Field(description="text in quotes", repr=False)] = ""
+    out: Annotated[_Filled, Field(description="text in quotes", repr=False)] = ""
+    columns: MaybeNames = None
+    exclude: Names = []
+    by: MaybeNames = None
+    key: MaybeNames = None
+    keep_rows: Annotated[bool, Field(description="true or false")] = True
+    seed: Annotated[int, _WHOLE] = 0
+    source: Source = Field(default={}, validate_default=True)
+    baseline: Baseline = Baseline()
+    alert: Alert = Field(default_factory=Alert)
+    _path: Path = Path()
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def metrics(self) -> str:
+        return self.resolve(self.alert.prometheus or f"{self.out}/metrics.prom")
+
+    @property
+    def catalog(self) -> Path | str | None:
+        """A SQLite file, or a name in PyIceberg's configuration."""
+        file = (self.source.catalog or "").removeprefix("sqlite:///")
+        is_file = "/" in file or "." in file or (self.path.parent / file).is_file()
+        return Path(self.resolve(file)) if is_file else self.source.catalog
+
+    def resolve(self, location: str) -> str:
+        """Paths count from the file's folder, as a scheduler may start the command anywhere."""
+        if "://" in location or location.startswith("iceberg:"):
+            return location.rstrip("/")
+        return os.path.normpath(self.path.parent / os.path.expanduser(location))
+
+    def settle(self, path: Path) -> Self:
+        if self.columns == []:
+            raise InputError("columns is empty. Name some, or remove the key to watch every column.")
+        self._path, self.name = path, self.name or path.stem
+        self.store = self.resolve(self.store or f"{path.stem}-store")
+        self.out = self.resolve(self.out or f"{path.stem}-report")
+        data = self.source.path = self.source.path and self.resolve(self.source.path)
+        for key, location in (("store", self.store), ("out", self.out)):
+            inside = data and f"{location}/".startswith(f"{data}/")
+            if inside and not location.removeprefix(f"{data}/").startswith(("_", ".")):
+                raise InputError(
+                    f"{key} ({redact(location)}) lies inside source.path, where it would be read as data. "
+                    f"Set {key} to a folder elsewhere, or to one whose name starts with an underscore."
+                )
+        return self
+
+
+KEYS = dotted_keys(Config)
+
+
+def read_config(location: Location) -> Config:
     path = Path(location)
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -82,41 +268,13 @@ def read_config(location: str | os.PathLike[str]) -> Config:
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path} cannot be read as TOML: {error}.") from None
     try:
-        return _build(path.absolute(), checked(document))
-    except InputError as error:
-        raise InputError(f"{path}: {with_keys(str(error))}") from None
+        return Config.model_validate(document).settle(path.absolute())
+    except (ValidationError, InputError) as error:
+        mistake = in_words(error, KEYS) if isinstance(error, ValidationError) else str(error)
+        raise InputError(f"{path}: {with_keys(mistake)}") from None
 
 
-def _build(path: Path, values: dict[str, Any]) -> Config:
-    name = values.get("name", path.stem)
-    out = _resolve(values.get("out", f"{path.stem}-report"), path.parent)
-    if values.get("columns") == []:
-        raise InputError("columns is empty. Name some, or remove the key to watch every column.")
-    if "alert.webhook" in values:
-        if "alert.webhook_env" in values:
-            raise InputError("give alert.webhook or alert.webhook_env, not both.")
-        check_webhook(values["alert.webhook"], "alert.webhook")
-    config = Config(
-        path=path,
-        name=name,
-        store=_resolve(values.get("store", f"{path.stem}-store"), path.parent),
-        out=out,
-        source=_source(values, path.parent),
-        columns=values.get("columns"),
-        exclude=values.get("exclude", []),
-        keep_rows=values.get("keep_rows", True),
-        seed=values.get("seed", 0),
-        baseline=_baseline(values),
-        threshold=values.get("alert.threshold"),
-        webhook=values.get("alert.webhook"),
-        webhook_env=values.get("alert.webhook_env"),
-        prometheus=_resolve(values.get("alert.prometheus", f"{out}/metrics.prom"), path.parent),
-    )
-    _keep_apart(config)
-    return config
-
-
-def check_webhook(url: str, origin: str) -> None:
+def check_address(url: str, origin: str) -> None:
     """The address is often the secret, so it is not repeated."""
     try:
         parts = urlsplit(url)
@@ -125,90 +283,3 @@ def check_webhook(url: str, origin: str) -> None:
         valid = False
     if not valid or not url.isascii() or not url.isprintable() or " " in url:
         raise InputError(f"{origin} must be an address that starts with https:// or http://.")
-
-
-def _resolve(location: str, folder: Path) -> str:
-    """Paths count from the file's folder, as a scheduler may start the command anywhere."""
-    if "://" in location:
-        return location.rstrip("/")
-    return os.path.normpath(folder / os.path.expanduser(location))
-
-
-def _keep_apart(config: Config) -> None:
-    data = config.source.location
-    for key, location in (("store", config.store), ("out", config.out)):
-        inside = data and f"{location}/".startswith(f"{data}/")
-        if inside and not location[len(data) + 1 :].startswith(("_", ".")):
-            raise InputError(
-                f"{key} ({redact(location)}) lies inside source.path, where it would be read as data. "
-                f"Set {key} to a folder elsewhere, or to one whose name starts with an underscore."
-            )
-
-
-def _section(values: dict[str, Any], name: str) -> dict[str, Any]:
-    return {key.partition(".")[2]: value for key, value in values.items() if key.startswith(f"{name}.")}
-
-
-def _baseline(values: dict[str, Any]) -> Baseline:
-    given = _section(values, "baseline")
-    if len(given) > 1:
-        raise InputError(f"{' and '.join(f'baseline.{key}' for key in given)} exclude each other. Keep one.")
-    if "range" in given:
-        try:
-            last = Range.parse(given["range"]).last
-        except InputError as error:
-            raise InputError(f"baseline.range: {error}") from None
-        if not last:
-            raise InputError('baseline.range needs an end, as in "2024-01-01..2024-01-28".')
-    return Baseline(**given) if given else Baseline(last=28)
-
-
-def _source(values: dict[str, Any], folder: Path) -> Source:
-    given = _section(values, "source")
-    kind = _kind(given)
-    catalog = given.get("catalog")
-    if catalog:
-        file = catalog.removeprefix("sqlite:///")
-        if "://" in file:
-            raise InputError("source.catalog takes a SQLite file, or a catalogue's name in .pyiceberg.yaml.")
-        if "/" in file or "." in file or (folder / file).is_file():
-            catalog = Path(_resolve(file, folder))
-    periods = None
-    if kind == "periods":
-        periods = Periods(given["time"], given.get("every", "1d"), given.get("timezone", "UTC"))
-    return Source(
-        location=_resolve(given["path"], folder) if "path" in given else "",
-        label=redact(given["path"]).rstrip("/") if "path" in given else given["table"],
-        kind=kind,
-        since=given.get("since", ""),
-        partition=tuple(given.get("partition", ())),
-        marker=given.get("marker"),
-        periods=periods,
-        whole=given.get("rows") == "all",
-        catalog=catalog,
-        table=given.get("table"),
-        where=given.get("where"),
-        kinds=given.get("kinds", {}),
-        text=TextOptions(**{key.name: given[key.name] for key in fields(TextOptions) if key.name in given}),
-    )
-
-
-def _kind(given: dict[str, Any]) -> str | None:
-    """The kind of snapshot that the keys ask for, once they are found to agree."""
-    iceberg = "table" in given or "catalog" in given or given.get("snapshots") == "iceberg"
-    for key in ("catalog", "table") if iceberg else ("path",):
-        if key not in given:
-            raise InputError(f'source.{key} is missing. Under [source], add {key} = "...".')
-    if iceberg and "path" in given:
-        raise InputError("source.path is not used with source.catalog and source.table. Remove it.")
-    implied = (kind for key, kind in _IMPLIES.items() if key in given)
-    kind = given.get("snapshots") or next(implied, None)
-    if iceberg and kind not in ("iceberg", "periods"):
-        raise InputError('source.snapshots must be "iceberg" or "periods" for an Iceberg table.')
-    if kind == "periods" and "time" not in given:
-        raise InputError('source.time is missing. Under [source], add time = "the column of times".')
-    for key, kinds in _APPLIES_TO.items():
-        if key in given and (kind or "folders") not in kinds:
-            wanted = " or ".join(f'"{name}"' for name in kinds)
-            raise InputError(f"source.{key} applies only when source.snapshots is {wanted}. Remove it.")
-    return kind

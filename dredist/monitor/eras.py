@@ -9,17 +9,16 @@ from typing import Any
 
 from dredist.errors import InputError
 from dredist.monitor.config import Config
-from dredist.monitor.filters import passing
 from dredist.monitor.history import History
 from dredist.monitor.labels import label_columns
+from dredist.monitor.listing import Listing, Snapshot
 from dredist.monitor.names import Range, date_in, span
-from dredist.monitor.opening import open_files, open_periods, require_present
-from dredist.monitor.sources import Listing, Snapshot
+from dredist.monitor.planning import prepare_plan
+from dredist.monitor.signals.departures import Tuning
 from dredist.monitor.state import Era
+from dredist.monitor.teachers import first_rows
 from dredist.sketches.learning import learn_basis
-from dredist.tables.files import File
-from dredist.tables.names import find_name
-from dredist.tables.table import Table
+from dredist.tables.names import find_name, require_name
 
 # A basis is learnt from a week of snapshots, or from more if they are small.
 _SNAPSHOTS, _ENOUGH_ROWS, _MOST_SNAPSHOTS = 7, 3000, 112
@@ -52,7 +51,19 @@ def prepare_era(history: History, config: Config, listing: Listing, new_basis: s
     history.basis(era)  # Refuses a damaged basis before any work.
     own = [s for s in listing.snapshots if state.era_for(s.name) is era]
     _check_baseline(config, [*era.names(), *(s.name for s in own)], dated=any(s.version for s in own))
-    era.baseline, era.threshold = config.baseline, config.threshold
+    apply_alerting(era, config)
+    prepare_plan(history, config, era, own)
+
+
+def apply_alerting(era: Era, config: Config) -> None:
+    """The settings that may change at any time without reading a row."""
+    alert, known = config.alert, [*era.columns, *era.left_out]
+    for column in (each.partition(":")[2] for each in alert.mute):
+        if column and "*" not in column:
+            require_name(column, known, config.source.label, "alert.mute")
+    era.baseline, era.threshold = config.baseline, alert.threshold
+    rules = {rule: columns for rule, columns in era.tuning.rules.items() if rule in alert.rules}
+    era.tuning = Tuning(sensitivity=alert.sensitivity, mute=alert.mute, rules=rules)
 
 
 def _settings(config: Config) -> dict[str, Any]:
@@ -106,10 +117,10 @@ def _learn(history: History, config: Config, listing: Listing, snapshots: list[S
     if config.baseline.range:
         teachers = [snapshot for snapshot in snapshots if snapshot.name in Range.parse(config.baseline.range)]
     count = _SNAPSHOTS
-    table, owners = _first_rows(history, config, teachers, count)
+    table, owners = first_rows(history, config, teachers, count)
     while table.rows < _ENOUGH_ROWS and count < min(len(teachers), _MOST_SNAPSHOTS):
         count *= 2
-        table, owners = _first_rows(history, config, teachers, count)
+        table, owners = first_rows(history, config, teachers, count)
     if config.source.where and teachers and not table.rows:
         raise InputError(
             f"{config.path}: no row of {span([s.name for s in teachers[:count]])} passes source.where. "
@@ -128,38 +139,6 @@ def _learn(history: History, config: Config, listing: Listing, snapshots: list[S
         random_state=config.seed,
     )  # fmt: skip
     return Era(
-        snapshots[0].name, history.add_basis(basis), _settings(config), basis.names, dict(basis.left_out),
-        config.baseline, config.threshold,
+        start=snapshots[0].name, basis=history.add_basis(basis), settings=_settings(config), columns=basis.names,
+        left_out=dict(basis.left_out), baseline=config.baseline, threshold=config.alert.threshold,
     )  # fmt: skip
-
-
-def _first_rows(
-    history: History, config: Config, snapshots: list[Snapshot], count: int
-) -> tuple[Table, dict[str, str]]:
-    """The first readable snapshots as one table, and the snapshot that each file belongs to."""
-    source = config.source
-    if source.periods and snapshots:
-        files = {key: file for snapshot in snapshots[:count] for key, file in snapshot.files.items()}
-        names = [snapshot.name for snapshot in snapshots[:count]]
-        return open_periods(source, files, names, history.state, source.where), {}
-    chosen: dict[str, File] = {}
-    owners: dict[str, str] = {}
-    failure = None
-    for snapshot in snapshots:
-        try:
-            own = snapshot.version.load().files if snapshot.version else list(snapshot.files.values())
-            if snapshot.version:
-                require_present(own)
-            if passing(open_files(own, snapshot.name, source), source.where).rows:
-                chosen |= {file.name: file for file in own}
-                owners = {file.name: snapshot.name for file in own} | owners
-                count -= 1
-        except InputError as error:
-            failure = error
-        except FileNotFoundError:
-            continue
-        if not count:
-            break
-    if failure and not chosen:
-        raise failure
-    return passing(open_files(list(chosen.values()), source.label, source), source.where), owners

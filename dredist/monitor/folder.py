@@ -7,16 +7,17 @@ from dredist.store.atomic import write_durably
 from dredist.store.output import SUMMARY, Folder
 
 _SIGNS = {SUMMARY: b'"monitor":', "report.html": b"<title>dredist: monitor"}
+INDEX = "index.html"
 
 
 class ReportFolder(Folder):
     """Unlike a job's folder it is written again and again, in place, and may hold other things too."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, *, is_index: bool = False) -> None:
         super().__init__(location)
         if self.fs.isfile(self.path):
             raise InputError(f"{self.name} is a file. Give `out` a folder.")
-        for name, sign in _SIGNS.items():
+        for name, sign in ({INDEX: _SIGNS["report.html"]} if is_index else _SIGNS).items():
             path = f"{self.path}/{name}"
             if self.fs.isfile(path) and (head := self.fs.head(path, 2048)) and sign not in head:
                 raise InputError(

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from dredist.errors import InputError
-from dredist.monitor.config import Config
-from dredist.monitor.state import Era, State, from_json, to_json
+from dredist.monitor.signals.tallies import Tallies
+from dredist.monitor.state import Era, State
 from dredist.sketches.basis import SketchBasis
 from dredist.sketches.learning import basis_of
 from dredist.sketches.sketch import Sketch
@@ -25,28 +25,18 @@ class Damaged(InputError):
         self.snapshot = snapshot
 
 
-def open_history(config: Config) -> History:
-    """For reading: the store must have been run."""
-    history = History(HistoryStore(config.store))
-    if not history.state.eras:
-        raise InputError(
-            f"{history.store.name} holds no history yet. Run `dredist monitor run {config.path}`."
-        )
-    return history
-
-
 class History:
     def __init__(self, store: HistoryStore) -> None:
         self.store = store
         self.number, stored = store.read()
-        self.state = from_json(stored) if stored else State()
-        self._committed = json.dumps(to_json(self.state))
+        self.state = State.model_validate({"format": 1} | stored) if stored else State()
+        self._committed = self.state.model_dump()
         self._bases: dict[str, SketchBasis] = {}
 
     def commit(self) -> None:
         """Store the state if it has changed."""
-        if self.state.eras and (text := json.dumps(to_json(self.state))) != self._committed:
-            self.number, self._committed = self.store.commit(self.number, to_json(self.state)), text
+        if self.state.eras and (plain := self.state.model_dump()) != self._committed:
+            self.number, self._committed = self.store.commit(self.number, plain), plain
 
     def add_basis(self, basis: SketchBasis) -> str:
         name = self.store.new_basis_name()
@@ -67,12 +57,23 @@ class History:
 
     def sketches(self, era: Era, names: Sequence[str]) -> Iterator[Sketch]:
         basis, files = self.basis(era), [era.entries[name].sketch or "" for name in names]
-        for name, content in zip(names, self.store.get_sketches(files), strict=True):
+        for name, content in zip(names, self.store.get(files), strict=True):
             try:
                 yield Sketch.from_bytes(content or b"", basis)
             except InputError:
                 cure = "`dredist monitor run` makes it again if its rows are still there."
                 raise Damaged(f"{self.describe_damage(era, name)} {cure}", name) from None
+
+    def tallies(self, era: Era, name: str) -> Tallies | None:
+        """None if the snapshot has none on the era's plan. Damaged ones are forgotten, and so made again."""
+        entry = era.entries[name]
+        if not (era.plan and entry.tallies and entry.plan == era.plan_id):
+            return None
+        try:
+            return Tallies.from_bytes(next(self.store.get([entry.tallies])) or b"", era.plan)
+        except zlib.error:
+            entry.plan = ""
+            return None
 
     def total(self, era: Era, names: Sequence[str]) -> Sketch:
         sketches, total = self.sketches(era, names), Sketch.empty(self.basis(era))
@@ -85,12 +86,16 @@ class History:
         entries = [era.entries[name] for era in self.state.eras for name in era.names()]
         files = [entry.sketch for entry in entries if entry.sketch]
         marked = {entry.sketch for entry in entries if entry.sketch and entry.damaged}
-        damaged = self.store.damaged(files, read=sorted({*files[-_VERIFIED:], *marked}))
+        tallies = [entry.tallies for entry in entries if entry.tallies]
+        read = sorted({*files[-_VERIFIED:], *tallies[-_VERIFIED // 4 :], *marked})
+        damaged = self.store.damaged([*files, *tallies], read=read)
         for entry in entries:
             entry.damaged = entry.sketch in damaged
+            if entry.tallies in damaged:
+                entry.tallies, entry.plan = None, ""
 
     def describe_damage(self, era: Era, name: str) -> str:
-        file = self.store.sketch_name(era.entries[name].sketch or "")
+        file = self.store.shown_name(era.entries[name].sketch or "")
         return f"The sketch of {name} is damaged or missing ({file})."
 
     def damage(self) -> dict[str, str]:

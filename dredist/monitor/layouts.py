@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from urllib.parse import unquote
 
 from dredist.tables.files import File
@@ -44,17 +44,26 @@ def partition_folder(file: File, keys: Sequence[str]) -> str:
     return "/".join(parts[: max(named, default=len(parts) - 2) + 1])
 
 
-def by_folder(files: Sequence[File], root: str) -> dict[str | None, list[File]]:
-    """Each folder under the root is a snapshot; with no folders, each file is. Strays come under None."""
-    nested = any(_folders(file, root) for file in files)
+def by_folder(files: Sequence[File], root: str, known: Container[str]) -> dict[str | None, list[File]]:
+    """Each folder under the root is a snapshot, or else each file directly in it. The rest come under None.
+
+    Where there are both, the ``known`` names of earlier runs decide, and then the greater number.
+    """
+    folders = [_as_date(parts) if (parts := _folders(file, root)) else None for file in files]
+    loose = [None if folder else stem(file) for file, folder in zip(files, folders, strict=True)]
+
+    def support(names: list[str | None]) -> tuple[int, int]:
+        held = set(filter(None, names))
+        return sum(name in known for name in held), len(held)
+
     groups = defaultdict(list)
-    for file in files:
-        folders = _folders(file, root)
-        if nested:
-            groups[_as_date(folders) if folders else None].append(file)
-        else:
-            groups[re.sub(r"(\.[A-Za-z]\w*)+$", "", file.path.rpartition("/")[2])].append(file)
+    for file, name in zip(files, max(folders, loose, key=support), strict=True):
+        groups[name].append(file)
     return groups
+
+
+def stem(file: File) -> str:
+    return re.sub(r"(\.[A-Za-z]\w*)+$", "", file.path.rpartition("/")[2])
 
 
 def snapshot_folder(file: File, root: str) -> str:

@@ -1,59 +1,58 @@
-"""Comparing each snapshot with its baseline, from the stored sketches."""
+"""The joint effect: each snapshot against its baseline, from the stored sketches."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from datetime import date
 from functools import lru_cache
 from itertools import groupby
 
+from dredist.monitor.alarm import digest
 from dredist.monitor.history import Damaged, History
 from dredist.monitor.names import span
-from dredist.monitor.state import Era, Measurement, digest
+from dredist.monitor.state import Era, Measurement
 from dredist.sketches.comparison import compare
 from dredist.sketches.sketch import Sketch
 
 _DESCRIBED_COLUMNS = 5
 
 
-def measure(history: History, era: Era) -> None:
-    """Redo each measurement whose snapshot or baseline has changed."""
-    names = [name for name in era.names() if era.entries[name].rows >= 2]
-    days = [date.fromisoformat(day) if (day := era.entries[name].day) else None for name in names]
+class Measurer:
+    def __init__(self, history: History, era: Era) -> None:
+        self._era = era
+        self._names = [name for name in era.names() if era.entries[name].rows >= 2]
+        self._sketch: Callable[[str], Sketch] = lru_cache(512)(
+            lambda name: next(history.sketches(era, [name]))
+        )
 
-    @lru_cache(maxsize=512)
-    def sketch(name: str) -> Sketch:
-        return next(history.sketches(era, [name]))
-
-    for name, members in zip(names, era.baseline.members(names, days), strict=True):
-        while not era.entries[name].damaged:
+    def measure(self, name: str, members: list[str]) -> None:
+        """Redo the measurement if the snapshot or its baseline has changed."""
+        while not self._era.entries[name].damaged:
             try:
-                _update(era, name, members, sketch)
-                break
+                return self._update(name, members)
             except Damaged as error:
-                era.entries[error.snapshot].damaged = True
+                self._era.entries[error.snapshot].damaged = True
+        return None
 
+    def _update(self, name: str, members: list[str]) -> None:
+        entries = self._era.entries
+        entry, sound = entries[name], [member for member in members if not entries[member].damaged]
 
-def _update(era: Era, name: str, members: list[str], sketch: Callable[[str], Sketch]) -> None:
-    entry, sound = era.entries[name], [member for member in members if not era.entries[member].damaged]
+        def key(baseline: list[str]) -> str:
+            return digest(entries[each].sketch or "" for each in (name, *baseline))
 
-    def key(baseline: list[str]) -> str:
-        return digest(era.entries[each].sketch or "" for each in (name, *baseline))
+        # A measurement that was made before a part of its baseline was lost still stands.
+        if entry.measurement and entry.measurement.key in (key(sound), key(members)):
+            return
+        entry.measurement = None
+        if sound:
+            baseline = Sketch.total(map(self._sketch, sound))
+            entry.measurement = _measurement(key(sound), self._label(sound), baseline, self._sketch(name))
 
-    # A measurement that was made before a part of its baseline was lost still stands.
-    if entry.measurement and entry.measurement.key in (key(sound), key(members)):
-        return
-    entry.measurement = None
-    if sound:
-        baseline = Sketch.total(map(sketch, sound))
-        entry.measurement = _measurement(key(sound), _label(era, sound), baseline, sketch(name))
-
-
-def _label(era: Era, names: list[str]) -> str:
-    """As `compare` takes it. One range over several Mondays would hold the days between them too."""
-    if not era.baseline.same_weekday:
-        return span(names)
-    return ",".join(span(list(day)) for _, day in groupby(names, lambda name: era.entries[name].day))
+    def _label(self, members: list[str]) -> str:
+        """As `compare` takes it: a range for each unbroken run of snapshots."""
+        first, last = (self._names.index(members[end]) for end in (0, -1))
+        runs = groupby(self._names[first : last + 1], set(members).__contains__)
+        return ",".join(span(list(names)) for inside, names in runs if inside)
 
 
 def _measurement(key: str, label: str, baseline: Sketch, current: Sketch) -> Measurement:

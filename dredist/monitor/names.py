@@ -15,6 +15,9 @@ _Words = tuple[tuple[int, str], ...]
 
 @lru_cache(maxsize=2**16)
 def _words(name: str) -> _Words:
+    # Iceberg's format 1 names a snapshot by its Unix time. After an upgrade, sequence numbers follow those.
+    if re.fullmatch(r"1[0-8]\d{8}|[12]\d{12}", name):
+        return ((0, name.ljust(13, "0")),)
     found = re.findall(r"([0-9]+)|([^\W0-9_]+)", name)
     return tuple((int(digits), "") if digits else (-1, letters) for digits, letters in found)
 

@@ -10,11 +10,14 @@ import pyarrow as pa
 from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_listed
 from dredist.engine.passes import map_items
+from dredist.monitor import copies
 from dredist.monitor.config import Source
 from dredist.monitor.filters import InPeriods, passing
+from dredist.monitor.listing import Snapshot
 from dredist.monitor.names import span
 from dredist.monitor.state import State
 from dredist.tables.files import File
+from dredist.tables.formats.version import Commit
 from dredist.tables.names import require_name
 from dredist.tables.periods import Periods
 from dredist.tables.table import Table
@@ -60,3 +63,29 @@ def open_periods(
     table = open_timed(list(files.values()), span(list(names)), source.periods, source, like)
     whole = {name for key in files for name in state.periods[key]} <= set(names)
     return passing(table, where, None if whole else InPeriods(source.periods, tuple(names)))
+
+
+def open_version(
+    snapshot: Snapshot, commit: Commit, files: Sequence[File], source: Source, like: Encoder
+) -> Table:
+    """The rows that a commit wrote in these files, without those that it only copied."""
+    require_present([*files, *commit.replaced])
+    table = open_files(files, f"version {snapshot.name}", source, like)
+    if not (commit.replaced and table.rows):
+        return table
+    replaced = open_files(commit.replaced, f"the files that {table.name} replaced", source, like)
+    if table.rows + replaced.rows > copies.MOST_ROWS:
+        note = f"In {table.name}, too many rows were rewritten to match them. All count as added."
+        return replace(table, notes=(*table.notes, note))
+    return copies.without_copies(table, replaced, map_items)
+
+
+def open_snapshot(snapshot: Snapshot, source: Source, state: State, like: Encoder) -> Table:
+    """All of one snapshot's rows."""
+    where = state.era_for(snapshot.name).where
+    if source.periods:
+        return open_periods(source, snapshot.files, [snapshot.name], state, where, like)
+    if snapshot.version:
+        commit = snapshot.version.load()
+        return passing(open_version(snapshot, commit, commit.files, source, like), where)
+    return passing(open_files(list(snapshot.files.values()), snapshot.name, source, like), where)

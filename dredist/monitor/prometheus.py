@@ -1,16 +1,26 @@
-"""The monitor's newest figures in the text format of node_exporter's textfile collector."""
+"""The monitor's newest figures, as a file for node_exporter's textfile collector."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+import time
+from contextlib import suppress
 
-if TYPE_CHECKING:
-    from dredist.monitor.result import MonitorResult
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+from prometheus_client.parser import text_string_to_metric_families
 
-_HELP = {
-    "alert": "1 if the newest snapshot alerts.",
+from dredist.monitor.config import Config
+from dredist.monitor.result import MonitorResult
+from dredist.store.atomic import write_durably
+from dredist.tables.files import locate
+
+_PREFIX = "dredist_monitor_"
+GAUGES = {
+    "alert": "1 if the newest snapshot alerts or a later one is missing, unless that is acknowledged.",
     "new_alerts": "Alerts that the last run raised, on any snapshot.",
+    "open_incidents": "Incidents that are neither resolved nor acknowledged.",
+    "acknowledged_incidents": "Incidents that go on, and are acknowledged.",
+    "overdue_snapshots": "Snapshots that should have come since the newest.",
+    "waiting_snapshots": "Snapshots that wait for their marker.",
     "warming_up": "1 while there is too little history to alert.",
     "effect": "The newest snapshot's shift from its baseline, from 0 to 1.",
     "threshold": "The effect above which the newest snapshot alerts.",
@@ -18,43 +28,62 @@ _HELP = {
     "column_effect": "The newest snapshot's shift in one column.",
     "rows": "Rows in the newest snapshot.",
     "snapshots": "Snapshots in the history.",
-    "problems": "Snapshots and sketches that the last run could not read.",
-    "undelivered_alerts": "Alerts that the webhook has not accepted yet.",
+    "problems": "Reasons why the last run left data unjudged. At least 1 if it failed.",
+    "undelivered_alerts": "Messages that the webhook has not accepted yet.",
     "last_run_timestamp_seconds": "When the last run finished.",
 }
+Samples = dict[tuple[str, str | None], float]
+"""By gauge and column. No label names a snapshot, as each would start a new series."""
 
 
-def metrics_text(result: MonitorResult, now: float) -> str:
-    lines: list[str] = []
-    for name, labels, value in _samples(result, now):
-        metric = f"dredist_monitor_{name}"
-        if not lines or not lines[-1].startswith(f"{metric}{{"):
-            lines += [f"# HELP {metric} {_HELP[name]}", f"# TYPE {metric} gauge"]
-        pairs = ",".join(f'{k}="{_escaped(v)}"' for k, v in {"monitor": result.name, **labels}.items())
-        lines.append(f"{metric}{{{pairs}}} {float(value)!r}")
-    return "\n".join(lines) + "\n"
-
-
-def _samples(result: MonitorResult, now: float) -> Iterator[tuple[str, dict[str, str], float]]:
-    """No label names a snapshot, as each would start a new series."""
-    latest = result.latest
-    yield "alert", {}, bool(latest and latest.status == "alert")
-    yield "new_alerts", {}, len(result.new_alerts)
-    yield "warming_up", {}, result.warming_up
+def write_metrics(config: Config, result: MonitorResult) -> None:
+    latest, columns = result.latest, {}
+    values = paging_gauges(result) | {
+        "overdue_snapshots": len(result.overdue),
+        "waiting_snapshots": result.waiting,
+        "warming_up": result.warming_up,
+        "snapshots": len(result.arrived),
+        "problems": len(result.problems),
+        "last_run_timestamp_seconds": round(time.time()),
+    }
     if latest:
-        yield "rows", {}, latest.entry.rows
+        values["rows"] = latest.entry.rows
     if latest and latest.threshold is not None:
-        yield "threshold", {}, latest.threshold
+        values["threshold"] = latest.threshold
     if latest and (measured := latest.entry.measurement):
-        yield "effect", {}, measured.effect
-        yield "p_value", {}, measured.p_value
-        for column in dict.fromkeys([*result.columns, *measured.columns]):
-            yield "column_effect", {"column": column}, measured.columns.get(column, 0)
-    yield "snapshots", {}, len(result.verdicts)
-    yield "problems", {}, len(result.problems)
-    yield "undelivered_alerts", {}, result.undelivered
-    yield "last_run_timestamp_seconds", {}, round(now)
+        values |= {"effect": measured.effect, "p_value": measured.p_value}
+        columns = dict.fromkeys(result.columns, 0.0) | measured.columns
+    samples: Samples = {(name, None): value for name, value in values.items()}
+    _write(config, samples | {("column_effect", name): effect for name, effect in columns.items()})
 
 
-def _escaped(text: str) -> str:
-    return text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+def paging_gauges(result: MonitorResult) -> dict[str, float]:
+    statuses = [incident.status for incident in result.incidents]
+    return {
+        "alert": result.pages,
+        "new_alerts": len(result.new_alerts),
+        "open_incidents": statuses.count("open"),
+        "acknowledged_incidents": statuses.count("acknowledged"),
+        "undelivered_alerts": result.undelivered,
+    }
+
+
+def amend_metrics(config: Config, values: dict[str, float]) -> None:
+    """Change some gauges, and leave the others as the last run wrote them."""
+    samples: Samples = {}
+    with suppress(FileNotFoundError, ValueError):
+        fs, path = locate(config.metrics)
+        for family in text_string_to_metric_families(fs.cat_file(path).decode()):
+            if (name := family.name.removeprefix(_PREFIX)) in GAUGES:
+                samples |= {(name, each.labels.get("column")): each.value for each in family.samples}
+    _write(config, samples | {(name, None): value for name, value in values.items()})
+
+
+def _write(config: Config, samples: Samples) -> None:
+    registry, gauges = CollectorRegistry(), {}
+    for (name, column), value in samples.items():
+        labels = {"monitor": config.name} | ({} if column is None else {"column": column})
+        if name not in gauges:
+            gauges[name] = Gauge(_PREFIX + name, GAUGES[name], list(labels), registry=registry)
+        gauges[name].labels(*(text.encode(errors="replace").decode() for text in labels.values())).set(value)
+    write_durably(*locate(config.metrics), generate_latest(registry))

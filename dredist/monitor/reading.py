@@ -1,32 +1,41 @@
-"""Sketching the snapshots that are new or have changed, from as few files as will do."""
+"""Sketching and tallying the snapshots that are new or have changed, from as few files as will do."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import datetime
+from functools import reduce
+from operator import add
 
-from dredist.encoding.encoder import Encoder
-from dredist.engine.passes import map_items
+import numpy as np
+
 from dredist.errors import InputError
-from dredist.monitor import copies
+from dredist.monitor.alarm import digest
 from dredist.monitor.config import Source
 from dredist.monitor.filters import passing
 from dredist.monitor.history import Damaged, History
+from dredist.monitor.listing import Snapshot
 from dredist.monitor.names import date_in, order, span
-from dredist.monitor.opening import open_files, open_periods, require_present
-from dredist.monitor.sources import Snapshot
+from dredist.monitor.opening import open_files, open_periods, open_version
+from dredist.monitor.recall import NORMAL_MEMORY
+from dredist.monitor.signals.counting import Counting, column_types
+from dredist.monitor.signals.tallies import Tallies
 from dredist.monitor.state import Entry, Era
 from dredist.sketches.sketch import Sketch
-from dredist.sketches.summing import sketch_groups, sketch_table
+from dredist.sketches.summing import Summed, sketch_and_tally
 from dredist.tables.files import File
 from dredist.tables.formats.version import Commit
+from dredist.tables.names import find_name
 from dredist.tables.periods import Periods
 from dredist.tables.table import Table
+from dredist.tables.where import parse_where
 
 # Bounds the sketches that a pass over a time column holds at once.
 _PERIODS_TOGETHER = 400
+Part = Summed[Tallies]
 
 
 @dataclass
@@ -43,26 +52,34 @@ class Reader:
     """The newest snapshot that earlier runs read."""
 
     def __post_init__(self) -> None:
-        self.watched_to = next(reversed(self.history.state.timeline()), None)
+        self.watched_to = self.history.state.newest()
 
     def sketch(self, snapshots: Sequence[Snapshot]) -> Iterator[None]:
         """Yields after each step, when the state is fit to commit."""
         state = self.history.state
-        pending = [s for s in snapshots if self._is_pending(s)]
-        if self.source.periods and pending and pending[0] is snapshots[0] and self._is_expiring(pending[0]):
-            del pending[0]
-        # An era whose source was elsewhere is closed: the same names may now stand for other rows.
-        for era in (era for era in state.eras if era.settings["source.path"] == self.source.label):
-            own = [snapshot for snapshot in pending if state.era_for(snapshot.name) is era]
+        for era in state.eras:
+            own = [s for s in snapshots if state.era_for(s.name) is era and s.name not in self.problems]
+            # An era whose source was elsewhere is closed: the same names may now stand for other rows.
+            if era.settings["source.path"] != self.source.label:
+                continue
+            if self.source.periods and own and own[0] is snapshots[0] and self._is_expiring(own[0]):
+                del own[0]
             step = _PERIODS_TOGETHER if self.source.periods else 1
-            for start in range(0, len(own), step):
-                self._sketch_some(era, own[start : start + step], snapshots)
-                yield
+            for chosen in (self._untallied(era, own), [s for s in own if self._has_changed(era, s)]):
+                for start in range(0, len(chosen), step):
+                    self._sketch_some(era, chosen[start : start + step], snapshots)
+                    yield
 
-    def _is_pending(self, snapshot: Snapshot) -> bool:
-        entry = self.history.state.entry(snapshot.name)
-        changed = entry is None or entry.damaged or entry.inputs != snapshot.inputs
-        return changed and snapshot.name not in self.problems
+    def _has_changed(self, era: Era, snapshot: Snapshot) -> bool:
+        entry = era.entries.get(snapshot.name)
+        return entry is None or entry.damaged or entry.inputs != snapshot.inputs
+
+    def _untallied(self, era: Era, snapshots: list[Snapshot]) -> list[Snapshot]:
+        """Recent snapshots give new signals their history, and a new rule applies from the newest."""
+        recent = era.names()[-NORMAL_MEMORY:] if era.plan else []
+        stale = {name for name in recent if era.entries[name].plan != era.plan_id}
+        stale |= {name for name in recent[-1:] if era.entries[name].rules != _rules(era) and era.tuning.rules}
+        return [s for s in snapshots if s.name in stale and not self._has_changed(era, s)]
 
     def _is_expiring(self, oldest: Snapshot) -> bool:
         """Retention deletes the oldest period's files one by one, and what is left is not the period."""
@@ -73,7 +90,7 @@ class Reader:
         return not any(key.partition(".")[0] in lost for key in self.history.state.periods)
 
     def _sketch_some(self, era: Era, some: Sequence[Snapshot], every: Sequence[Snapshot]) -> None:
-        name = span([snapshot.name for snapshot in some])
+        name, is_news = span([snapshot.name for snapshot in some]), self._has_changed(era, some[0])
         try:
             if self.source.periods:
                 self._sketch_periods(era, some, self.source.periods)
@@ -83,12 +100,17 @@ class Reader:
                 self._sketch_files(era, some[0])
         except (InputError, FileNotFoundError, PermissionError) as error:
             reason = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            self.problems |= dict.fromkeys((s.name for s in some), f"{name} was not read. {reason}")
+            if is_news:
+                self.problems |= dict.fromkeys((s.name for s in some), f"{name} was not read. {reason}")
+        # A judged snapshot whose rows are gone is tried only once.
+        for entry in () if is_news else (era.entries[snapshot.name] for snapshot in some):
+            entry.tallies = entry.tallies if entry.plan == era.plan_id else None
+            entry.plan, entry.rules = era.plan_id, _rules(era)
 
     def _sketch_files(self, era: Era, snapshot: Snapshot) -> None:
         earlier, files = self._remainder(era, snapshot)
         table = open_files(list(files.values()), snapshot.name, self.source, self.history.basis(era).encoder)
-        self._record(era, snapshot, [*earlier, self._read(era, passing(table, era.where))])
+        self._record(era, snapshot, [*earlier, *self._read(era, passing(table, era.where)).values()])
 
     def _sketch_periods(self, era: Era, snapshots: Sequence[Snapshot], periods: Periods) -> None:
         plans = {snapshot.name: self._remainder(era, snapshot) for snapshot in snapshots}
@@ -99,38 +121,33 @@ class Reader:
             if not twice:
                 break
             plans |= {snapshot.name: ([], snapshot.files) for snapshot in twice}
-        basis = self.history.basis(era)
-        table = open_periods(self.source, files, list(plans), self.history.state, era.where, basis.encoder)
-        found = sketch_groups(table, basis, periods, reads=[periods.column]) if table.rows else {}
-        if era.where:
-            found = {name: Sketch.empty(basis) for name in plans} | found
-        self._count(table)
-        if found.keys() != plans.keys():
+        like = self.history.basis(era).encoder
+        table = open_periods(self.source, files, list(plans), self.history.state, era.where, like)
+        found = self._read(era, table, periods)
+        if found.keys() - plans.keys() or (plans.keys() - found.keys() and not era.where):
             raise InputError("Its files changed while they were being read. The next run takes it up.")
         for snapshot in snapshots:
-            self._record(era, snapshot, [*plans[snapshot.name][0], found[snapshot.name]])
+            self._record(era, snapshot, [*plans[snapshot.name][0], *filter(None, [found.get(snapshot.name)])])
 
     def _sketch_version(self, era: Era, snapshot: Snapshot, every: Sequence[Snapshot]) -> None:
         assert snapshot.version
-        skipped = Entry(snapshot.inputs, skipped=True)
+        skipped = Entry(inputs=snapshot.inputs, skipped=True)
         try:
             commit = snapshot.version.load()
             earlier, files = self._appended(era, snapshot, commit, every)
-            require_present([*files, *commit.replaced])
-            like = self.history.basis(era).encoder
-            table = open_files(files, f"version {snapshot.name}", self.source, like)
-            table = self._without_copies(table, commit, like)
+            table = open_version(snapshot, commit, files, self.source, self.history.basis(era).encoder)
         except FileNotFoundError:
             # No clean-up takes the newest version's files, so they may yet arrive.
             if snapshot is every[-1]:
                 raise
-            self._tell_of_loss(snapshot.name)
+            if self._has_changed(era, snapshot):
+                self._tell_of_loss(snapshot.name)
             era.entries.setdefault(snapshot.name, skipped)
             return
         # A version that added only rows outside the filter has nothing to judge.
         table = passing(table, era.where)
         if table.rows or earlier:
-            self._record(era, snapshot, [*earlier, self._read(era, table)], commit.time.date())
+            self._record(era, snapshot, [*earlier, *self._read(era, table).values()], commit.time)
         else:
             era.entries[snapshot.name] = skipped
 
@@ -138,65 +155,90 @@ class Reader:
         """Old versions are expected to be gone. One that came and went between two runs may hide an alert."""
         text = f"Version {name} cannot be read any more: its files were cleaned up."
         if self.watched_to is not None and order(name) > order(self.watched_to):
-            self.problems[name] = f"{text} It was never judged. Run the monitor before the table is vacuumed."
+            advice = "It was never judged. Run the monitor before the table is vacuumed."
+            self.history.state.losses.append(f"{text} {advice}")
         else:
             self.notes.append(text)
 
     def _appended(
         self, era: Era, snapshot: Snapshot, commit: Commit, every: Sequence[Snapshot]
-    ) -> tuple[list[Sketch], list[File]]:
+    ) -> tuple[list[Part], list[File]]:
         """After an append, the whole table is the version before it and the new files."""
-        if not (self.source.whole and commit.files):
+        if not (self.source.rows == "all" and commit.files):
             return [], commit.files
         before = (s for s in every[: every.index(snapshot)][::-1] if s.name in era.entries)
         last = next((s for s in before if not era.entries[s.name].skipped), None)
         if last and last.version and era.entries[last.name].inputs == last.inputs:
             with suppress(InputError, FileNotFoundError):
                 old = {file.token for file in last.version.load().files}
-                if old <= {file.token for file in commit.files}:
-                    earlier = list(self.history.sketches(era, [last.name]))
+                if old <= {file.token for file in commit.files} and (earlier := self._stored(era, last.name)):
                     return earlier, [file for file in commit.files if file.token not in old]
         return [], commit.files
 
-    def _without_copies(self, table: Table, commit: Commit, like: Encoder) -> Table:
-        if not (commit.replaced and table.rows):
-            return table
-        replaced = open_files(commit.replaced, f"the files that {table.name} replaced", self.source, like)
-        if table.rows + replaced.rows > copies.MOST_ROWS:
-            self.notes.append(
-                f"In {table.name}, too many rows were rewritten to match them. All count as added."
-            )
-            return table
-        return copies.without_copies(table, replaced, map_items)
-
-    def _remainder(self, era: Era, snapshot: Snapshot) -> tuple[list[Sketch], dict[str, File]]:
-        """If the snapshot has only gained files: its stored sketch and those files. Otherwise all its files."""
+    def _remainder(self, era: Era, snapshot: Snapshot) -> tuple[list[Part], dict[str, File]]:
+        """If the snapshot has only gained files: what is stored of it, and those files. Otherwise all its files."""
         entry = era.entries.get(snapshot.name)
-        if entry and entry.sketch and (known := set(entry.inputs)) < snapshot.files.keys():
-            with suppress(Damaged):
-                earlier = list(self.history.sketches(era, [snapshot.name]))
-                return earlier, {key: file for key, file in snapshot.files.items() if key not in known}
+        known = set(entry.inputs if entry else ())
+        if known and known < snapshot.files.keys() and (earlier := self._stored(era, snapshot.name)):
+            return earlier, {key: file for key, file in snapshot.files.items() if key not in known}
         return [], snapshot.files
 
-    def _read(self, era: Era, table: Table) -> Sketch:
-        basis = self.history.basis(era)
-        sketch = sketch_table(table, basis) if table.rows else Sketch.empty(basis)
-        self._count(table)
-        return sketch
+    def _stored(self, era: Era, name: str) -> list[Part]:
+        """Nothing if more rows could not be added to it."""
+        tallies = self.history.tallies(era, name)
+        if tallies and tallies.breaches.keys() >= era.tuning.rules.keys():
+            with suppress(Damaged):
+                return [Summed(next(self.history.sketches(era, [name])), tallies)]
+        return []
 
-    def _count(self, table: Table) -> None:
+    def _read(self, era: Era, table: Table, periods: Periods | None = None) -> dict[str | None, Part]:
+        rules = {rule: parse_where(rule, columns, table.name) for rule, columns in era.tuning.rules.items()}
+        counting = era.plan and Counting(era.plan, rules)
+        reads = [periods.column] if periods else []
+        found = sketch_and_tally(table, self.history.basis(era), counting, periods, reads=reads)  # type: ignore[arg-type]
+        types = column_types(table.schema)
+        for part in found.values() if counting else ():
+            part.tally.types = {
+                name: types.get(find_name(name, types) or "", "nothing") for name in part.sketch.present
+            }
         self.rows += table.rows
         self.notes += table.notes
         if table.bad_rows:
             self.notes.append(f"Skipped {table.bad_rows:,} malformed line(s) in the files of {table.name}.")
+        return found
 
-    def _record(self, era: Era, snapshot: Snapshot, parts: list[Sketch], day: date | None = None) -> None:
-        sketch, old = Sketch.total(parts), era.entries.get(snapshot.name)
-        day = day or date_in(snapshot.name)
+    def _record(
+        self, era: Era, snapshot: Snapshot, parts: list[Part], committed: datetime | None = None
+    ) -> None:
+        name, store, old = snapshot.name, self.history.store, era.entries.get(snapshot.name)
+        blank = Summed(Sketch.empty(self.history.basis(era)), era.plan and Tallies.blank(era.plan))
+        whole = reduce(add, parts) if parts else blank
+        if self._has_changed(era, snapshot):
+            self.sketched.append(name)
         if old and old.damaged:
-            self.notes.append(f"{self.history.describe_damage(era, snapshot.name)} It was made again.")
-        entry = Entry(snapshot.inputs, day.isoformat() if day else None, sketch.rows)
-        entry.sketch = self.history.store.put_sketch(sketch.to_bytes())
-        entry.measurement = old.measurement if old and old.sketch == entry.sketch else None
-        era.entries[snapshot.name] = entry
-        self.sketched.append(snapshot.name)
+            self.notes.append(f"{self.history.describe_damage(era, name)} It was made again.")
+        is_same = bool(old and old.sketch and self._has_same_rows(era, snapshot, whole.sketch))
+        entry = old if old and is_same else Entry(inputs=[], landed=old and old.landed)
+        if not is_same or entry.damaged:
+            entry.sketch, entry.damaged = store.put(whole.sketch.to_bytes(), "sketch"), False
+        day = committed.date() if committed else date_in(name)
+        entry.inputs, entry.day, entry.rows = snapshot.inputs, day and day.isoformat(), whole.sketch.rows
+        entry.tallies = whole.tally and store.put(whole.tally.to_bytes(), "tallies")
+        entry.plan, entry.rules = era.plan_id, _rules(era)
+        if committed or (old is None and self.watched_to is not None):
+            entry.landed = committed.timestamp() if committed else round(time.time())
+        era.entries[name] = entry
+
+    def _has_same_rows(self, era: Era, snapshot: Snapshot, sketch: Sketch) -> bool:
+        """Files that were only copied or compacted leave a verdict as it was."""
+        old = era.entries[snapshot.name]
+        if old.inputs == snapshot.inputs or old.rows != sketch.rows:
+            return old.rows == sketch.rows
+        with suppress(Damaged):
+            stored = next(self.history.sketches(era, [snapshot.name]))
+            return stored.present == sketch.present and np.allclose(stored.sums, sketch.sums, 1e-4, 1e-3)
+        return False
+
+
+def _rules(era: Era) -> str:
+    return digest(sorted(era.tuning.rules))

@@ -7,11 +7,13 @@ from typing import Any, ClassVar
 
 from dredist.jobs.result import Result
 from dredist.monitor.config import Config
-from dredist.monitor.state import Era, State, digest
+from dredist.monitor.evidence import Evidence
+from dredist.monitor.incidents import incident_record
+from dredist.monitor.names import order
+from dredist.monitor.state import Era, Incident, State
 from dredist.monitor.verdicts import Verdict, verdicts
 from dredist.tables.names import listing
 
-_NAMED_COLUMNS = 5
 _NO_VERDICT = ("warming up", "baseline")
 
 
@@ -32,31 +34,51 @@ class MonitorResult(Result):
     sketched: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    incidents: list[Incident] = field(default_factory=list)
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    latest: Verdict | None = None
+    """Of the newest snapshot that arrived."""
+    waiting: int = 0
+    link: str | None = None
 
     @classmethod
     def of(cls, config: Config, state: State) -> MonitorResult:
-        found = verdicts(state)
-        new = [v.name for v in found if v.status == "alert" and v.name in state.unreported]
+        found, newest = verdicts(state), state.newest()
+        new = [verdict.name for verdict in found if verdict.pages and verdict.name in state.unreported]
         result = cls(config.name, config.source.label, config.out, found, state.eras, new, len(state.outbox))
-        result.notes += _restless_columns(found) + _unwatched_columns(result)
+        result.latest = next((verdict for verdict in found if verdict.name == newest), None)
+        result.incidents = [incident for incident in state.incidents if not incident.mended]
+        result.problems, result.link = list(state.problems), config.alert.report_url
+        result.notes += _restless_columns(result.arrived) + _unwatched_columns(result)
         return result
 
     @property
-    def latest(self) -> Verdict | None:
-        return self.verdicts[-1] if self.verdicts else None
+    def arrived(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.status != "missing"]
+
+    @property
+    def overdue(self) -> list[Verdict]:
+        """The snapshots that should have come since the newest."""
+        newest = order(self.latest.name if self.latest else "")
+        return [v for v in self.verdicts if v.status == "missing" and order(v.name) > newest]
 
     @property
     def alerts(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if verdict.status == "alert"]
+        return [verdict for verdict in self.verdicts if verdict.alert]
+
+    @property
+    def pages(self) -> bool:
+        """Something is wrong now, and is not acknowledged."""
+        return any(verdict and verdict.pages for verdict in (self.latest, *self.overdue))
 
     @property
     def alert(self) -> bool:
         """Running again does not clear an alert on the newest snapshot."""
-        return bool(self.new_alerts) or (self.latest is not None and self.latest.status == "alert")
+        return bool(self.new_alerts) or self.pages
 
     @property
     def warming_up(self) -> bool:
-        judged = [verdict for verdict in self.verdicts if verdict.status not in ("empty", "damaged")]
+        judged = [verdict for verdict in self.arrived if verdict.status not in ("empty", "damaged")]
         return not judged or judged[-1].status in _NO_VERDICT
 
     @property
@@ -68,9 +90,10 @@ class MonitorResult(Result):
             "monitor": self.name,
             "alert": self.alert,
             "warming_up": self.warming_up,
-            "latest": self.latest and describe(self.latest),
+            "latest": self.latest and self.latest.record(),
             "new_alerts": self.new_alerts,
             "alerts": [verdict.name for verdict in self.alerts],
+            "incidents": [incident_record(incident) for incident in self.incidents],
             "undelivered": self.undelivered,
             "sketched": self.sketched,
             "rows": {"read": self.rows_read or 0, "history": sum(v.entry.rows for v in self.verdicts)},
@@ -78,41 +101,8 @@ class MonitorResult(Result):
             "bases": [{"start": e.start, "columns": e.columns, "left_out": e.left_out} for e in self.eras],
             "problems": self.problems,
             "notes": self.notes,
-            "snapshots": [describe(verdict) for verdict in self.verdicts],
+            "snapshots": [verdict.record() for verdict in self.verdicts],
         }
-
-
-def describe(verdict: Verdict) -> dict[str, Any]:
-    measured = verdict.entry.measurement
-    worst = list(measured.columns.items())[:_NAMED_COLUMNS] if measured else []
-    changes = measured.changes if measured else {}
-    figures = ("effect", "effect_interval", "p_value", "l2", "baseline", "baseline_rows")
-    return {
-        "snapshot": verdict.name,
-        "status": verdict.status,
-        "alert": verdict.status == "alert",
-        "rows": verdict.entry.rows,
-        "threshold": verdict.threshold,
-        **{name: getattr(measured, name, None) for name in figures},
-        "basis": verdict.basis,
-        "columns": [{"name": n, "effect": effect, "change": changes.get(n, "")} for n, effect in worst],
-    }
-
-
-def alert_message(config: Config, verdict: Verdict) -> dict[str, Any]:
-    """What the webhook gets. The id is the same for this snapshot in any run, and in a rebuilt store."""
-    facts = describe(verdict)
-    columns = ", ".join(column["name"] for column in facts["columns"][:3])
-    text = (
-        f"{config.name}: {verdict.name} has shifted (effect {facts['effect']:.2g}, "
-        f"threshold {facts['threshold']:.2g})" + (f", most in {columns}." if columns else ".")
-    )
-    identity = digest([config.name, config.source.label, verdict.name])
-    # Chat tools read these as mentions and links.
-    plain = text.translate(
-        {ord("<"): "\N{FULLWIDTH LESS-THAN SIGN}", ord("@"): "\N{FULLWIDTH COMMERCIAL AT}"}
-    )
-    return {"id": identity, "monitor": config.name, "text": plain, **facts}
 
 
 def _unwatched_columns(result: MonitorResult) -> list[str]:
@@ -128,7 +118,7 @@ def _restless_columns(found: list[Verdict]) -> list[str]:
     current = (v for v in found[-14:] if v.basis == found[-1].basis)
     recent = [v.entry.measurement.columns for v in current if v.entry.measurement and v.status != "alert"]
     return [
-        f"The column {name!r} differs greatly in nearly every snapshot, which hides other shifts. "
+        f"The column {name!r} differs greatly in nearly every snapshot, which hides changed relations. "
         "If that is its nature, add it to `exclude` and run once with --new-basis."
         for name in (recent[-1] if len(recent) >= 5 else ())
         if sum(columns.get(name, 0) > 0.5 for columns in recent) >= 0.8 * len(recent)

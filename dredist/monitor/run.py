@@ -1,66 +1,99 @@
-"""`dredist monitor run` and `report`."""
+"""`dredist monitor run`, `report` and `ack`."""
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable, Container
+from contextlib import suppress
+from typing import TypeVar
 
 from dredist.errors import InputError
 from dredist.kernel.threads import single_threaded_blas
-from dredist.monitor import webhook
-from dredist.monitor.config import Config, read_config
-from dredist.monitor.eras import FEWEST_ROWS, prepare_era
+from dredist.monitor import blind, webhook
+from dredist.monitor.alerting import deliver, raise_alerts
+from dredist.monitor.arrivals import find_missing
+from dredist.monitor.config import Config
+from dredist.monitor.eras import FEWEST_ROWS, apply_alerting, prepare_era
+from dredist.monitor.evidence import gather_evidence
 from dredist.monitor.folder import ReportFolder
-from dredist.monitor.history import History, open_history
+from dredist.monitor.history import History
+from dredist.monitor.incidents import acknowledge, find_incident, update_incidents
+from dredist.monitor.judging import judge
 from dredist.monitor.keys import with_keys
-from dredist.monitor.measuring import measure
-from dredist.monitor.prometheus import metrics_text
+from dredist.monitor.listing import Listing
+from dredist.monitor.migration import migrated, open_history
+from dredist.monitor.prometheus import amend_metrics, paging_gauges, write_metrics
 from dredist.monitor.reading import Reader
-from dredist.monitor.result import MonitorResult, alert_message
-from dredist.monitor.sources import Listing, discover
-from dredist.monitor.verdicts import verdicts
-from dredist.store.atomic import write_durably
+from dredist.monitor.result import MonitorResult
+from dredist.monitor.sources import discover
+from dredist.monitor.state import Incident
 from dredist.store.history import HistoryStore, Overtaken
-from dredist.tables.files import locate
 
 _SECONDS_BETWEEN_COMMITS = 10
 _MOST_NOTES = 20
 
+T = TypeVar("T")
 Publish = Callable[[MonitorResult, ReportFolder], None]
 """Writes the report and the summary."""
 
 
-def run_monitor(
-    path: str | os.PathLike[str], publish: Publish, *, new_basis: str | None = None
-) -> MonitorResult:
+def run_monitor(config: Config, publish: Publish, *, new_basis: str | None = None) -> MonitorResult:
     """Sketch and judge what is new, post its alerts, and write the outputs."""
-    config = read_config(path)
-    address, store = webhook.webhook_address(config), HistoryStore(config.store)
     ReportFolder(config.out)  # Refuses a bad folder before any work.
-    with store.lock():
-        while True:
-            try:
-                return _attempt(config, History(store), address, new_basis, publish)
-            except Overtaken:
-                continue
-            except InputError as error:
-                error.args = (with_keys(str(error)),)
-                raise
+    try:
+        address, store = webhook.webhook_address(config), HistoryStore(config.store)
+        return _in_turn(
+            store, lambda: _attempt(config, migrated(History(store)), address, new_basis, publish)
+        )
+    except Exception as error:
+        # The last run's gauges would go on saying that all is well.
+        with suppress(OSError, InputError):
+            amend_metrics(config, {"problems": 1})
+        if isinstance(error, InputError):
+            error.args = (with_keys(str(error)),)
+        raise
 
 
-def report_monitor(
-    path: str | os.PathLike[str], publish: Publish, *, out: str | None = None
-) -> MonitorResult:
+def report_monitor(config: Config, publish: Publish, *, out: str | None = None) -> MonitorResult:
     """Write the report and the summary from the store alone, which is left as it is."""
-    config = read_config(path)
     history = open_history(config)
     history.check()
-    history.state.eras[-1].threshold = config.threshold
+    era = history.state.eras[-1]
+    # Another baseline would need new measurements, which are left to the next run.
+    apply_alerting(era, config.model_copy(update={"baseline": era.baseline}))
+    judge(history, era, measure=False)
+    update_incidents(history.state)
+    return _published(config, history, publish, out or config.out)
+
+
+def acknowledge_incident(config: Config, publish: Publish, given: str, *, expected: bool) -> Incident:
+    """Record it in the store, and bring the gauges and the report in line. It waits for a run that is under way."""
+
+    def attempt() -> Incident:
+        history = open_history(config)
+        incident = find_incident(history.state, given)
+        acknowledge(incident, expected=expected)
+        raise_alerts(config, history.state)
+        history.commit()
+        amend_metrics(config, paging_gauges(_published(config, history, publish, config.out)))
+        return find_incident(history.state, incident.id)
+
+    open_history(config)  # Taking the lock would make the folder of a store that is not there.
+    return _in_turn(HistoryStore(config.store), attempt)
+
+
+def _in_turn(store: HistoryStore, attempt: Callable[[], T]) -> T:
+    with store.lock():
+        while True:
+            with suppress(Overtaken):
+                return attempt()
+
+
+def _published(config: Config, history: History, publish: Publish, out: str) -> MonitorResult:
     result = MonitorResult.of(config, history.state)
-    result.out = out or config.out
+    result.out, result.evidence = out, gather_evidence(history)
     result.notes += history.damage().values()
-    publish(result, ReportFolder(result.out))
+    publish(result, ReportFolder(out))
     return result
 
 
@@ -69,38 +102,28 @@ def _attempt(
 ) -> MonitorResult:
     """Each step is committed before anything outside hears of it, and is safe to do again."""
     state, known_damage = history.state, history.damage()
-    listing, reader = discover(config.source, state), Reader(history, config.source)
+    listing, reader = discover(config, state), Reader(history, config.source)
     prepare_era(history, config, listing, new_basis)
     if state.eras:
-        history.store.sweep(state.sketches())
+        history.store.sweep(state.files())
         _update(history, listing, reader)
+        _note_arrivals(config, history, listing)
     else:
         listing.notes.append(f"Waiting for the first {FEWEST_ROWS} rows.")
-    _raise_alerts(config, history, posted=address is not None)
-    failure = _deliver(history, address) if address else []
-    result = _result(config, history, reader, known_damage, [*failure, *listing.notes])
-    result.delivery_failed = bool(failure)
-    write_durably(*locate(config.prometheus), metrics_text(result, time.time()).encode(errors="replace"))
+    notes = _settle_problems(history, listing, reader, known_damage)
+    raise_alerts(config, state)
+    history.commit()
+    failure = deliver(config, history, address) if address else []
+    result = MonitorResult.of(config, state)
+    result.rows_read, result.sketched, result.waiting = reader.rows, reader.sketched, len(listing.waiting)
+    result.delivery_failed, result.evidence = bool(failure), gather_evidence(history)
+    result.notes += _few([*failure, *notes])
+    write_metrics(config, result)
     publish(result, ReportFolder(result.out))
     if history.store.newest() != history.number:
         raise Overtaken
-    state.unreported = []
+    state.unreported, state.losses = [], []
     history.commit()
-    return result
-
-
-def _result(
-    config: Config, history: History, reader: Reader, known_damage: Container[str], notes: list[str]
-) -> MonitorResult:
-    """A lost sketch is a problem in the run that finds it, and only a note from then on."""
-    result = MonitorResult.of(config, history.state)
-    result.rows_read, result.sketched = reader.rows, reader.sketched
-    result.problems = [with_keys(text) for text in dict.fromkeys(reader.problems.values())]
-    notes = [*notes, *map(with_keys, reader.notes)]
-    for name, damage in history.damage().items():
-        told = notes if name in known_damage else result.problems
-        told.append(f"{damage} Its rows are gone, so baselines leave it out.")
-    result.notes += _few(notes)
     return result
 
 
@@ -116,39 +139,39 @@ def _update(history: History, listing: Listing, reader: Reader) -> None:
         damage = history.damage()
         with single_threaded_blas():
             for era in history.state.eras:
-                measure(history, era)
+                judge(history, era)
         # Measuring may come upon damage that the check did not look for.
         if history.damage() == damage:
             return
 
 
-def _raise_alerts(config: Config, history: History, posted: bool) -> None:
+def _note_arrivals(config: Config, history: History, listing: Listing) -> None:
     state = history.state
-    for verdict in verdicts(state):
-        if verdict.status == "alert" and verdict.name not in state.raised:
-            state.raised.append(verdict.name)
-            state.unreported.append(verdict.name)
-            if posted:
-                state.outbox.append(alert_message(config, verdict))
-        elif verdict.status == "ok" and verdict.name in state.raised:
-            # A snapshot that was mended may break again.
-            state.raised.remove(verdict.name)
-    history.commit()
+    present = [*(snapshot.name for snapshot in listing.snapshots), *listing.waiting]
+    missing = find_missing(state, config.source, present, time.time())
+    # A missing snapshot that has come is judged afresh, so that a fault in it is news.
+    state.raised = [name for name in state.raised if name in missing or name not in state.missing]
+    state.missing = missing
 
 
-def _deliver(history: History, address: str) -> list[str]:
-    """Post the outbox, oldest first. Returns a note if some alert stays in it."""
-    notes = []
-    for alert in list(history.state.outbox):
-        try:
-            webhook.post(address, alert)
-            history.state.outbox.remove(alert)
-        except webhook.Undelivered as error:
-            notes = [f"The webhook has not taken every alert ({error}). The next run tries again."]
-            if not error.refused:
-                break
-    history.commit()
-    return notes
+def _settle_problems(
+    history: History, listing: Listing, reader: Reader, known_damage: Container[str]
+) -> list[str]:
+    """Returns the notes. A lost sketch is a problem in the run that finds it, and only a note from then on."""
+    state = history.state
+    problems = [
+        *reader.problems.values(),
+        *state.losses,
+        *listing.problems,
+        *blind.unread_problems(listing, state),
+    ]
+    notes = [*listing.notes, *reader.notes]
+    for name, damage in history.damage().items():
+        (notes if name in known_damage else problems).append(
+            f"{damage} Its rows are gone, so baselines leave it out."
+        )
+    state.problems = [with_keys(text) for text in dict.fromkeys(problems)]
+    return [with_keys(text) for text in notes]
 
 
 def _few(notes: list[str]) -> list[str]:

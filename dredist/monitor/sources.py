@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from dredist.engine.passes import map_blocks
 from dredist.errors import InputError
-from dredist.monitor import layouts
-from dredist.monitor.config import Source
+from dredist.monitor import blind, layouts
+from dredist.monitor.config import Config, Source
+from dredist.monitor.listing import Listing, Snapshot, keyed
 from dredist.monitor.names import Range, order, resembles
 from dredist.monitor.opening import open_timed
-from dredist.monitor.state import State, digest
-from dredist.tables.files import File, glob_root, list_files, locate
-from dredist.tables.formats.delta import DeltaLog
+from dredist.monitor.state import State
+from dredist.tables.files import File, glob_root, locate
 from dredist.tables.formats.iceberg import IcebergLog
-from dredist.tables.formats.version import Version
-from dredist.tables.names import one_of
+from dredist.tables.formats.lakes import Lakes, TableLog, table_log
 from dredist.tables.periods import Periods
 from dredist.tables.table import Block
 
@@ -28,34 +25,20 @@ _NO_TIME = ""
 _YEAR_LAST = re.compile(r"^\D*\d\d?[-_./]\d\d?[-_./](19|20)\d\d(?!\d)")
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    name: str
-    files: dict[str, File] = field(default_factory=dict)
-    """By a digest that changes when the file does."""
-    version: Version | None = None
-    """For a table's version, in place of the files."""
-
-    @property
-    def inputs(self) -> list[str]:
-        return [digest([self.version.token])] if self.version else sorted(self.files)
-
-
-@dataclass
-class Listing:
-    identity: dict[str, Any]
-    """What the snapshots' names mean. One store has one meaning."""
-    snapshots: list[Snapshot]
-    split: Sequence[str] = ()
-    """The columns that define a snapshot."""
-    notes: list[str] = field(default_factory=list)
-
-
-def discover(source: Source, state: State) -> Listing:
+def discover(config: Config, state: State) -> Listing:
     """The snapshots in order. For periods, this brings ``state.periods`` up to date."""
-    listing = _discover(source, state)
+    source, log = config.source, _table_log(config)
+    renamed = (
+        log.keep_names([*state.eras[-1].columns, *state.eras[-1].left_out]) if log and state.eras else {}
+    )
+    listing = _discover(source, log, state)
     _require_same_meaning(state, listing)
+    listing.notes += [
+        f"The column {old!r} is now {new!r}, and is watched under its old name."
+        for old, new in renamed.items()
+    ]
     listing.snapshots.sort(key=lambda snapshot: order(snapshot.name))
+    state.losses += blind.expired_versions(listing, state)
     if source.since and listing.snapshots:
         _start_at(source.since, listing)
     return listing
@@ -72,6 +55,7 @@ def _start_at(since: str, listing: Listing) -> None:
     listing.snapshots = [s for s in listing.snapshots if s.name in Range(since, "")]
     if not listing.snapshots:
         listing.notes.append(f"The newest snapshot, {newest}, is before source.since.")
+        listing.unread[newest] = listing.notes[-1]
 
 
 def _require_same_meaning(state: State, listing: Listing) -> None:
@@ -90,24 +74,25 @@ def _require_same_meaning(state: State, listing: Listing) -> None:
             )
 
 
-def _discover(source: Source, state: State) -> Listing:
-    log = _table_log(source)
-    if log and source.kind in (None, "delta", "iceberg"):
-        snapshots = [Snapshot(str(v.number), version=v) for v in log.versions(whole=source.whole)]
-        rows = "all" if source.whole else "added"
-        return Listing({"snapshots": "versions", "table": log.identity, "rows": rows}, snapshots)
-    if log and source.kind == "folders":
-        raise InputError(f'{source.label} is a Delta table. Set source.snapshots to "delta" or "partitions".')
-    files, root = (log.files(), "") if log else _plain_files(source)
+def _discover(source: Source, log: TableLog | None, state: State) -> Listing:
+    if log and source.snapshots in (None, "delta", "iceberg"):
+        snapshots = [Snapshot(str(v.number), version=v) for v in log.versions(whole=source.rows == "all")]
+        return Listing({"snapshots": "versions", "table": log.identity, "rows": source.rows}, snapshots)
+    if log and source.snapshots == "folders":
+        raise InputError(
+            f'{source.label} is a table with a log. Remove source.snapshots, or set it to "partitions".'
+        )
+    files, root = (log.files(), "") if log else _plain_files(source.path or "")
     if source.periods:
-        return _periods(source.periods, _keyed(files, root), state, source)
+        return _periods(source.periods, keyed(files, root), root, state, source)
     if not log and [file.path for file in files] == [root]:
         raise InputError(f"{source.label} is one file. Set source.time to cut it into periods.")
     return _partitions_or_folders(files, root, state, source)
 
 
 def _partitions_or_folders(files: Sequence[File], root: str, state: State, source: Source) -> Listing:
-    if source.kind == "partitions" or (source.kind is None and _is_partitioned(files, root)):
+    known, kind = state.timeline(), source.snapshots or state.source.get("snapshots")
+    if kind == "partitions" or (kind != "folders" and _is_partitioned(files, root)):
         keys = layouts.partition_keys(files, source.partition, source.label)
         if not keys:
             raise InputError(
@@ -117,42 +102,35 @@ def _partitions_or_folders(files: Sequence[File], root: str, state: State, sourc
         groups, folder = layouts.by_partition(files, keys), partial(layouts.partition_folder, keys=keys)
     else:
         listing = Listing({"snapshots": "folders"}, [])
-        groups, folder = layouts.by_folder(files, root), partial(layouts.snapshot_folder, root=root)
-    if strays := groups.pop(None, []):
-        listing.notes.append(f"In no snapshot, and not read: {one_of(strays[0].name, len(strays))}.")
-    listing.snapshots = [Snapshot(str(name), _keyed(group, root)) for name, group in groups.items()]
+        groups, folder = layouts.by_folder(files, root, known), partial(layouts.snapshot_folder, root=root)
+    blind.set_aside(listing, groups, root, state, source)
+    listing.snapshots = [Snapshot(str(name), keyed(group, root)) for name, group in groups.items()]
     if misdated := next((s.name for s in listing.snapshots if _YEAR_LAST.search(s.name)), None):
         listing.notes.append(
             f"Names such as {misdated} do not sort by date, so baselines may hold the wrong snapshots. "
             "Start dates with the year, or set source.time to use a column of times."
         )
     if source.marker:
-        _await_marker(listing, source.marker, folder, state)
+        blind.await_marker(listing, source.marker, folder, root, state)
     return listing
 
 
-def _table_log(source: Source) -> DeltaLog | IcebergLog | None:
-    if source.catalog and source.table:
-        return IcebergLog(source.catalog, source.table)
-    fs, path = locate(source.location)
-    if fs.isdir(f"{path}/_delta_log"):
-        return DeltaLog(source.location)
-    if source.kind == "delta":
+def _table_log(config: Config) -> TableLog | None:
+    source = config.source
+    if config.catalog and source.table:
+        return IcebergLog(config.catalog, source.table)
+    log = table_log(source.path or "")
+    if source.snapshots == "delta" and log is None:
         raise InputError(f"{source.label} is not a Delta table: it has no _delta_log. Check source.path.")
-    return None
+    if source.snapshots == "iceberg" and log is None:
+        raise InputError(f"{source.label} is not an Iceberg table: it has no metadata. Check source.path.")
+    return log
 
 
-def _plain_files(source: Source) -> tuple[list[File], str]:
+def _plain_files(location: str) -> tuple[list[File], str]:
     """The files, and the folder that their snapshots lie in."""
-    fs, path = locate(source.location)
-    files = list_files(fs, path)
-    for file in files:
-        if re.search(r"/metadata/[^/]*\.metadata\.json$", file.path):
-            raise InputError(
-                f"{source.label} is an Iceberg table, whose folder also holds deleted rows. "
-                "Give source.catalog and source.table in place of source.path."
-            )
-    return files, path.rstrip("/") if fs.exists(path) else glob_root(path)
+    fs, path = locate(location)
+    return Lakes().files_at(location), path.rstrip("/") if fs.exists(path) else glob_root(path)
 
 
 def _is_partitioned(files: Sequence[File], root: str) -> bool:
@@ -161,28 +139,7 @@ def _is_partitioned(files: Sequence[File], root: str) -> bool:
     return any("=" in top for top in tops)
 
 
-def _keyed(files: Sequence[File], root: str) -> dict[str, File]:
-    """By ``PATH.CONTENT``, both digests. The root is left out, so the data may be mounted elsewhere."""
-    return {
-        f"{digest([file.path[len(root) :]])[:12]}.{digest([str(file.size), file.version])[:12]}": file
-        for file in files
-    }
-
-
-def _await_marker(listing: Listing, marker: str, folder: Callable[[File], str], state: State) -> None:
-    def is_ready(snapshot: Snapshot) -> bool:
-        if state.eras and (entry := state.entry(snapshot.name)) and entry.inputs == snapshot.inputs:
-            return True
-        folders = {folder(file): file.fs for file in snapshot.files.values()}
-        return all(fs.exists(f"{path}/{marker}") for path, fs in folders.items())
-
-    waiting = sorted((s.name for s in listing.snapshots if not is_ready(s)), key=order)
-    if waiting:
-        listing.notes.append(f"Waiting for {marker} in {one_of(waiting[-1], len(waiting))}.")
-        listing.snapshots = [snapshot for snapshot in listing.snapshots if snapshot.name not in waiting]
-
-
-def _periods(periods: Periods, files: dict[str, File], state: State, source: Source) -> Listing:
+def _periods(periods: Periods, files: dict[str, File], root: str, state: State, source: Source) -> Listing:
     count, unit = periods.length()
     identity = {"snapshots": "periods", "time": periods.column, "every": f"{count} {unit}"}
     listing = Listing(identity | {"timezone": periods.timezone}, [], [periods.column])
@@ -194,11 +151,15 @@ def _periods(periods: Periods, files: dict[str, File], state: State, source: Sou
     for key, file in files.items():
         for name in state.periods[key]:
             groups[name][key] = file
-    if timeless := groups.pop(_NO_TIME, None):
-        example = next(iter(timeless.values())).name
-        listing.notes.append(f"Rows with no {periods.column} are in no period. {example} has some.")
+    if timeless := list(groups.pop(_NO_TIME, {}).values()):
+        text = f"Rows with no {periods.column} are in no period, and are not judged. {{}} has some."
+        blind.tell_of(listing, timeless, text, root, source)
     now = periods.current()
-    if unfinished := sorted(name for name in groups if name >= now):
+    far = blind.far_ahead(list(groups))
+    for name in far:
+        text = f"Rows dated {name} are not judged until then. {{}} has some."
+        blind.tell_of(listing, list(groups[name].values()), text, root, source)
+    if unfinished := sorted(name for name in groups if name >= now and name not in far):
         listing.notes.append(f"Waiting for the period {unfinished[0]} to end.")
     listing.snapshots = [Snapshot(name, group) for name, group in groups.items() if name < now]
     return listing

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from dredist.monitor.baseline import Baseline
+from pydantic import BaseModel
+
+from dredist.monitor.alarm import Alarm
+from dredist.monitor.config import Baseline
 from dredist.monitor.names import order
+from dredist.monitor.signals.departures import Tuning
+from dredist.monitor.signals.plan import Plan
+from dredist.store.history import FORMAT
+
+Status = Literal["ok", "alert", "missing", "warming up", "baseline", "empty", "damaged"]
 
 
-def digest(parts: Iterable[str]) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()[:16]
-
-
-@dataclass
-class Measurement:
+class Measurement(BaseModel):
     """A snapshot against its baseline."""
 
     key: str
@@ -32,9 +32,20 @@ class Measurement:
     changes: dict[str, str]
     """What happened to the worst few, in words."""
 
+    def worst(self) -> list[str]:
+        """The few columns that carry the effect."""
+        return [name for name, effect in self.columns.items() if effect >= max(self.columns.values()) / 3][:3]
 
-@dataclass
-class Entry:
+
+class Judgement(BaseModel):
+    key: str = ""
+    """Covers all that the signals' findings depend on, so it differs when they are out of date."""
+    status: Status = "warming up"
+    threshold: float | None = None
+    alarms: list[Alarm] = []
+
+
+class Entry(BaseModel):
     """One snapshot on one basis."""
 
     inputs: list[str]
@@ -46,10 +57,18 @@ class Entry:
     """A table version with nothing to judge, which is left out of the timeline."""
     damaged: bool = False
     measurement: Measurement | None = None
+    tallies: str | None = None
+    plan: str = ""
+    rules: str = ""
+    """Digests of the plan and the rules that the rows were tallied by, or that could not be applied any more."""
+    landed: float | None = None
+    """In Unix seconds: when a version was committed, or when a run that was not the first found the snapshot."""
+    judgement: Judgement = Judgement()
+    frozen: bool = False
+    """It was judged before there were signals, and that verdict stands."""
 
 
-@dataclass
-class Era:
+class Era(BaseModel):
     """The snapshots from ``start`` on, sketched on one basis."""
 
     start: str
@@ -60,7 +79,12 @@ class Era:
     left_out: dict[str, str]
     baseline: Baseline
     threshold: float | None
-    entries: dict[str, Entry] = field(default_factory=dict)
+    tuning: Tuning = Tuning()
+    plan: Plan | None = None
+    plan_id: str = ""
+    planned_for: str = ""
+    """A digest of the configuration that shaped the plan."""
+    entries: dict[str, Entry] = {}
 
     @property
     def where(self) -> str | None:
@@ -71,18 +95,66 @@ class Era:
         return sorted((name for name, entry in self.entries.items() if not entry.skipped), key=order)
 
 
-@dataclass
-class State:
-    source: dict[str, Any] = field(default_factory=dict)
+class Acknowledgement(BaseModel):
+    at: str
+    expected: bool
+    lasting: bool
+    """The incident was still open, so an expected level holds from then on."""
+
+
+class Incident(BaseModel):
+    """Consecutive alerts with one cause."""
+
+    id: str
+    snapshots: list[str]
+    alarms: list[Alarm]
+    """The findings that opened it."""
+    covers: list[str]
+    """The columns that its findings covered, on any of its snapshots."""
+    resolved: str | None = None
+    """The first snapshot without the cause, or its own last one if it was mended or accepted."""
+    mended: bool = False
+    """Its snapshots no longer alert: they were rewritten or came late, or the configuration changed."""
+    acknowledgement: Acknowledgement | None = None
+
+    @property
+    def causes(self) -> set[tuple[str, str]]:
+        return {cause for alarm in self.alarms for cause in alarm.causes}
+
+    @property
+    def status(self) -> str:
+        if self.acknowledgement and self.acknowledgement.expected:
+            return "expected"
+        return "resolved" if self.resolved else "acknowledged" if self.acknowledgement else "open"
+
+
+class State(BaseModel):
+    format: int = FORMAT
+    source: dict[str, Any] = {}
     """What gives snapshot names their meaning."""
-    eras: list[Era] = field(default_factory=list)
-    periods: dict[str, list[str]] = field(default_factory=dict)
+    eras: list[Era] = []
+    periods: dict[str, list[str]] = {}
     """The periods that each file holds, by the file's digest."""
-    raised: list[str] = field(default_factory=list)
+    missing: dict[str, Alarm] = {}
+    """The snapshots that never came."""
+    live: bool = False
+    """Some run found the source up to date, so that a snapshot which is overdue counts as missing."""
+    incidents: list[Incident] = []
+    raised: list[str] = []
     """The snapshots whose alert has been raised, and has not cleared since."""
-    unreported: list[str] = field(default_factory=list)
+    unreported: list[str] = []
     """Those that no finished run has told of yet."""
-    outbox: list[dict[str, Any]] = field(default_factory=list)
+    losses: list[str] = []
+    """Sentences on versions that went unjudged, until a finished run has told of them."""
+    unread: dict[str, str] = {}
+    """For files in no snapshot, by their digest: the newest snapshot when they were found."""
+    misdated: list[str] = []
+    """Snapshots in the history that are named for the far future. None of them counts as the newest."""
+    problems: list[str] = []
+    """Those of the last run."""
+    outbox: list[dict[str, Any]] = []
+    retry_at: float = 0.0
+    """The webhook asked for no message before this Unix time."""
 
     def era_for(self, name: str) -> Era:
         """Where a snapshot is sketched: on the newest basis that starts at or before it."""
@@ -93,37 +165,12 @@ class State:
         eras = {name: era for era in self.eras for name in era.names()}
         return {name: eras[name] for name in sorted(eras, key=order)}
 
+    def newest(self) -> str | None:
+        return next((name for name in reversed(self.timeline()) if name not in self.misdated), None)
+
     def entry(self, name: str) -> Entry | None:
         return self.era_for(name).entries.get(name)
 
-    def sketches(self) -> set[str]:
-        return {entry.sketch for era in self.eras for entry in era.entries.values() if entry.sketch}
-
-
-def to_json(value: Any) -> Any:
-    """As ``dataclasses.asdict``, which would copy every list and number of a long history."""
-    if isinstance(value, State):
-        return vars(value) | {"eras": [to_json(era) for era in value.eras]}
-    if isinstance(value, Era):
-        entries = {name: to_json(entry) for name, entry in value.entries.items()}
-        return vars(value) | {"baseline": vars(value.baseline), "entries": entries}
-    return vars(value) | {"measurement": value.measurement and vars(value.measurement)}
-
-
-def from_json(stored: dict[str, Any]) -> State:
-    state = State(**stored)
-    state.eras = [_era(era) for era in stored["eras"]]
-    return state
-
-
-def _era(stored: dict[str, Any]) -> Era:
-    era = Era(**stored)
-    era.baseline = Baseline(**stored["baseline"])
-    era.entries = {name: _entry(entry) for name, entry in stored["entries"].items()}
-    return era
-
-
-def _entry(stored: dict[str, Any]) -> Entry:
-    entry = Entry(**stored)
-    entry.measurement = stored["measurement"] and Measurement(**stored["measurement"])
-    return entry
+    def files(self) -> set[str]:
+        entries = (entry for era in self.eras for entry in era.entries.values())
+        return {name for entry in entries for name in (entry.sketch, entry.tallies) if name}

@@ -36,23 +36,24 @@ class Threshold:
     _by_slot: dict[Slot, list[float]] = field(default_factory=dict)
 
     def add(self, effect: float, slot: Slot | None = None, *, at_most: float = 1.0) -> None:
-        """An alert counts ``at_most`` as its threshold, so a long incident raises the limit only by steps."""
+        """An alert with a frozen verdict counts ``at_most`` as its threshold. Other alerts are not added."""
         self._roots.append(min(effect, at_most) ** 0.5)
         if (usual := self._usual(slot)) is not None:
             self._surprises.append(self._roots[-1] - usual)
         if slot:
             self._by_slot.setdefault(slot, []).append(effect**0.5)
 
-    def next(self, slot: Slot | None = None) -> float | None:
-        """None while there are too few effects."""
+    def next(self, slot: Slot | None = None, *, widened: float = 1.0) -> float | None:
+        """None while there are too few effects. ``widened`` multiplies the margin above the usual effect."""
         if len(self._roots) < WARM_UP:
             return None
         middle, high, margin = _quantiles(self._roots)
-        limit = middle + margin
+        limit = middle + widened * margin
         if (usual := self._usual(slot)) is not None:
             own_margin = _quantiles(self._surprises)[2] if len(self._surprises) >= WARM_UP else np.inf
             # One odd day in seven does not widen the quantiles, so it needs room of its own.
-            limit = max(usual + own_margin if own_margin < 0.75 * margin else limit, _WEEKDAY_MARGIN * usual)
+            limit = usual + widened * own_margin if own_margin < 0.75 * margin else limit
+            limit = max(limit, _WEEKDAY_MARGIN * usual)
         # An effect cannot pass 1, so a limit must stay below that to be of use.
         ceiling = (1 + max(high, usual or 0)) / 2
         return float(max(min(limit, ceiling) ** 2, FLOOR))

@@ -1,14 +1,15 @@
-"""Measurements as verdicts: each effect against the threshold that the effects before it give."""
+"""The timeline: a verdict for each snapshot, also for those that never came."""
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
-from datetime import date
+from typing import Any
 
-from dredist.monitor.names import Range
-from dredist.monitor.state import Entry, Era, State
-from dredist.monitor.threshold import Slot, Threshold
+from dredist.monitor.alarm import Alarm
+from dredist.monitor.names import order
+from dredist.monitor.state import Entry, Incident, Judgement, State
+
+_NAMED_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -17,48 +18,61 @@ class Verdict:
     entry: Entry
     basis: int
     """Counts from 1."""
-    status: str
-    """``ok``, ``alert``, ``warming up``, ``baseline``, ``empty`` or ``damaged``."""
-    threshold: float | None
+    incidents: list[Incident]
+    """Those that it is part of, oldest first."""
+
+    @property
+    def status(self) -> str:
+        return self.entry.judgement.status
+
+    @property
+    def threshold(self) -> float | None:
+        return self.entry.judgement.threshold
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        return self.entry.judgement.alarms
+
+    @property
+    def alert(self) -> bool:
+        return self.status in ("alert", "missing")
+
+    @property
+    def pages(self) -> bool:
+        """It alerts, for a cause that nobody has acknowledged."""
+        return self.alert and not (self.incidents and all(each.acknowledgement for each in self.incidents))
+
+    def record(self) -> dict[str, Any]:
+        """As summary.json and the webhook give it."""
+        measured = self.entry.measurement
+        worst = list(measured.columns.items())[:_NAMED_COLUMNS] if measured else []
+        changes = measured.changes if measured else {}
+        figures = ("effect", "effect_interval", "p_value", "l2", "baseline", "baseline_rows")
+        return {
+            "snapshot": self.name,
+            "status": self.status,
+            "alert": self.alert,
+            "rows": self.entry.rows,
+            "threshold": self.threshold,
+            **{name: getattr(measured, name, None) for name in figures},
+            "basis": self.basis,
+            "columns": [{"name": n, "effect": effect, "change": changes.get(n, "")} for n, effect in worst],
+            "findings": [alarm.record() for alarm in self.alarms],
+            "incident": self.incidents[0].id if self.incidents else None,
+        }
 
 
 def verdicts(state: State) -> list[Verdict]:
-    """One for each snapshot, in order. They depend on the stored history alone, not on when it arrived."""
-    judged = {v.name: v for number, era in enumerate(state.eras, 1) for v in _judge(era, number)}
-    return [judged[name] for name in state.timeline()]
-
-
-def _judge(era: Era, number: int) -> list[Verdict]:
-    fixed = Range.parse(era.baseline.range) if era.baseline.range else None
-    learnt, found = Threshold(), []
-    for name in era.names():
-        entry, threshold = era.entries[name], None
-        measured = entry.measurement
-        if entry.rows < 2:
-            status = "empty"
-        elif measured is None and entry.damaged:
-            status = "damaged"
-        elif fixed and name in fixed:
-            status = "baseline"
-        elif measured is None:
-            status = "warming up"
-        else:
-            threshold = learnt.next(_slot(name, entry)) if era.threshold is None else era.threshold
-            shifted = measured.p_value < significance(era) and measured.effect > (threshold or 0)
-            status = "warming up" if threshold is None else "alert" if shifted else "ok"
-        # Against a fixed baseline a lasting shift alerts every time, and must not become the norm.
-        if measured and not (fixed and status == "alert"):
-            limit = threshold if threshold and status == "alert" else 1.0
-            learnt.add(measured.effect, _slot(name, entry), at_most=limit)
-        found.append(Verdict(name, entry, number, status, threshold))
-    return found
-
-
-def significance(era: Era) -> float:
-    """At 0.05, a lake of small snapshots would alert by chance every few weeks."""
-    return 0.001 if era.threshold is None else 0.05
-
-
-def _slot(name: str, entry: Entry) -> Slot | None:
-    hour = re.search(r"\d\d[T /](\d\d)", name)
-    return (date.fromisoformat(entry.day).toordinal(), hour[1] if hour else "") if entry.day else None
+    numbers = {id(era): number for number, era in enumerate(state.eras, 1)}
+    entries = {
+        name: (Entry(inputs=[], judgement=Judgement(status="missing", alarms=[alarm])), state.era_for(name))
+        for name, alarm in state.missing.items()
+    } | {name: (era.entries[name], era) for name, era in state.timeline().items()}
+    incidents: dict[str, list[Incident]] = {}
+    for incident in (each for each in state.incidents if not each.mended):
+        for name in incident.snapshots:
+            incidents.setdefault(name, []).append(incident)
+    return [
+        Verdict(name, entries[name][0], numbers[id(entries[name][1])], incidents.get(name, []))
+        for name in sorted(entries, key=order)
+    ]

@@ -1,4 +1,4 @@
-"""The monitor's timeline, with a heat map of columns by time."""
+"""The monitor's open incidents, then its timeline with a heat map of columns by time."""
 
 from __future__ import annotations
 
@@ -6,12 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
+from dredist.encoding.wording import spell
+from dredist.monitor.frames import column_effects
+from dredist.monitor.judging import significance
+from dredist.monitor.names import span
 from dredist.monitor.result import MonitorResult
+from dredist.monitor.state import Incident
 from dredist.monitor.threshold import WARM_UP
-from dredist.monitor.verdicts import Verdict, significance
+from dredist.monitor.verdicts import Verdict
+from dredist.report.monitor_incident import incident_view
 from dredist.report.overview import Overview
 from dredist.report.plots import ALERT, DATA, INK, REFERENCE, new_figure
 from dredist.report.text import count_of, plot_label
@@ -28,36 +35,46 @@ def overview(result: MonitorResult) -> Overview:
         details.append(_warm_up(result))
     if latest := result.latest:
         alerts, first = count_of(len(result.alerts), "alert"), result.verdicts[0].name
-        details.append(f"{alerts} in {count_of(len(result.verdicts), 'snapshot')} since {first}.")
+        details.append(f"{alerts} in {count_of(len(result.arrived), 'snapshot')} since {first}.")
         facts = {"Newest snapshot": latest.name, "Rows": f"{latest.entry.rows:,}", **_figures(latest)}
-    shown = [v for v in result.alerts if v.name in result.new_alerts or v is latest]
+    shown = [
+        each for each in result.incidents if not each.resolved or set(each.snapshots) & set(result.new_alerts)
+    ]
     if len(shown) > _LISTED:
-        details.append(f"The {_LISTED} largest of the new alerts are listed.")
-    largest = {verdict.name for verdict in sorted(shown, key=_effect)[-_LISTED:]}
-    table = _table([verdict for verdict in shown if verdict.name in largest])
+        details.append(f"The newest {_LISTED} of {len(shown)} new or open incidents are listed.")
     return Overview(
-        f"{result.name}: {_headline(result)}", result.alert, details, facts,
-        table[["snapshot", "effect", "threshold", "most in"]], [*result.problems, *result.notes],
+        f"{result.name}: {headline(result)}", result.alert, details, facts,
+        _incident_table(shown[-_LISTED:]), list(dict.fromkeys([*result.problems, *result.notes])),
     )  # fmt: skip
 
 
-def _headline(result: MonitorResult) -> str:
+def headline(result: MonitorResult) -> str:
     latest = result.latest
     if latest is None:
-        return "warming up, with no snapshots yet."
-    earlier = [name for name in result.new_alerts if name != latest.name]
-    columns = _worst(latest)
+        return "warming up, with no snapshots yet." + " Some data could not be read." * bool(result.problems)
     sentence = {
         "ok": f"{latest.name} is as usual.",
-        "alert": f"{latest.name} has shifted" + (f", most in {columns}." if columns else "."),
+        "alert": f"{latest.name} has shifted: {_first(latest)}."
+        + " That is acknowledged." * (not latest.pages),
         "warming up": f"warming up, as of {latest.name}.",
         "baseline": f"warming up; {latest.name} is part of the baseline.",
         "empty": f"{latest.name} has too few rows to judge.",
         "damaged": f"the sketch of {latest.name} is damaged.",
     }[latest.status]
-    if earlier:
+    if overdue := [verdict.name for verdict in result.overdue]:
+        sentence = f"{span(overdue)} {'is' if len(overdue) == 1 else 'are'} missing. Before that, {sentence}"
+    if earlier := [name for name in result.new_alerts if name not in (latest.name, *overdue)]:
         sentence += f" {count_of(len(earlier), 'new alert')} on earlier snapshots."
     return sentence + (" Some data could not be read." if result.problems else "")
+
+
+def _first(verdict: Verdict) -> str:
+    return verdict.alarms[0].text if verdict.alarms else ""
+
+
+def _incident_table(incidents: list[Incident]) -> pd.DataFrame:
+    rows = [(each.id, each.status, span(each.snapshots), each.alarms[0].text) for each in incidents]
+    return pd.DataFrame(rows, columns=["incident", "status", "snapshots", "finding"])
 
 
 def _warm_up(result: MonitorResult) -> str:
@@ -76,10 +93,10 @@ def _figures(verdict: Verdict) -> dict[str, str]:
         return {}
     low, high = measured.effect_interval
     return {
-        "Effect (0 same, 1 disjoint)": f"{measured.effect:.3f} ({low:.3f} to {high:.3f})",
+        "Joint effect (0 same, 1 disjoint)": f"{measured.effect:.3f} ({low:.3f} to {high:.3f})",
         "Threshold": "none yet" if verdict.threshold is None else f"{verdict.threshold:.3f}",
         "p-value": "below 1e-10" if measured.p_value < 1e-10 else f"{measured.p_value:.2g}",
-        "Baseline": measured.baseline,
+        "Baseline": spell(measured.baseline),
     }
 
 
@@ -87,24 +104,15 @@ def _effect(verdict: Verdict) -> float:
     return verdict.entry.measurement.effect if verdict.entry.measurement else np.nan
 
 
-def _worst(verdict: Verdict) -> str:
-    measured = verdict.entry.measurement
-    if measured is None or not measured.columns:
-        return ""
-    names = [n for n, effect in measured.columns.items() if effect >= max(measured.columns.values()) / 3][:3]
-    changes = {name: measured.changes.get(name, "values") for name in names}
-    return ", ".join(name if change == "values" else f"{name} ({change})" for name, change in changes.items())
-
-
 def _table(verdicts: list[Verdict]) -> pd.DataFrame:
     def figure(value: float | None) -> str:
         return "" if value is None or np.isnan(value) else f"{value:.3f}"
 
     rows = [
-        (v.name, v.status, f"{v.entry.rows:,}", figure(_effect(v)), figure(v.threshold), _worst(v))
+        (v.name, v.status, f"{v.entry.rows:,}", figure(_effect(v)), figure(v.threshold), _first(v))
         for v in verdicts
     ]
-    return pd.DataFrame(rows, columns=["snapshot", "status", "rows", "effect", "threshold", "most in"])
+    return pd.DataFrame(rows, columns=["snapshot", "status", "rows", "effect", "threshold", "finding"])
 
 
 def figure(result: MonitorResult) -> Figure:
@@ -133,7 +141,7 @@ def figure(result: MonitorResult) -> Figure:
     return fig
 
 
-def _draw_effects(axes: Any, verdicts: list[Verdict]) -> None:
+def _draw_effects(axes: Axes, verdicts: list[Verdict]) -> None:
     effects = np.array([_effect(verdict) for verdict in verdicts])
     limits = [np.nan if verdict.threshold is None else verdict.threshold for verdict in verdicts]
     edges = np.arange(len(verdicts) + 1) - 0.5
@@ -149,37 +157,45 @@ def _draw_effects(axes: Any, verdicts: list[Verdict]) -> None:
             axes.annotate(
                 name, (index, effects[index]), (0, 5), textcoords="offset points", ha="center", size=8
             )
-    for status in ("warming up", "baseline"):
+    for status, shade in (("warming up", "#eceff2"), ("baseline", "#e1efe6"), ("missing", "#f6c9c2")):
         if any(shaded := [verdict.status == status for verdict in verdicts]):
-            shade = "#eceff2" if status == "warming up" else "#e1efe6"
             across = axes.get_xaxis_transform()
             axes.stairs(shaded, edges, fill=True, color=shade, transform=across, label=status, zorder=0)
     for index in np.flatnonzero(np.diff([verdict.basis for verdict in verdicts])).tolist():
         axes.axvline(index + 0.5, color=INK, linewidth=0.8)
         axes.text(index + 0.5, 0.95, " new basis", transform=axes.get_xaxis_transform(), size=8)
     axes.set_ylim(0, 1.15 * np.nanmax([*effects, *limits, 0.02]))
-    axes.set_title("Effect against the baseline", loc="left", fontsize=10)
+    axes.set_title("Joint effect against the baseline", loc="left", fontsize=10)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=5, frameon=False, fontsize=9, borderpad=0)
 
 
 def _column_effects(result: MonitorResult, verdicts: list[Verdict]) -> tuple[list[str], np.ndarray]:
-    """The columns that moved most, and their effects by snapshot: NaN where there is no measurement."""
-    found = [v.entry.measurement.columns if v.entry.measurement else None for v in verdicts]
+    """The columns that moved most, and their effects by snapshot."""
     peaks = dict.fromkeys(result.columns, 0.0)
-    for columns in filter(None, found):
-        peaks |= {name: max(effect, peaks.get(name, 0)) for name, effect in columns.items()}
+    for measured in filter(None, (verdict.entry.measurement for verdict in verdicts)):
+        peaks |= {name: max(effect, peaks.get(name, 0)) for name, effect in measured.columns.items()}
     names = sorted(peaks, key=lambda name: -peaks[name])[:_MAPPED_COLUMNS]
-    return names, np.array([[np.nan if c is None else c.get(name, 0) for c in found] for name in names])
+    return names, column_effects(names, verdicts)
 
 
 def page_context(result: MonitorResult) -> dict[str, Any]:
     left_out = result.eras[-1].left_out if result.eras else {}
+    newest_first, missing = result.incidents[::-1], {v.name for v in result.verdicts if v.status == "missing"}
+    views = [
+        incident_view(each, result.evidence.get(each.id), missing)
+        for each in newest_first
+        if not each.resolved or each.id in result.evidence
+    ]
     return {
         "figure": figure(result),
         "significance": significance,
         "plotted": _PLOTTED,
         "mapped": _MAPPED_COLUMNS,
-        "alerts": _table(result.alerts[::-1]).drop(columns="status"),
+        "going": [view for view in views if not view.incident.resolved],
+        "ended": [view for view in views if view.incident.resolved],
+        "older": _incident_table(
+            [each for each in newest_first if each.resolved and each.id not in result.evidence]
+        ),
         "recent": _table(result.verdicts[:-15:-1]),
         "left_out": pd.DataFrame(left_out.items(), columns=["column", "why it is left out"]),
     }

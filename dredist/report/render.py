@@ -44,12 +44,12 @@ def figure(result: Result) -> Figure:
 def page(result: Result) -> str:
     """One HTML file that loads nothing."""
     context = {"result": result, "overview": overview(result), "version": __version__}
-    template = _templates().get_template(f"{result.kind}.html")
+    template = templates().get_template(f"{result.kind}.html")
     return template.render(context | _view(result).page_context(result))
 
 
 def card(result: Result) -> str:
-    return _templates().get_template("card.html").render(overview=overview(result), figure=figure(result))
+    return templates().get_template("card.html").render(overview=overview(result), figure=figure(result))
 
 
 def show(result: Result, console: Console) -> None:
@@ -84,7 +84,7 @@ def _view(result: Result) -> ModuleType:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dredist.report"),
         autoescape=True,

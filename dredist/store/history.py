@@ -1,6 +1,6 @@
 """The monitor's store: files that are written once, and numbered states that say which of them count.
 
-A run writes sketches under names taken from their content, then commits by creating the next state.
+A run writes sketches and tallies under names taken from their content, then commits by creating the next state.
 Killed before that, it has changed nothing. Of two runs that create the same state, one is refused and
 starts again from the other's.
 """
@@ -16,7 +16,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 import locket
 from fsspec.implementations.local import LocalFileSystem
@@ -25,10 +25,11 @@ from dredist.errors import InputError
 from dredist.store.atomic import naming_missing_bucket, write_durably
 from dredist.tables.files import locate, shown_name
 
-FORMAT = 1
+FORMAT = 2
 _STATES_KEPT = 3
 _GRACE = timedelta(days=1)
 _FETCHED_TOGETHER = 64
+_FOLDERS = {"sketch": "sketches", "tallies": "tallies"}
 
 
 class Overtaken(Exception):
@@ -89,16 +90,16 @@ class HistoryStore:
             self._remove(self._state_path(old))
         return number
 
-    def put_sketch(self, content: bytes) -> str:
-        """Store a sketch and return its file's name, which holds its size and checksum."""
-        name = _sketch_name(content)
-        write_durably(self._fs, self._sketch_path(name), content)
+    def put(self, content: bytes, kind: Literal["sketch", "tallies"]) -> str:
+        """Store a file and return its name, which holds its size and checksum."""
+        name = f"{_stem(content)}.{kind}"
+        write_durably(self._fs, self._path(name), content)
         return name
 
-    def get_sketches(self, names: Sequence[str]) -> Iterator[bytes | None]:
+    def get(self, names: Sequence[str]) -> Iterator[bytes | None]:
         """Each file's content, or None if it is missing."""
         for start in range(0, len(names), _FETCHED_TOGETHER):
-            paths = [self._sketch_path(name) for name in names[start : start + _FETCHED_TOGETHER]]
+            paths = [self._path(name) for name in names[start : start + _FETCHED_TOGETHER]]
             if self._local:
                 yield from map(_read_local, paths)
                 continue
@@ -109,13 +110,17 @@ class HistoryStore:
 
     def damaged(self, names: Sequence[str], *, read: Sequence[str]) -> set[str]:
         """Those that are missing or of the wrong size, and those of ``read`` whose content has changed."""
-        sizes = {name: entry["size"] for name, entry in self._list("sketches").items()}
+        sizes = {
+            name: entry["size"] for folder in _FOLDERS.values() for name, entry in self._list(folder).items()
+        }
         found = {name for name in names if sizes.get(name) != int(re.split(r"[-.]", name)[1])}
-        contents = zip(read, self.get_sketches(read), strict=True)
-        return found | {name for name, content in contents if not content or _sketch_name(content) != name}
+        contents = zip(read, self.get(read), strict=True)
+        return found | {
+            name for name, content in contents if not content or not name.startswith(_stem(content))
+        }
 
-    def sketch_name(self, name: str) -> str:
-        return shown_name(self._fs, self._sketch_path(name))
+    def shown_name(self, name: str) -> str:
+        return shown_name(self._fs, self._path(name))
 
     def new_basis_name(self) -> str:
         return f"{uuid.uuid4().hex[:16]}.zarr"
@@ -124,12 +129,16 @@ class HistoryStore:
         return f"{self._location}/bases/{name}"
 
     def sweep(self, in_use: set[str]) -> None:
-        """Delete superseded sketches and those of killed runs. Young ones may be another run's."""
-        for name in self._list("sketches").keys() - in_use:
-            if re.fullmatch(r"[0-9a-f]+-\d+\.sketch|\..*\.(draft|tmp)", name):
-                with suppress(FileNotFoundError):
-                    if datetime.now(UTC) - self._fs.modified(self._sketch_path(name)) > _GRACE:
-                        self._remove(self._sketch_path(name))
+        """Delete superseded files and those of killed runs. Young ones may be another run's."""
+        for folder in _FOLDERS.values():
+            for name in self._list(folder).keys() - in_use:
+                if re.fullmatch(r"[0-9a-f]+-\d+\.(sketch|tallies)|\..*\.(draft|tmp)", name):
+                    with suppress(FileNotFoundError):
+                        if (
+                            datetime.now(UTC) - self._fs.modified(path := f"{self._root}/{folder}/{name}")
+                            > _GRACE
+                        ):
+                            self._remove(path)
 
     def _create(self, path: str, content: bytes) -> None:
         try:
@@ -179,12 +188,12 @@ class HistoryStore:
     def _state_path(self, number: int) -> str:
         return f"{self._root}/states/{number:010d}.json"
 
-    def _sketch_path(self, name: str) -> str:
-        return f"{self._root}/sketches/{name}"
+    def _path(self, name: str) -> str:
+        return f"{self._root}/{_FOLDERS[name.rpartition('.')[2]]}/{name}"
 
 
-def _sketch_name(content: bytes) -> str:
-    return f"{hashlib.sha256(content).hexdigest()[:24]}-{len(content)}.sketch"
+def _stem(content: bytes) -> str:
+    return f"{hashlib.sha256(content).hexdigest()[:24]}-{len(content)}"
 
 
 def _read_local(path: str) -> bytes | None:

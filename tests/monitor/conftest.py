@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from dredist.monitor.webhook import RETRY
 from dredist.tables.formats.columnar import ParquetPiece
 
 
@@ -43,7 +44,8 @@ def receiver(monkeypatch):
             if server.status == 200:
                 server.accepted.append(body)
             self.send_response(server.status)
-            self.send_header("Location", "/elsewhere")
+            for name, value in {"Location": "/elsewhere", **server.headers}.items():
+                self.send_header(name, value)
             self.end_headers()
 
         def do_GET(self):
@@ -55,9 +57,10 @@ def receiver(monkeypatch):
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.status, server.requests, server.accepted = 200, [], []
+    server.headers = {}
     server.url = f"http://127.0.0.1:{server.server_port}/hook-secret"
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("dredist.monitor.webhook._PAUSES", (0, 0))
+    monkeypatch.setattr(RETRY, "backoff_factor", 0)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
     server.shutdown()

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from dredist.api.monitor import run_monitor
 from dredist.cli.app import main
 from dredist.monitor.config import read_config
-from dredist.monitor.history import open_history
+from dredist.monitor.migration import open_history
 
 
 def day(number):

@@ -3,8 +3,7 @@ import re
 import pytest
 
 from dredist import InputError
-from dredist.monitor.config import read_config
-from dredist.monitor.keys import KEYS
+from dredist.monitor.config import KEYS, read_config
 from tests.monitor.helpers import command, configure, write_days, written_summary
 
 

@@ -11,7 +11,7 @@ from contextlib import nullcontext
 import pytest
 
 from dredist import InputError
-from dredist.api.monitor import compare_ranges
+from dredist.api.monitor import compare_ranges, report_monitor
 from dredist.monitor import run as running
 from dredist.store.history import HistoryStore
 from tests.monitor.helpers import (
@@ -126,7 +126,7 @@ def test_a_damaged_sketch_is_named_and_made_again(config, harm):
     harm(file)
     with pytest.raises(InputError, match=f"sketch of {day(1)} is damaged.*{file.name}"):
         compare_ranges(config, day(0), day(1))
-    assert file.name in running.report_monitor(config).notes[0]
+    assert file.name in report_monitor(config).notes[0]
     after = run(config)
     assert (after["sketched"], after["snapshots"]) == ([day(1)], before["snapshots"])
     assert file.name in after["notes"][0]
@@ -138,7 +138,7 @@ def test_damage_that_the_check_passes_over_is_found_on_use(tmp_path, config, mon
     flip(sketch_file(config, day(0)))
     write_days(tmp_path, [3], count=100)
     summary = run(config)
-    assert (summary["sketched"], summary["latest"]["baseline_rows"]) == ([day(3), day(0)], 300)
+    assert (summary["sketched"], summary["latest"]["baseline_rows"]) == ([day(3), day(0)], 200)
 
 
 def test_a_sketch_that_cannot_be_made_again_is_left_out_until_it_is_restored(tmp_path, config, capsys):
@@ -150,11 +150,11 @@ def test_a_sketch_that_cannot_be_made_again_is_left_out_until_it_is_restored(tmp
     assert command("run", config) == 2
     assert file.name in capsys.readouterr().err
     summary = run(config)
-    assert (summary["problems"], summary["latest"]["baseline_rows"]) == ([], 200)
+    assert (summary["problems"], summary["latest"]["baseline_rows"]) == ([], 100)
     assert file.name in summary["notes"][0]
     assert summary["snapshots"][1:3] == before["snapshots"][1:]
     file.write_bytes(backup)
-    assert run(config)["latest"]["baseline_rows"] == 300
+    assert run(config)["latest"]["baseline_rows"] == 200
 
 
 def test_a_damaged_state_or_basis_is_named_and_the_cure_works(tmp_path, config):

@@ -48,7 +48,7 @@ def test_odd_column_names_stay_text_everywhere(tmp_path, receiver, capsys, drawn
     assert not {"<", "@"} & set(receiver.accepted[0]["text"])
     lines = (tmp_path / "watch-report" / "metrics.prom").read_text().splitlines()
     values = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
-    column = r'dredist_monitor_column_effect{monitor="watch",column="<b>\"$\\x$\"\n@all"}'
+    column = r'dredist_monitor_column_effect{column="<b>\"$\\x$\"\n@all",monitor="watch"}'
     assert float(values[column]) == summary["latest"]["columns"][0]["effect"]
     assert float(values['dredist_monitor_effect{monitor="watch"}']) == summary["latest"]["effect"]
     assert float(values['dredist_monitor_alert{monitor="watch"}']) == 1

@@ -18,15 +18,15 @@ def test_a_store_of_format_1_opens_and_goes_on(tmp_path):
     assert (found.alert, found.columns["name"][0]) == (True, "x")
     write_days(tmp_path, [2], count=100)
     summary = run_monitor(tmp_path / "watch.toml").summary()
-    assert field(summary, "baseline_rows") == {day(0): None, day(1): 100, day(2): 200}
+    assert field(summary, "baseline_rows") == {day(0): None, day(1): 100, day(2): 100}
     assert (summary["sketched"], summary["alerts"], summary["new_alerts"]) == ([day(2)], [day(1)], [])
 
 
 def test_a_newer_format_is_refused(tmp_path):
     HistoryStore(str(tmp_path)).commit(0, {})
     (state,) = (tmp_path / "states").iterdir()
-    state.write_text(state.read_text().replace('"format":1', '"format":2'))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    state.write_text(state.read_text().replace('"format":2', '"format":3'))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         HistoryStore(str(tmp_path)).read()
 
 

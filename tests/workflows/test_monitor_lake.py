@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dredist.monitor.prometheus import _HELP
+from dredist.monitor.prometheus import GAUGES
 
 RECIPE = Path(__file__).parents[2] / "workflows" / "monitor_lake"
 PROGRAMS = Path(sys.executable).parent
@@ -55,4 +55,4 @@ def test_the_systemd_units_are_valid(tmp_path):
 
 def test_the_prometheus_rules_use_metrics_that_exist():
     used = set(re.findall(r"dredist_monitor_(\w+)", (RECIPE / "prometheus_rules.yml").read_text()))
-    assert used and used <= _HELP.keys()
+    assert used and used <= GAUGES.keys()

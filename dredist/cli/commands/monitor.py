@@ -1,11 +1,17 @@
-"""`dredist monitor init|run|report|compare`."""
+"""`dredist monitor init|run|report|compare|explain|ack`."""
 
+import dataclasses
+import os
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dredist.cli.shared import OUTPUT, RUNNING, Flags, with_flags
+from dredist.errors import InputError
+
+if TYPE_CHECKING:
+    from dredist.api.monitor import MonitorResult
 
 Config = Annotated[str, typer.Argument(metavar="CONFIG.toml", help="The monitor's configuration.")]
 _RANGE = "snapshots: a name, the start of names (2024-02), FIRST..LAST, `latest`, or several with commas."
@@ -24,7 +30,7 @@ def init(
 
 @with_flags(*RUNNING, "fail_on_alert")
 def run(
-    config: Config,
+    config: Annotated[list[str], typer.Argument(metavar="CONFIG.toml...", help="One or more monitors.")],
     flags: Flags,
     new_basis: Annotated[
         str | None,
@@ -32,18 +38,71 @@ def run(
             metavar="SNAPSHOT", help="The data has moved for good: start afresh from this snapshot."
         ),
     ] = None,
+    index: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR", help="Folder for index.html; by default `monitors`, beside several configs."
+        ),
+    ] = None,
 ) -> None:
     """Read the new snapshots, judge them and write the report."""
     from dredist.api.monitor import run_monitor
+
+    if len(config) > 1 or index:
+        raise SystemExit(_run_many(config, flags, new_basis, index))
+    with flags.running():
+        result = run_monitor(config[0], new_basis=new_basis)
+    raise SystemExit(_conclude(result, flags))
+
+
+def _conclude(result: "MonitorResult", flags: Flags, *, is_quiet: bool = False) -> int:
+    """Print one monitor's outcome, and return its exit code."""
     from dredist.report.text import inert
 
-    with flags.running():
-        result = run_monitor(config, new_basis=new_basis)
     for problem in result.problems:
         print(f"Error: {inert(problem)}", file=sys.stderr)
-    flags.conclude(result, result.out)
-    if result.problems or result.delivery_failed:
-        raise SystemExit(2 if result.problems else 1)
+    if not is_quiet:
+        dataclasses.replace(flags, fail_on_alert=False).conclude(result, result.out)
+    return (
+        3 if flags.fail_on_alert and result.alert else 2 if result.problems else int(result.delivery_failed)
+    )
+
+
+def _run_many(configs: list[str], flags: Flags, new_basis: str | None, index: str | None) -> int:
+    """One that fails stops no other. The exit code is the gravest of theirs."""
+    from dredist.api.monitor import run_monitor, write_index
+    from dredist.monitor.folder import INDEX, ReportFolder
+    from dredist.report.text import inert
+    from dredist.store.output import to_json
+    from dredist.tables.credentials import redact_within
+
+    above = os.path.commonpath([os.path.dirname(os.path.abspath(config)) for config in configs])
+    outcomes: list[tuple[str, MonitorResult | str]] = []
+    codes = []
+    with flags.running():
+        for config in dict.fromkeys(configs):
+            try:
+                result = run_monitor(config, new_basis=new_basis)
+            except Exception as error:
+                is_input = isinstance(error, InputError)
+                reason = redact_within(str(error) if is_input else f"{type(error).__name__}: {error}")
+                print(
+                    inert(f"Error: {reason}" if config in reason else f"Error: {config}: {reason}"),
+                    file=sys.stderr,
+                )
+                outcomes.append((config, reason))
+                codes.append(2 if is_input else 1)
+            else:
+                outcomes.append((config, result))
+                codes.append(_conclude(result, flags, is_quiet=flags.json))
+            print(end="" if flags.json else "\n")
+    write_index(outcomes, folder := ReportFolder(index or os.path.join(above, "monitors"), is_index=True))
+    if flags.json:
+        each = [{"config": c, **({"error": r} if isinstance(r, str) else r.summary())} for c, r in outcomes]
+        print(to_json({"monitors": each}))
+    else:
+        print(inert(f"Index: {folder.name}/{INDEX}"))
+    return max(codes)
 
 
 @with_flags("out", "json", "fail_on_alert")
@@ -68,8 +127,35 @@ def compare(
     flags.conclude(compare_ranges(config, reference, current, out=flags.out, overwrite=flags.overwrite))
 
 
+@with_flags(*OUTPUT, *RUNNING)
+def explain(
+    config: Config, snapshot: Annotated[str, typer.Argument(help="Its name, or `latest`.")], flags: Flags
+) -> None:
+    """Search one snapshot for the slices that changed, and write their rows."""
+    from dredist.api.monitor import Monitor, explanation_folder
+
+    out = flags.out or explanation_folder(config, snapshot)
+    with flags.running():
+        result = Monitor(config).explain(snapshot, out=out, overwrite=flags.overwrite or not flags.out)
+    flags.conclude(result, out)
+
+
+def ack(
+    config: Config,
+    incident: Annotated[str, typer.Argument(help="Its id, a snapshot that it holds, or `latest`.")],
+    expected: Annotated[bool, typer.Option("--expected", help="Also make it the new normal.")] = False,
+) -> None:
+    """Stop an incident from paging."""
+    from dredist.api.monitor import Monitor
+    from dredist.report.text import inert
+
+    found = Monitor(config).acknowledge(incident, expected=expected)
+    outcome = "is expected, and counts as normal" if found["status"] == "expected" else "is acknowledged"
+    print(inert(f"Incident {found['id']} {outcome}: {found['text']}."))
+
+
 def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    for command in (init, run, report, compare):
+    for command in (init, run, report, compare, explain, ack):
         group.command()(command)
     app.add_typer(group, name="monitor", help="Watch a lake or a table on a schedule.")

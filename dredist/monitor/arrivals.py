@@ -1,0 +1,115 @@
+"""The snapshots that should have come and did not: gaps in the timeline, and those that are overdue."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from dredist.monitor.alarm import Alarm
+from dredist.monitor.clock import name_at, time_in, times_of
+from dredist.monitor.config import Source
+from dredist.monitor.signals.kinds import ARRIVAL
+from dredist.monitor.signals.phrases import duration
+from dredist.monitor.signals.window import DAY, HOUR, WEEK
+from dredist.monitor.state import Entry, State
+from dredist.types import Floats
+
+_FEWEST = 5
+"""Snapshots that must have come before a gap, to show the rhythm."""
+_CYCLES, _REGULAR = 4, 0.85
+_LONGEST_GAP = 400
+# A source whose newest snapshot is older than this when it is first seen is an archive, and is never late.
+_LIVE_WITHIN = 30
+
+
+def find_missing(state: State, source: Source, present: Collection[str], now: float) -> dict[str, Alarm]:
+    """``present`` names all that the source holds, also what is unreadable or unfinished."""
+    timeline = {
+        name: era.entries[name] for name, era in state.timeline().items() if name not in state.misdated
+    }
+    if not timeline or state.eras[-1].tuning.mutes(ARRIVAL, ""):
+        return {}
+    names, entries = list(timeline), list(timeline.values())
+    times = times_of(names, entries, are_versions=False)
+    if state.source.get("snapshots") == "versions" or (np.isnan(times[-1]) and np.isnan(time_in(names[-1]))):
+        return _overdue_without_dates(state, source, names[-1], entries, now)
+    times = np.nan_to_num(times, nan=time_in(names[-1]))
+    steps = np.diff(np.unique(times[-200:]))
+    if not len(steps):
+        return {}
+    step, zone = float(np.quantile(steps, 0.5, method="lower")), ZoneInfo(source.timezone or "UTC")
+    offset = zone.utcoffset(datetime.fromtimestamp(now, zone)).total_seconds()  # type: ignore[union-attr]
+    state.live |= bool(now - times[-1] < _LIVE_WITHIN * max(step, DAY / 10))
+    deadline = now + offset - step - _allowed_delay(source, state.live, entries, times + step - offset, step)
+    held = {time_in(name) // min(step, DAY) for name in present if name not in timeline}
+    missing, ends = {}, [*times[1:], deadline]
+    for k in np.flatnonzero(np.array(ends) - times > step).tolist():
+        is_last = k + 1 == len(names)
+        if (is_last and source.allowed_delay is not None) or (
+            k + 1 >= _FEWEST and (is_last or not entries[k + 1].frozen)
+        ):
+            usual = float(np.median([entry.rows for entry in entries[max(0, k - 27) : k + 1]]))
+            for time in _expected(times[: k + 1], step, ends[k]):
+                if time // min(step, DAY) not in held and (step >= DAY or _exists(time, zone)):
+                    missing[name_at(time, names[k], step)] = _alarm("no data has arrived", usual)
+    return missing
+
+
+def _alarm(text: str, usual: float) -> Alarm:
+    return Alarm.of(ARRIVAL, [], expected=usual, text=f"{text}; a snapshot usually has {usual:,.0f} rows")
+
+
+def _allowed_delay(source: Source, live: bool, entries: list[Entry], ends: Floats, step: float) -> float:
+    """From the end of a snapshot's period: one more period, or half a period beyond the usual delay."""
+    if source.allowed_delay is not None or not live:
+        return np.inf if source.allowed_delay is None else source.allowed_delay
+    delays = [
+        entry.landed - end for entry, end in zip(entries[-14:], ends[-14:], strict=True) if entry.landed
+    ]
+    # Names may be on any clock, so less than a day's grace needs delays that were seen.
+    least = step if delays or source.periods else max(step, DAY)
+    return max(least, float(np.median(delays or [0])) + max(step / 2, HOUR))
+
+
+def _expected(arrived: Floats, step: float, end: float) -> Iterator[float]:
+    """The times after the last arrival, and before the end, at which the source usually has a snapshot."""
+    last = arrived[-1]
+    if 28 * DAY <= step <= 31 * DAY:
+        months = np.datetime64(int(last), "s").astype("M8[M]") + np.arange(1, _LONGEST_GAP)
+        times = months.astype("M8[s]").astype(float) + (datetime.fromtimestamp(last, UTC).day - 1) * DAY
+        yield from times[times < end - 3 * DAY].tolist()
+        return
+    cycles = [cycle for cycle in (WEEK, DAY) if cycle % step == 0 and last - arrived[0] >= cycle - step]
+    length = round(cycles[0] / step) if cycles else 1
+    # The latest cycles as rows, which end with the last arrival. Column 0 is the place that follows it.
+    grid = last - step * np.arange(max(_CYCLES * length, 12))[::-1]
+    grid = grid[len(grid) % length :].reshape(-1, length)
+    came, known = np.isin(grid, arrived).sum(axis=0), (grid >= arrived[0]).sum(axis=0)
+    usual = came >= np.maximum(known / 2, 1)
+    if usual.any() and came[usual].sum() >= _REGULAR * known[usual].sum():
+        places = np.arange(min(np.ceil((end - last) / step) - 1, _LONGEST_GAP)).astype(int)
+        yield from (last + step * (places[usual[places % length]] + 1)).tolist()
+
+
+def _exists(time: float, zone: ZoneInfo) -> bool:
+    """When the clocks go forward, an hour is left out."""
+    wall = datetime.fromtimestamp(time, UTC).replace(tzinfo=zone)
+    return wall.astimezone(UTC).astimezone(zone).hour == wall.hour
+
+
+def _overdue_without_dates(
+    state: State, source: Source, newest: str, entries: list[Entry], now: float
+) -> dict[str, Alarm]:
+    """Versions and numbered folders have no calendar. The next is late after twice the longest recent pause."""
+    landed = np.unique([entry.landed for entry in entries[-200:] if entry.landed])
+    pauses, allowed = np.diff(landed), source.allowed_delay
+    if allowed is None and len(pauses) >= _FEWEST and np.median(pauses) >= 60:
+        state.live |= bool(now - landed[-1] < _LIVE_WITHIN * pauses.max())
+        allowed = max(2 * pauses.max(), HOUR) if state.live else None
+    if allowed is None or not len(landed) or now - landed[-1] <= allowed:
+        return {}
+    usual = float(np.median([entry.rows for entry in entries[-28:]]))
+    return {f"{newest}+1": _alarm(f"no data has arrived for over {duration(allowed)}", usual)}

@@ -1,0 +1,129 @@
+"""Alerts as incidents: consecutive alerts with one cause open one, go on with it, and resolve it."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Any
+
+from dredist.errors import InputError
+from dredist.monitor.alarm import Alarm, digest
+from dredist.monitor.names import order
+from dredist.monitor.signals.kinds import ARRIVAL
+from dredist.monitor.state import Acknowledgement, Incident, State
+from dredist.monitor.verdicts import Verdict, verdicts
+from dredist.tables.names import listing
+
+
+def update_incidents(state: State) -> list[tuple[str, Incident]]:
+    """Work the incidents out anew from the verdicts. Returns what has "opened" or "resolved" since last time."""
+    known, events = list(state.incidents), []
+    found = _group([verdict for verdict in verdicts(state) if verdict.name not in state.misdated], known)
+    for incident in found:
+        # Late rows may move an incident's start, and it must keep its id and its acknowledgement.
+        old = next((each for each in known if _is_same(each, incident)), None)
+        if old:
+            known.remove(old)
+            incident.id, incident.acknowledgement = old.id, None if old.mended else old.acknowledgement
+        if old is None or old.mended or (old.resolved and not incident.resolved):
+            events.append(("opened", incident))
+        if incident.resolved and (old is None or old.mended or not old.resolved):
+            events.append(("resolved", incident))
+    for old in known:
+        is_merged = any(_is_same(old, incident) for incident in found)
+        events += [("resolved", old)] * (not old.resolved and not is_merged)
+        old.resolved, old.mended = old.resolved or old.snapshots[-1], True
+    taken = {each.id for each in found}
+    state.incidents = sorted(
+        [*found, *(e for e in known if e.id not in taken)], key=lambda e: order(e.snapshots[0])
+    )
+    return events
+
+
+def _is_same(old: Incident, new: Incident) -> bool:
+    return bool(old.causes & new.causes) and not set(old.snapshots).isdisjoint(new.snapshots)
+
+
+def _group(timeline: list[Verdict], known: list[Incident]) -> list[Incident]:
+    found: list[Incident] = []
+    going: list[Incident] = []
+    accepted = [each for each in known if each.status == "expected"]
+    for verdict in timeline:
+        fresh = list(verdict.alarms)
+        for incident in going:
+            own = [alarm for alarm in fresh if _continues(incident, alarm)]
+            if own:
+                incident.snapshots.append(verdict.name)
+                incident.covers = list(dict.fromkeys([*incident.covers, *_covers(own)]))
+                fresh = [alarm for alarm in fresh if alarm not in own]
+            elif _shows_an_end(verdict, incident):
+                incident.resolved = verdict.name
+        if fresh:
+            identity = digest([verdict.name, *sorted(map(repr, fresh[0].causes))])[:6]
+            opened = Incident(
+                id=f"i{identity}", snapshots=[verdict.name], alarms=fresh, covers=_covers(fresh)
+            )
+            found.append(opened)
+            going.append(opened)
+        for old in (each for each in accepted if each.snapshots[-1] == verdict.name):
+            for incident in (each for each in going if _is_same(old, each)):
+                incident.resolved = old.resolved or verdict.name
+        going = [incident for incident in going if not incident.resolved]
+    return found
+
+
+def _covers(alarms: list[Alarm]) -> list[str]:
+    return list(dict.fromkeys(column for alarm in alarms for column in alarm.covers))
+
+
+def _continues(incident: Incident, alarm: Alarm) -> bool:
+    """What was put down to the incident on one day may stand out by itself on the next."""
+    is_effect = (alarm.side_effect or alarm.kind == "rows") and (alarm.column or "") in incident.covers
+    return is_effect or bool(alarm.causes & incident.causes)
+
+
+def _shows_an_end(verdict: Verdict, incident: Incident) -> bool:
+    """A snapshot whose rows were not examined shows nothing, except that data arrives again."""
+    if incident.alarms[0].kind == ARRIVAL:
+        return verdict.status != "missing"
+    return verdict.entry.rows >= 2 and verdict.status != "damaged"
+
+
+def find_incident(state: State, given: str) -> Incident:
+    """By its id, by a snapshot that it holds, or as `latest`."""
+    held = [each for each in state.incidents if not each.mended]
+    chosen = [each for each in held if each.id == given.strip().lower()]
+    chosen = chosen or (
+        held[-1:] if given == "latest" else [each for each in held if given in each.snapshots]
+    )
+    if len(chosen) != 1:
+        options = [each.id for each in chosen or [each for each in held if not each.resolved]]
+        cure = f"Give one of {listing(options)}." if options else "None is open."
+        raise InputError(f"{given!r} names {'several incidents' if chosen else 'no incident'}. {cure}")
+    return chosen[0]
+
+
+def acknowledge(incident: Incident, *, expected: bool) -> None:
+    if expected and all(alarm.kind in ("rule", ARRIVAL) for alarm in incident.alarms):
+        raise InputError(
+            f"Incident {incident.id} is of a failed rule or of missing data, which cannot become the normal. "
+            "Acknowledge it without --expected, or change alert.rules or source.late_after."
+        )
+    old = incident.acknowledgement
+    if old is None or (expected and not old.expected):
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        incident.acknowledgement = Acknowledgement(at=now, expected=expected, lasting=not incident.resolved)
+
+
+def incident_record(incident: Incident) -> dict[str, Any]:
+    """As summary.json gives it."""
+    first = incident.alarms[0]
+    return {
+        "id": incident.id,
+        "status": incident.status,
+        "opened": incident.snapshots[0],
+        "last": incident.snapshots[-1],
+        "resolved": incident.resolved,
+        "snapshots": len(incident.snapshots),
+        "acknowledged": incident.acknowledgement and incident.acknowledgement.at,
+        **{name: getattr(first, name) for name in ("kind", "column", "where", "text")},
+    }

@@ -1,0 +1,35 @@
+"""Opening a store of any format. Format 1 kept measurements, and worked the verdicts out on every run."""
+
+from __future__ import annotations
+
+from dredist.errors import InputError
+from dredist.monitor.config import Config
+from dredist.monitor.history import History
+from dredist.monitor.incidents import update_incidents
+from dredist.monitor.judging import judge
+from dredist.store.history import FORMAT, HistoryStore
+
+
+def open_history(config: Config) -> History:
+    """The store must have been run."""
+    history = migrated(History(HistoryStore(config.store)))
+    if not history.state.eras:
+        raise InputError(
+            f"{history.store.name} holds no history yet. Run `dredist monitor run {config.path}`."
+        )
+    return history
+
+
+def migrated(history: History) -> History:
+    """Freeze the verdicts that format 1 gave. Only the state in memory changes, until the next commit."""
+    state = history.state
+    if state.format < FORMAT:
+        for era in state.eras:
+            # A snapshot with no measurement yet was read by a run that died before it could be judged.
+            last = max((k for k, name in enumerate(era.names()) if era.entries[name].measurement), default=0)
+            for place, name in enumerate(era.names()):
+                era.entries[name].frozen = place <= last or era.entries[name].rows < 2
+            judge(history, era, measure=False)
+        update_incidents(state)
+        state.format = FORMAT
+    return history

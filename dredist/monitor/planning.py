@@ -1,0 +1,68 @@
+"""Learning what an era tallies, and checking the user's rules against the rows."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from dredist.engine.sampling import random_generator, sample_rows
+from dredist.errors import InputError
+from dredist.monitor.alarm import digest
+from dredist.monitor.config import Config
+from dredist.monitor.history import History
+from dredist.monitor.listing import Snapshot
+from dredist.monitor.signals.plan import Plan, learn_plan
+from dredist.monitor.state import Era
+from dredist.monitor.teachers import first_rows
+from dredist.sketches.basis import SketchBasis
+from dredist.tables.names import find_name, require_name
+from dredist.tables.schema import is_instant
+from dredist.tables.table import Table
+from dredist.tables.where import parse_where
+
+_SNAPSHOTS, _PLAN_ROWS = 7, 12_000
+
+
+def prepare_plan(history: History, config: Config, era: Era, snapshots: list[Snapshot]) -> None:
+    """Learn what to tally, and check new rules. Unlike a basis, a plan is replaced without being asked."""
+    wanted = digest([repr(config.by), repr(config.key)])
+    new_rules = [rule for rule in config.alert.rules if rule not in era.tuning.rules]
+    if not snapshots or (era.plan and era.planned_for == wanted and not new_rules):
+        return
+    normal = [
+        s for s in snapshots[::-1] if s.name in era.entries and not era.entries[s.name].judgement.alarms
+    ]
+    chosen = [*normal, *(s for s in snapshots if s.name not in era.entries)] or snapshots
+    try:
+        table = first_rows(history, config, chosen, _SNAPSHOTS, history.basis(era).encoder)[0]
+    except InputError:  # Reading the snapshots will name the fault.
+        return
+    if not table.rows:
+        return
+    for rule in new_rules:
+        condition = parse_where(rule, [*dict.fromkeys([*table.columns, *era.columns])], config.source.label)
+        era.tuning.rules[rule] = list(dict.fromkeys(condition.columns))
+        # A rule that cannot be evaluated on ordinary rows is a mistake, and no breach.
+        condition.mask(next(table.blocks[0].batches(era.tuning.rules[rule])).data)
+    if not era.plan or era.planned_for != wanted:
+        era.plan, era.planned_for = _learn_plan(table, history.basis(era), config), wanted
+        era.plan_id = digest([json.dumps(era.plan.model_dump())])
+
+
+def _learn_plan(table: Table, basis: SketchBasis, config: Config) -> Plan:
+    by, key = (
+        names
+        and [
+            require_name(name, [*basis.names, *table.columns], config.source.label, option) for name in names
+        ]
+        for names, option in ((config.by, "by"), (config.key, "key"))
+    )
+    # The joint effect has no use for identifiers and load times, but they too go missing, repeat or stall.
+    unwatched = [] if config.columns else [n for n in basis.left_out if n in table.columns]
+    unwatched = [n for n in unwatched if not find_name(n, [*config.exclude, *table.partition_columns])]
+    identifiers = [name for name in unwatched if re.search("identifier|row counter", basis.left_out[name])]
+    clocks = [n for n in unwatched if is_instant(table.schema.field(n).type) and n != config.source.time]
+    kinds = {column.name: column.kind for column in basis.encoder.columns} | dict.fromkeys(clocks, "time")
+    names = list(dict.fromkeys([*kinds, *identifiers, *(by or ()), *(key or ())]))
+    sample = sample_rows(table, names, _PLAN_ROWS, random_generator(config.seed))
+    return learn_plan(sample.data, kinds, identifiers, by, key)

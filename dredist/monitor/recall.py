@@ -1,0 +1,122 @@
+"""What earlier snapshots count as normal when one is judged, and their tallies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import date, timedelta
+from functools import lru_cache
+
+import numpy as np
+
+from dredist.monitor.clock import times_of
+from dredist.monitor.history import History
+from dredist.monitor.names import Range, order
+from dredist.monitor.signals.tallies import Tallies
+from dredist.monitor.signals.window import WEEK, Seen, Window
+from dredist.monitor.state import Era, Incident
+
+MEMORY = 56
+"""The snapshots that make a signal's history. In a long incident, older ones keep it at ``NORMAL_MEMORY``."""
+NORMAL_MEMORY = 28
+_WEEKS = 4
+
+
+class Recall:
+    """Places count through the era's snapshots. Those before a place must have been judged."""
+
+    def __init__(self, history: History, era: Era) -> None:
+        state = history.state
+        self.era = era
+        self.names = [name for name in era.names() if name not in state.misdated]
+        self.entries = [era.entries[name] for name in self.names]
+        self.times = times_of(
+            self.names, self.entries, are_versions=state.source.get("snapshots") == "versions"
+        )
+        self.fixed = [
+            k
+            for k, name in enumerate(self.names)
+            if era.baseline.range and name in Range.parse(era.baseline.range)
+        ]
+        self._places = {name: k for k, name in enumerate(self.names)}
+        self._expected = [each for each in state.incidents if each.status == "expected"]
+        self._days: dict[str | None, list[int]] = {}
+        for place, entry in enumerate(self.entries):
+            self._days.setdefault(entry.day, []).append(place)
+        self.tallies: Callable[[int], Tallies | None] = lru_cache(4 * MEMORY)(
+            lambda place: history.tallies(era, self.names[place])
+        )
+
+    def accepted(self, place: int) -> list[Incident]:
+        """The incidents that were declared expected, and had ended before this snapshot."""
+        return [each for each in self._expected if order(each.snapshots[-1]) < order(self.names[place])]
+
+    def seen(self, place: int, accepted: list[Incident]) -> Seen:
+        assert self.era.plan
+        lasting = [each for each in accepted if each.acknowledgement and each.acknowledgement.lasting]
+        tallies = self.tallies(place) or Tallies.blank(self.era.plan, self.entries[place].rows)
+        broken, moved = self._broken(place, accepted), self._covered(place, lasting)
+        return Seen(self.names[place], self.times[place], tallies, broken, moved)
+
+    def window(self, place: int) -> Window:
+        assert self.era.plan
+        accepted = self.accepted(place)
+        if self.fixed:
+            places = {*self.fixed[-MEMORY:], *(k for each in accepted for k in self._of(each))} - {place}
+        else:
+            back = self.times[place] - self.times[:place]
+            weekly = np.flatnonzero((back % WEEK == 0) & (back <= _WEEKS * WEEK)).tolist()
+            recent = range(max(0, place - MEMORY), place)
+            places = {*recent, *weekly, *self._last_normal(place, NORMAL_MEMORY, 0, accepted)}
+        return Window(self.era.plan, [self.seen(k, accepted) for k in (*sorted(places), place)])
+
+    def baseline(self, place: int) -> list[str]:
+        """The snapshots that the joint effect is measured against. It is never one of them."""
+        rule, entry = self.era.baseline, self.entries[place]
+        accepted = self.accepted(place)
+        lasting = [
+            self._of(each) for each in accepted if each.acknowledgement and each.acknowledgement.lasting
+        ]
+        level = max((places for places in lasting if places), default=[])
+        start = level[0] if level else 0
+        if rule.range:
+            places = [k for k in level or self.fixed if k != place and self.entries[k].rows >= 2]
+        elif rule.same_weekday:
+            places = self._same_weekdays(place, rule.same_weekday, start, accepted) if entry.day else []
+        else:
+            places = self._last_normal(place, rule.last or 0, start, accepted)
+        return [self.names[k] for k in sorted(places)]
+
+    def _is_usable(self, other: int, place: int, accepted: list[Incident]) -> bool:
+        # Before there were signals, alerts joined the baseline.
+        return self.entries[other].rows >= 2 and (
+            self.entries[place].frozen or not self._broken(other, accepted)
+        )
+
+    def _last_normal(self, place: int, count: int, start: int, accepted: list[Incident]) -> list[int]:
+        found: list[int] = []
+        for other in range(place - 1, start - 1, -1):
+            if len(found) == count:
+                break
+            found += [other] * self._is_usable(other, place, accepted)
+        return found
+
+    def _same_weekdays(self, place: int, weeks: int, start: int, accepted: list[Incident]) -> list[int]:
+        day, found = date.fromisoformat(self.entries[place].day or ""), []
+        while weeks:
+            day -= timedelta(weeks=1)
+            held = [
+                k for k in self._days.get(day.isoformat(), ()) if k >= start and self.entries[k].rows >= 2
+            ]
+            found += (usable := [k for k in held if self._is_usable(k, place, accepted)])
+            weeks -= bool(usable or not held)
+        return found
+
+    def _broken(self, place: int, accepted: list[Incident]) -> set[str]:
+        covers = {column for alarm in self.entries[place].judgement.alarms for column in alarm.covers}
+        return covers and covers - self._covered(place, accepted)
+
+    def _covered(self, place: int, incidents: list[Incident]) -> set[str]:
+        return {column for each in incidents if self.names[place] in each.snapshots for column in each.covers}
+
+    def _of(self, incident: Incident) -> list[int]:
+        return [self._places[name] for name in incident.snapshots if name in self._places]

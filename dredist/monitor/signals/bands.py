@@ -1,0 +1,108 @@
+"""The range that a signal usually lies in, and how far beyond it a value may go by chance."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from dredist.monitor.signals.window import DAY, WEEK, Window
+from dredist.types import Floats
+
+FEWEST = 7
+"""Values that a signal needs in its history."""
+_TAIL = 0.05
+_PEERS = 4
+_SEASONAL_FROM = 0.6
+# Change from one snapshot to the next has longer tails than sampling noise has.
+_LONG_TAILS = 1.5
+_SHORT = 8
+
+
+class Band(NamedTuple):
+    usual: Floats
+    low: Floats
+    high: Floats
+    error: Floats
+    """The unit in which distances beyond ``low`` and ``high`` count."""
+
+    def beyond(self, values: Floats) -> Floats:
+        """Signed; zero inside the band, and where the value or the band is unknown."""
+        return np.nan_to_num((values - np.clip(values, self.low, self.high)) / self.error)
+
+
+def band(history: Floats, noise: Floats, floor: float, window: Window) -> Band:
+    """For signals along the last axis, from their values on the window's earlier snapshots.
+
+    The band runs from the 5% to the 95% quantile. A signal that the weekday or the hour explains gets a
+    narrower band around its values at that point of the cycle.
+    """
+    ordered, count = _ordered(history)
+    rank = np.floor(_TAIL * count)
+    low, usual, high = (_at(ordered, place) for place in (rank, (count - 1) / 2, count - 1 - rank))
+    spread = (high - low) / (-2 * ndtri(np.minimum((rank + 0.625) / (count + 0.25), 0.4))) * _margin(count)
+    if len(peers := window.peers(window.cycle)):
+        typical = _recent_median(history[peers])
+        low, high = np.fmin(low, typical), np.fmax(high, typical)
+        own = _spread_between_cycles(history, window)
+        seasonal = (own < _SEASONAL_FROM * spread) & np.isfinite(typical)
+        reach = -ndtri(_TAIL) * own
+        usual, spread = np.where(seasonal, typical, usual), np.where(seasonal, own, spread)
+        low, high = np.where(seasonal, typical - reach, low), np.where(seasonal, typical + reach, high)
+    if window.cycle == DAY and len(peers := window.peers(WEEK)):
+        typical = _recent_median(history[peers])
+        low, high = np.fmin(low, typical), np.fmax(high, typical)
+    error = np.sqrt(noise**2 + _LONG_TAILS**2 * np.maximum(spread**2 - noise**2, 0) + floor**2)
+    return Band(usual, low, high, np.where(count >= FEWEST, error, np.nan))
+
+
+def relevelled(history: Floats, run: list[int], window: Window) -> Floats:
+    """The history, with all that came before a run of snapshots moved to that run's level."""
+    before, moves = history[: run[0]], []
+    for place in run:
+        peers = [peer for peer in window.peers(window.cycle, place) if peer < run[0]]
+        level = median(before)
+        if len(peers) > 1:
+            level = np.where(np.isnan(typical := _recent_median(before[peers])), level, typical)
+        moves.append(history[place] - level)
+    return np.concatenate([before + np.nan_to_num(median(np.array(moves))), history[run[0] :]])
+
+
+def median(values: Floats) -> Floats:
+    """Along the first axis, of what is known."""
+    if not len(values):
+        return np.full(values.shape[1:], np.nan)
+    ordered, count = _ordered(values)
+    return _at(ordered, (count - 1) / 2)
+
+
+def _recent_median(values: Floats) -> Floats:
+    newer = np.isfinite(values)[::-1].cumsum(axis=0)[::-1]
+    return median(np.where(newer <= _PEERS, values, np.nan))
+
+
+def _spread_between_cycles(history: Floats, window: Window) -> Floats:
+    later, earlier = window.pairs
+    if len(later) < FEWEST:
+        return np.full(history.shape[1], np.inf)
+    ordered, count = _ordered(np.abs(history[later] - history[earlier]))
+    spread = _at(ordered, 0.85 * (count - 1)) / (ndtri(0.925) * np.sqrt(2))
+    # The typical value is itself a median of a few.
+    return np.where(count >= FEWEST, 1.15 * spread * _margin(count), 1e9)
+
+
+def _margin(count: Floats) -> Floats:
+    """A spread that comes from few values may be far too small."""
+    return 1 + _SHORT / np.maximum(count, 1)
+
+
+def _ordered(values: Floats) -> tuple[Floats, Floats]:
+    return np.sort(values, axis=0), np.isfinite(values).sum(axis=0)
+
+
+def _at(ordered: Floats, place: Floats) -> Floats:
+    """Each signal's value at its own rank. Between two ranks, their mean."""
+    signals = np.arange(ordered.shape[1])
+    below, above = (ordered[rank.astype(int).clip(0), signals] for rank in (np.floor(place), np.ceil(place)))
+    return (below + above) / 2

@@ -1,0 +1,195 @@
+"""From a batch of rows to tallies. The sketching pass calls this on the rows that it reads anyway."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dredist.errors import InputError
+from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, SLOTS, Plan, Watched
+from dredist.monitor.signals.tallies import LISTED, Copies, Tallies
+from dredist.tables.conditions import Condition
+from dredist.tables.schema import is_instant, is_number, is_sequence, plain_type
+from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, distinct, is_missing
+from dredist.types import Floats, Integers
+
+LONGEST_VALUE = 200
+_GLANCE = 1024
+
+
+@dataclass(frozen=True)
+class Counting:
+    plan: Plan
+    rules: Mapping[str, Condition]
+
+    @property
+    def columns(self) -> list[str]:
+        ruled = [name for rule in self.rules.values() for name in rule.columns]
+        return [*self.plan.positions, *self.plan.segmented, *ruled]
+
+    def __call__(self, data: pa.RecordBatch, positions: Integers) -> Tallies:
+        from dredist.monitor.signals.loops import fold_in
+
+        plan, tallies = self.plan, Tallies.blank(self.plan, len(data))
+        coded = [c.name for c in plan.columns if c.view == "category"]
+        levels = {name: distinct(data.column(name)) for name in {*coded, *plan.segmented}}
+        members = self._members(levels, len(data))
+        keys = [list(plan.positions), *plan.keys]
+        hashes = np.zeros((len(keys), len(data)), np.uint64)
+        for index, column in enumerate(plan.columns):
+            array = data.column(column.name)
+            if column.view == "category":
+                values, places = levels[column.name]
+                _count_categories(tallies, index, column, values, places, members)
+                bits = _text_hashes(values)[places]
+            else:
+                _count_others(tallies, index, column, decoded(array), members)
+                bits = _bits(decoded(array))
+            tallies.fingerprints.view(np.uint64)[index] = fold_in(hashes[0], bits)
+            for key, line in zip(plan.keys, hashes[1:], strict=True):
+                if column.name in key:
+                    fold_in(line, bits)
+        # 48 bits keep chance collisions under one in 100,000 for a billion rows, and store smaller.
+        tallies.copies = [Copies.of((line >> np.uint64(16)).view(np.int64)) for line in hashes]
+        tallies.breaches = {text: _breaches(rule, data) for text, rule in self.rules.items()}
+        return tallies
+
+    def _members(self, levels: dict[str, tuple[pa.Array, Integers]], rows: int) -> Integers:
+        """Each row's segment in each segmented column. Rows in none of a column's segments get a spare one."""
+        members, first = np.zeros((max(1, len(self.plan.segmented)), rows), np.uint16), 1
+        for line, (name, chosen) in enumerate(self.plan.segmented.items()):
+            values, places = levels[name]
+            found = _places(values, chosen)
+            spare = len(self.plan.segments) if line else 0
+            members[line] = np.where(found >= 0, first + found, spare)[places]
+            first += len(chosen)
+        return members
+
+
+def column_types(schema: pa.Schema) -> dict[str, str]:
+    """Whole and fractional numbers are one type, as a text file's column may be either by chance."""
+    tests = {
+        "nothing": pa.types.is_null, "true or false": pa.types.is_boolean, "times": is_instant,
+        "numbers": is_number, "lists": is_sequence,
+    }  # fmt: skip
+    return {
+        field.name: next((word for word, test in tests.items() if test(plain_type(field.type))), "text")
+        for field in schema
+    }
+
+
+def _breaches(rule: Condition, data: pa.RecordBatch) -> int:
+    try:
+        return len(data) - int(rule.mask(data).sum())
+    except InputError:  # The column's type has changed, so that no row can pass.
+        return len(data)
+
+
+def _places(values: pa.Array, among: list[str]) -> Integers:
+    return pc.index_in(values, value_set=pa.array(among, pa.string())).fill_null(-1).to_numpy()
+
+
+def _count_categories(
+    tallies: Tallies, index: int, column: Watched, values: pa.Array, places: Integers, members: Integers
+) -> None:
+    named = _places(values, column.categories)
+    slots = np.where(is_missing(values), MISSING, np.where(named >= 0, FIRST_BIN + named, FOREIGN))
+    _count_slots(tallies, index, slots.astype(np.uint8)[places], members)
+    counts = np.bincount(places, minlength=len(values)) * (slots != MISSING)
+    commonest = np.argsort(-counts, kind="stable")[: min(LISTED, np.count_nonzero(counts))]
+    listed = tallies.values[column.name] = {}
+    for value, rows in zip(values.take(commonest).to_pylist(), counts[commonest].tolist(), strict=True):
+        listed[value[:LONGEST_VALUE]] = listed.get(value[:LONGEST_VALUE], 0) + rows
+
+
+def _count_others(tallies: Tallies, index: int, column: Watched, array: pa.Array, members: Integers) -> None:
+    from dredist.monitor.signals.loops import count_numbers
+
+    if column.view == "presence":
+        _count_slots(
+            tallies, index, np.where(is_missing(array), MISSING, FIRST_BIN).astype(np.uint8), members
+        )
+        return
+    values = np.require(column.numbers(array), np.float64, "CW")
+    counts, sums = np.zeros((len(tallies.counts) + 1, SLOTS), np.int64), np.zeros((len(tallies.sums) + 1, 2))
+    tallies.ends[index] = count_numbers(values, np.array(column.cuts), column.center, members, counts, sums)
+    tallies.counts[:, index], tallies.sums[:, index] = (
+        _with_total(counts, members),
+        _with_total(sums, members),
+    )
+    if column.view == "value":
+        tallies.values[column.name] = _commonest_number(values)
+    elif column.view == "length":
+        tallies.values[column.name] = _commonest_text(as_text(array))
+
+
+def _count_slots(tallies: Tallies, index: int, slots: Integers, members: Integers) -> None:
+    from dredist.monitor.signals.loops import count_slots
+
+    counts = np.zeros((len(tallies.counts) + 1, SLOTS), np.int64)
+    count_slots(slots, members, counts)
+    tallies.counts[:, index] = _with_total(counts, members)
+
+
+def _with_total(sums: np.ndarray, members: Integers) -> np.ndarray:
+    """Line 0 came with the rows in no segment of the first column. Adding those segments makes it the whole."""
+    sums[0] = sums[: members[0].max() + 1].sum(axis=0)
+    return sums[:-1]
+
+
+def _commonest_number(values: Floats) -> dict[str, int]:
+    """Found in a glance at the batch, and then counted in all of it."""
+    glance = values[:: -(-len(values) // _GLANCE)]
+    seen, counts = np.unique(glance[np.isfinite(glance)], return_counts=True)
+    if not len(seen) or counts.max() < min(2, len(values)):
+        return {}
+    value = float(seen[counts.argmax()])
+    return {repr(value).removesuffix(".0"): int(np.count_nonzero(values == value))}
+
+
+def _commonest_text(text: pa.Array) -> dict[str, int]:
+    tally = pc.value_counts(text[:: -(-len(text) // _GLANCE)].drop_null())
+    counts = tally.field("counts").to_numpy()
+    if not len(counts) or counts.max() < min(2, len(text)):
+        return {}
+    value = tally.field("values")[int(counts.argmax())]
+    return {value.as_py()[:LONGEST_VALUE]: pc.sum(pc.equal(text, value)).as_py()}
+
+
+def _bits(array: pa.Array) -> Integers:
+    """64 bits for each value, which differ between values."""
+    if pa.types.is_integer(array.type):
+        bits = array.cast(pa.int64(), safe=False).fill_null(-(2**63)).to_numpy()
+    elif pa.types.is_floating(array.type):
+        bits = as_numbers(array)[0].astype(np.float64)
+    elif is_instant(array.type):
+        bits = as_seconds(array)
+    elif is_sequence(array.type):
+        bits = _list_bits(array)
+    else:
+        bits = _text_hashes(as_text(array))
+    return np.require(bits.view(np.uint64), requirements="CW")
+
+
+def _list_bits(array: pa.Array) -> Integers:
+    items = pc.list_flatten(array) if not pa.types.is_map(array.type) else pa.array([], pa.int64())
+    owners = pc.list_parent_indices(array).to_numpy() if len(items) else np.empty(0, np.int64)
+    bits = np.zeros(len(array), np.uint64)
+    if len(items) == len(owners):
+        place = (np.arange(len(owners)) - np.searchsorted(owners, owners)).astype(np.uint64)
+        np.add.at(bits, owners, _bits(decoded(items)) * (np.uint64(2) * place + np.uint64(1)))
+    return bits
+
+
+def _text_hashes(text: pa.Array) -> Integers:
+    from dredist.kernel.counting import hash_texts
+
+    _, offsets, content = text.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[text.offset : text.offset + len(text) + 1]
+    return hash_texts(
+        np.frombuffer(content or b"", np.uint8)[bounds[0] : bounds[-1]].copy(), bounds - bounds[0]
+    )

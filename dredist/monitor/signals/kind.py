@@ -1,0 +1,125 @@
+"""What a kind of signal must provide. A new kind is one ``Kind``, listed in ``kinds.KINDS``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from dredist.monitor.signals.window import Window
+from dredist.types import Floats
+
+
+class Scale(NamedTuple):
+    """A transform under which a signal's noise is about the same at every level, and its inverse."""
+
+    forward: Callable[[Floats], Floats]
+    back: Callable[[Floats], Floats]
+
+
+ARCSINE = Scale(lambda p: 2 * np.arcsin(np.sqrt(p)), lambda x: np.sin(np.clip(x, 0, np.pi) / 2) ** 2)
+LOG = Scale(np.log1p, lambda x: np.expm1(np.clip(x, 0, 50)))
+ARCSINH = Scale(np.arcsinh, lambda x: np.sinh(np.clip(x, -400, 400)))
+LINEAR = Scale(np.positive, np.positive)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A kind's signals over a window, by snapshot, segment and signal. NaN stands for not known.
+
+    A kind that is not counted within segments has only the first, which is the whole snapshot.
+    """
+
+    names: Sequence[tuple[str, str]]
+    """Each signal's column, and what tells it from the column's other signals of this kind."""
+    values: Floats
+    noise: Floats | float
+    """The standard error from sampling alone, on the scale. It broadcasts against the values."""
+    scale: Scale = LINEAR
+    origin: Floats | float = 0.0
+    unit: Floats | float = 1.0
+    """By signal. The scale applies to ``(values - origin) / unit``."""
+
+    @property
+    def is_share(self) -> bool:
+        return self.scale is ARCSINE
+
+    @classmethod
+    def of_shares(cls, names: Sequence[tuple[str, str]], counts: Floats, sizes: Floats) -> Series:
+        sizes = np.where(sizes > 0, sizes, np.nan)
+        return cls(names, np.minimum(counts / sizes, 1), sizes**-0.5, ARCSINE)
+
+
+class Reading(NamedTuple):
+    """One signal on the snapshot that is being judged, in the signal's own units."""
+
+    detail: str
+    value: float
+    usual: float
+    low: float
+    high: float
+    """The range that holds most of its history."""
+    score: float
+    """How far it lies above that range, or below if negative. It alerts from 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Departure:
+    """One column's signals of one kind that left their bands."""
+
+    kind: Kind
+    column: str
+    readings: list[Reading]
+    """Those of the first segment, furthest first."""
+    segments: list[int]
+    """Where it happened: segments of one column, or the whole snapshot."""
+    scores: Floats
+    """The highest in each segment."""
+
+    @property
+    def first(self) -> Reading:
+        return self.readings[0]
+
+
+class Nature(IntEnum):
+    """The earlier ones are graver, and may explain the later."""
+
+    TABLE = 0
+    """A rule, the schema or the load as a whole is broken."""
+    DEFECT = 1
+    """Some values are plainly wrong."""
+    MEMBERSHIP = 2
+    """Categories came or went."""
+    VOLUME = 3
+    DRIFT = 4
+    """A distribution moved, which many other faults also bring about."""
+
+
+class Words(NamedTuple):
+    nature: Nature
+    text: str
+    """A sentence without its place or its full stop."""
+    rows: float
+    expected: float
+    condition: str = ""
+    """A filter for the rows, within the place."""
+    categories: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    name: str
+    """The findings' kind, and what ``alert.mute`` takes. Kinds may share one."""
+    measure: str
+    """What is measured, as a chart's title with ``{column}`` and ``{detail}``. Stores name the kind by it."""
+    read: Callable[[Window], Series | None]
+    describe: Callable[[Departure, Window], Words | None]
+    """None if the departure is of no interest after all."""
+    floor: float
+    """The least standard error, on the scale. It keeps trifles in huge snapshots from alerting."""
+    rises_only: bool = False
+    must_be_zero: bool = False
+    """It needs no history: any value above zero alerts."""

@@ -1,0 +1,27 @@
+"""Every kind of signal. Where several of one nature depart in one column, the first here gives the finding."""
+
+from dredist.monitor.signals import of_categories, of_columns, of_tables
+
+KINDS = (
+    of_tables.RULES,
+    of_tables.SCHEMA,
+    of_tables.DUPLICATES,
+    of_tables.KEYS,
+    of_tables.REPEATS,
+    of_tables.ROWS,
+    of_columns.MISSING_VALUES,
+    of_columns.INVALID,
+    of_columns.ZEROS,
+    of_columns.COMMONEST,
+    of_columns.NEGATIVES,
+    of_columns.TIMES,
+    of_categories.VALUES,
+    of_categories.UNSEEN,
+    of_categories.WITHIN_SEGMENTS,
+    of_columns.QUANTILES,
+    of_columns.MEANS,
+    of_columns.ENDS,
+)
+EFFECT, ARRIVAL = "effect", "arrival"
+"""The findings that come from no tally: the joint effect, and a snapshot that never came."""
+NAMES = (*dict.fromkeys(kind.name for kind in KINDS), EFFECT, ARRIVAL)

@@ -1,0 +1,256 @@
+"""The signals of a column's values: missing, invalid and default ones, their distribution and their range."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dredist.encoding.wording import spell
+from dredist.findings.slices import literal
+from dredist.findings.wording import share_in_words, times_in_words
+from dredist.monitor.signals.bands import median
+from dredist.monitor.signals.kind import ARCSINE, ARCSINH, Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.phrases import duration, in_share, number
+from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, NEGATIVE, ZERO, Watched
+from dredist.monitor.signals.tallies import Tallies
+from dredist.monitor.signals.window import DAY, HOUR, Window
+from dredist.tables.where import quote_name, quote_text
+from dredist.types import Floats
+
+_MEASURED = ("value", "items", "length")
+_SUBJECTS = {"items": "the number of items in {}", "length": "the length of {}"}
+_DEFECT_FLOOR, _DRIFT_FLOOR = 0.012, 0.025
+
+
+def _chosen(window: Window, test: Callable[[Watched], bool]) -> tuple[list[int], list[tuple[str, str]]]:
+    places = [k for k, column in enumerate(window.plan.columns) if test(column)]
+    return places, [(window.plan.columns[k].name, "") for k in places]
+
+
+def _column(found: Departure, window: Window) -> Watched:
+    return window.plan.columns[window.plan.positions[found.column]]
+
+
+def _slot_reader(slot: int, test: Callable[[Watched], bool]) -> Callable[[Window], Series]:
+    def read(window: Window) -> Series:
+        places, names = _chosen(window, test)
+        return Series.of_shares(names, window.stacked("counts")[:, :, places, slot], window.sizes[:, :, None])
+
+    return read
+
+
+def _describe_missing(found: Departure, window: Window) -> Words:
+    nature = Nature.DEFECT if found.first.score > 0 else Nature.DRIFT
+    return in_share(found, window, "is missing", "is null", nature)
+
+
+def _describe_invalid(found: Departure, window: Window) -> Words:
+    noun = "a time" if _column(found, window).view == "time" else "a finite number"
+    return in_share(found, window, f"is not {noun}", "")
+
+
+def _describe_negative(found: Departure, window: Window) -> Words | None:
+    return in_share(found, window, "is negative", "< 0") if _is_spike(found) else None
+
+
+def _describe_zeros(found: Departure, window: Window) -> Words | None:
+    words = {"value": ("is 0", "= 0"), "length": ("is empty", "= ''"), "items": ("is empty", "")}
+    return in_share(found, window, *words[_column(found, window).view]) if _is_spike(found) else None
+
+
+def _is_spike(found: Departure) -> bool:
+    """A milder rise is a matter for the column's distribution."""
+    return found.first.value > min(2 * found.first.high, 0.5 + found.first.high / 2)
+
+
+def _read_commonest(window: Window) -> Series:
+    _, names = _chosen(window, lambda column: column.view in ("value", "length"))
+
+    def rows(tallies: Tallies) -> Floats:
+        return np.array([[max(tallies.values.get(name, {}).values(), default=0) for name, _ in names]], float)
+
+    return Series.of_shares(names, window.derived("commonest", rows), window.sizes[:, :1, None])
+
+
+def _describe_commonest(found: Departure, window: Window) -> Words | None:
+    counts = window.now.values.get(found.column)
+    if not counts or not _is_spike(found):
+        return None
+    value = max(counts, key=counts.__getitem__)
+    quoted = value if _column(found, window).view == "value" else quote_text(value)
+    words = in_share(found, window, f"is {spell(quoted)}", f"= {quoted}")
+    text = f"{words.text.rpartition(', usually')[0]}; usually no value has over {share_in_words(found.first.high)}"
+    return words._replace(text=text)
+
+
+def _present(window: Window, places: list[int]) -> Floats:
+    return window.derived("present", lambda each: each.counts[:, :, FIRST_BIN:ZERO].sum(axis=2))[:, :, places]
+
+
+def _read_quantiles(window: Window) -> Series:
+    columns, places = window.plan.columns, _chosen(window, lambda column: column.view in _MEASURED)[0]
+    cuts = [(place, rank) for place in places for rank in range(len(columns[place].cuts))]
+    owners, ranks = np.array(cuts, int).reshape(-1, 2).T
+    names = [(columns[place].name, literal(columns[place].cuts[rank])) for place, rank in cuts]
+
+    def shares(tallies: Tallies) -> Floats:
+        below = tallies.counts[:, :, FIRST_BIN:ZERO].cumsum(axis=2)
+        one = Series.of_shares(names, below[:, owners, -1] - below[:, owners, ranks], below[:, owners, -1])
+        return np.array([one.values, one.noise])
+
+    both = window.derived("above the cuts", shares)
+    return Series(names, both[:, 0], both[:, 1], ARCSINE)
+
+
+def _read_means(window: Window) -> Series:
+    places, names = _chosen(window, lambda column: column.view in _MEASURED)
+    center, scale = (
+        np.array([getattr(window.plan.columns[k], a) for k in places]) for a in ("center", "scale")
+    )
+    sizes = np.where((sizes := _present(window, places)) >= 10, sizes, np.nan)
+    mean, square = np.moveaxis(window.stacked("sums")[:, :, places], 3, 0) / sizes
+    deviation = np.sqrt(np.maximum(square - mean**2, 0))
+    # A few huge values widen the error as much as they move the mean, so they are left to the range.
+    deviation = np.fmax(deviation, np.sqrt(np.mean(np.nan_to_num(deviation[-8:]) ** 2, axis=0))) / scale
+    return Series(
+        names,
+        mean + center,
+        np.hypot(deviation / np.sqrt(sizes), 0.03 * deviation),
+        origin=center,
+        unit=scale,
+    )
+
+
+class Moments(NamedTuple):
+    rows: float
+    mean: float
+    deviation: float
+
+
+def before_and_after(window: Window, column: str, segments: list[int]) -> tuple[Moments, Moments]:
+    """A column's values in some segments: on the normal snapshots, and on the one that is being judged."""
+    place = window.plan.positions[column]
+    sizes = _present(window, [place])[:, segments, 0].sum(axis=1)
+    sums = window.stacked("sums")[:, segments, place].sum(axis=1)
+
+    def moments(snapshots: np.ndarray | list[int]) -> Moments:
+        rows = sizes[snapshots].sum()
+        mean, square = sums[snapshots].sum(axis=0) / max(rows, 1)
+        return Moments(rows, mean + window.plan.columns[place].center, max(square - mean**2, 0) ** 0.5)
+
+    return moments(window.normal(column)[-28:]), moments([-1])
+
+
+def _describe_values(found: Departure, window: Window) -> Words:
+    """In the plainest terms that fit: stuck, multiplied, more rows on one side of a cut, or another mean."""
+    view, first = _column(found, window).view, found.first
+    subject, name = _SUBJECTS.get(view, "{}").format(found.column), quote_name(found.column)
+    before, after = before_and_after(window, found.column, found.segments)
+    factor = after.mean / before.mean if before.mean else 0.0
+    averages = f"averages {number(after.mean)}, usually {number(before.mean)}"
+    if after.rows >= 10 and after.deviation < 1e-5 * before.deviation:
+        return Words(Nature.DEFECT, f"{subject} is stuck at {number(after.mean)}", after.rows, 0)
+    spread_factor = after.deviation / before.deviation if before.deviation else factor
+    is_scaled = view == "value" and abs(before.mean) > before.deviation / 2 and not 0.87 < factor < 1.15
+    if is_scaled and factor > 0 and abs(np.log(spread_factor / factor)) < min(0.4, abs(np.log(factor)) / 2):
+        times = times_in_words(float(f"{factor:.2g}"))
+        return Words(Nature.DRIFT, f"{subject} is {times} (it {averages})", after.rows, 0)
+    if not first.detail:
+        return Words(Nature.DRIFT, f"{subject} {averages}", after.rows, 0)
+    side, symbol, share, usual = "above", ">", first.value, first.usual
+    if first.score < 0:
+        side, symbol, share, usual = "at most", "<=", 1 - share, 1 - usual
+    text = f"{subject} is {side} {first.detail} in {share_in_words(share)} of rows, usually {share_in_words(usual)}"
+    condition = f"{name} {symbol} {first.detail}" if view == "value" else ""
+    return Words(Nature.DRIFT, text, share * after.rows, usual * after.rows, condition)
+
+
+def _read_ends(window: Window) -> Series:
+    places, names = _chosen(window, lambda column: column.view in _MEASURED)
+    ends = window.stacked("ends")[:, places].reshape(len(window.seen), 1, -1)
+    center, scale = (
+        np.repeat([getattr(window.plan.columns[k], a) for k in places], 2) for a in ("center", "scale")
+    )
+    names = [(name, end) for name, _ in names for end in ("least", "greatest")]
+    return Series(names, np.where(np.isfinite(ends), ends, np.nan), 0.0, ARCSINH, center, scale)
+
+
+def _describe_ends(found: Departure, window: Window) -> Words | None:
+    outward = [each for each in found.readings if (each.score > 0) == (each.detail == "greatest")]
+    if not outward:
+        return None
+    first, view = outward[0], _column(found, window).view
+    side, symbol, bound = ("over", ">", first.high) if first.score > 0 else ("under", "<", first.low)
+    subject = _SUBJECTS.get(view, "{}").format(found.column)
+    text = f"{subject} reaches {number(first.value)}, and is seldom {side} {number(bound)}"
+    scale = _column(found, window).scale
+    cut = literal(round(bound + np.sign(first.score) * scale, 2 - int(np.floor(np.log10(scale)))))
+    return Words(
+        Nature.DRIFT, text, 1, 0, f"{quote_name(found.column)} {symbol} {cut}" if view == "value" else ""
+    )
+
+
+def _read_times(window: Window) -> Series | None:
+    """Hours from the snapshot's own time to its newest row, and to its average row."""
+    places, names = _chosen(window, lambda column: column.view == "time")
+    if not places or not window.step > 0:
+        return None
+    sizes = np.where((sizes := _present(window, places)[:, 0]) > 0, sizes, np.nan)
+    newest, mean = (
+        window.stacked("ends")[:, places, 1] + 0 * sizes,
+        window.stacked("sums")[:, 0, places, 0] / sizes,
+    )
+    # A time of day without a date counts from midnight.
+    dated = np.tile(np.abs(newest) > DAY, 2)
+    lags = np.where(dated, np.hstack([newest, mean]) - window.times[:, None], np.nan)
+    names = [(name, detail) for detail in ("newest", "average") for name, _ in names]
+    noise = np.tile(sizes, 2)[:, None] ** -0.5
+    return Series(
+        names, lags[:, None] / HOUR, noise, ARCSINH, np.nan_to_num(median(lags)) / HOUR, window.step / HOUR
+    )
+
+
+def _describe_times(found: Departure, window: Window) -> Words:
+    hours = found.first.value - found.first.usual
+    amount = duration(abs(hours) * HOUR)
+    text = f"the {found.first.detail} {found.column} is {amount} {'later' if hours > 0 else 'earlier'} than usual"
+    return Words(
+        Nature.DRIFT if abs(hours) * HOUR < 0.9 * window.step else Nature.DEFECT, text, window.now.rows, 0
+    )
+
+
+MISSING_VALUES = Kind(
+    "missing", "Share of rows with no {column}", _slot_reader(MISSING, lambda column: True), _describe_missing,
+    _DEFECT_FLOOR,
+)  # fmt: skip
+INVALID = Kind(
+    "invalid", "Share of rows with an invalid {column}",
+    _slot_reader(FOREIGN, lambda column: column.view in ("value", "time")), _describe_invalid, _DEFECT_FLOOR, True,
+)  # fmt: skip
+COMMONEST = Kind(
+    "default",
+    "Share of rows with the commonest {column}",
+    _read_commonest,
+    _describe_commonest,
+    _DEFECT_FLOOR,
+    True,
+)
+ZEROS = Kind(
+    "default", "Share of rows with a zero or empty {column}",
+    _slot_reader(ZERO, lambda column: column.view in _MEASURED), _describe_zeros, _DEFECT_FLOOR, True,
+)  # fmt: skip
+NEGATIVES = Kind(
+    "range", "Share of rows with a negative {column}",
+    _slot_reader(NEGATIVE, lambda c: c.view == "value" and bool(c.cuts) and c.cuts[0] > -c.scale / 50),
+    _describe_negative, _DEFECT_FLOOR, True,
+)  # fmt: skip
+QUANTILES = Kind(
+    "values", "Share of {column} above {detail}", _read_quantiles, _describe_values, _DRIFT_FLOOR
+)
+MEANS = Kind("values", "Mean of {column}", _read_means, _describe_values, 0.02)
+ENDS = Kind("range", "The {detail} {column}", _read_ends, _describe_ends, 0.4)
+TIMES = Kind(
+    "freshness", "Hours from the snapshot's time to the {detail} {column}", _read_times, _describe_times, 0.12
+)

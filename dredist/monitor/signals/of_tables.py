@@ -1,0 +1,126 @@
+"""The signals of a snapshot as a whole: rules, schema, repeated loads, duplicates and volume."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dredist.findings.wording import share_in_words
+from dredist.monitor.signals.bands import median
+from dredist.monitor.signals.kind import LOG, Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.window import TABLE, Window
+from dredist.types import Floats
+
+# For signals that are 0 or 1: any change alerts, unless the history has both values.
+_SWITCH = 0.05
+
+
+def _whole(lines: list[list[float]] | Floats) -> Floats:
+    return np.array(lines, float).reshape(len(lines), 1, -1)
+
+
+def _read_rules(window: Window) -> Series:
+    rules = list(window.now.breaches)
+    counts = [[each.breaches.get(rule, np.nan) for rule in rules] for each in window.tallies]
+    return Series([(rule, "") for rule in rules], _whole(counts), 0.0)
+
+
+def _describe_rule(found: Departure, window: Window) -> Words:
+    rows, rule = found.first.value, found.column
+    count = "1 row fails" if rows == 1 else f"{rows:,.0f} rows fail"
+    return Words(Nature.TABLE, f"{count} the rule {rule}", rows, 0, f"not ({rule})", [rule])
+
+
+def _read_schema(window: Window) -> Series:
+    held = [each.types for each in window.tallies]
+    names = sorted({pair for types in held for pair in types.items() if pair[1] != "nothing"})
+    # A column with no values has no type, and may be of any.
+    lines = [
+        [
+            np.nan if not types or types.get(name) == "nothing" else types.get(name) == word
+            for name, word in names
+        ]
+        for types in held
+    ]
+    return Series(names, _whole(lines), 0.0)
+
+
+def _describe_schema(found: Departure, window: Window) -> Words:
+    now = window.now.types.get(found.column)
+    earlier = (
+        window.tallies[k].types.get(found.column, "nothing") for k in window.normal(found.column)[::-1]
+    )
+    before = next((word for word in earlier if word not in (now, "nothing")), None)
+    change = "is gone" if now is None else "is new" if before is None else f"holds {now}, and held {before}"
+    return Words(Nature.TABLE, f"the column {found.column} {change}", window.now.rows, 0)
+
+
+def _read_repeats(window: Window) -> Series:
+    """Whether a column, or every column, has the very values that it had in the snapshot before."""
+    prints, columns = window.stacked("fingerprints"), window.plan.columns
+    same = np.vstack([np.full(len(columns), np.nan), prints[1:] == prints[:-1]])
+    same[~(window.sizes[:, 0] >= 20)] = np.nan
+    varied = window.stacked("ends")[:, :, 0] < window.stacked("ends")[:, :, 1]
+    own = [k for k, column in enumerate(columns) if column.continuous and column.view == "value"]
+    content = [k for k, column in enumerate(columns) if column.view not in ("time", "presence")]
+    # A few categories may have the same counts twice by chance.
+    telling = varied[:, content].any(axis=1) & (
+        (window.stacked("counts")[:, 0, content] > 0).sum(axis=(1, 2)) > 12
+    )
+    lines = np.column_stack([same[:, content].prod(axis=1) * telling, (same * varied)[:, own]])
+    return Series([(TABLE, ""), *((columns[k].name, "") for k in own)], _whole(lines), 0.0)
+
+
+def _describe_repeats(found: Departure, window: Window) -> Words:
+    what = (
+        f"{found.column} has the same values as in" if found.column else "the rows are the same as those of"
+    )
+    return Words(Nature.TABLE, f"{what} {window.seen[-2].name}", window.now.rows, 0)
+
+
+def _read_copies(window: Window, keys: slice) -> Series:
+    names = [(TABLE, ""), *((key[0], ", ".join(key)) for key in window.plan.keys)][keys]
+    repeated = [[np.count_nonzero(key.counts > 1) for key in each.copies[keys]] for each in window.tallies]
+    sampled = [[len(key.counts) for key in each.copies[keys]] for each in window.tallies]
+    return Series.of_shares(names, _whole(repeated), _whole(sampled))
+
+
+def _describe_copies(found: Departure, window: Window) -> Words:
+    key = found.first.detail
+    index = 1 + [", ".join(each) for each in window.plan.keys].index(key) if key else 0
+    counts = [each.copies[index].counts for each in window.tallies]
+    shares = np.array([1 - len(each) / each.sum() if len(each) else np.nan for each in counts])
+    usual = float(np.nan_to_num(median(shares[window.normal(found.column), None])[0]))
+    what = f"repeat another row's {key}" if key else "are duplicates"
+    text = f"{share_in_words(shares[-1])} of rows {what}, usually {share_in_words(usual)}"
+    # Where rows repeat by nature, they repeat more whenever there are more of them or they vary less.
+    nature = Nature.TABLE if found.first.usual < 0.05 or found.first.value > 0.98 else Nature.DRIFT
+    return Words(nature, text, shares[-1] * window.now.rows, usual * window.now.rows)
+
+
+def _read_rows(window: Window) -> Series:
+    rows = _whole(window.stacked("rows"))
+    level = rows[np.append(window.normal(TABLE), -1)[-28:]]
+    return Series([(TABLE, "")], rows, float(np.median(level) + 1) ** -0.5, LOG)
+
+
+def _describe_rows(found: Departure, window: Window) -> Words:
+    rows, (_, _, usual, low, high, _) = window.now.rows, found.first
+    ends = " to ".join(dict.fromkeys(f"{end:,.0f}" for end in (low, high)))
+    count = {0: "no rows", 1: "1 row"}.get(rows, f"{rows:,} rows")
+    return Words(Nature.VOLUME, f"{count}, expected {ends}", rows, usual)
+
+
+RULES = Kind("rule", "Rows that fail {column}", _read_rules, _describe_rule, 0, must_be_zero=True)
+SCHEMA = Kind("schema", "Whether {column} holds {detail}", _read_schema, _describe_schema, _SWITCH)
+REPEATS = Kind(
+    "repeats", "Whether {column} repeats the snapshot before", _read_repeats, _describe_repeats, _SWITCH, True
+)
+DUPLICATES = Kind(
+    "duplicates", "Share of distinct rows that occur more than once",
+    lambda window: _read_copies(window, slice(1)), _describe_copies, 0.01, True,
+)  # fmt: skip
+KEYS = Kind(
+    "keys", "Share of the values of {detail} that occur more than once",
+    lambda window: _read_copies(window, slice(1, None)), _describe_copies, 0.01, True,
+)  # fmt: skip
+ROWS = Kind("rows", "Rows", _read_rows, _describe_rows, 0.04)

@@ -1,0 +1,160 @@
+"""What is counted in every snapshot: each column's bins, the segments and the keys. It is learnt on a sample."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel
+
+from dredist.encoding.views import Views
+from dredist.solve.bins import choose_edges
+from dredist.tables.values import as_seconds, as_text, decoded, is_missing
+from dredist.types import Floats
+
+SLOTS = 16
+MISSING, FOREIGN, FIRST_BIN, ZERO, NEGATIVE = 0, 1, 2, 14, 15
+"""A row counts in one slot below ``ZERO``, and may count in the last two as well. Categories use them all."""
+
+View = Literal["value", "items", "length", "time", "category", "presence"]
+Segment = tuple[str, str]
+"""A column and one of its values."""
+
+_VIEWS: dict[str, View] = {
+    "number": "value", "length": "items", "text": "length", "ip": "length", "time": "time",
+    "category": "category", "template": "category",
+}  # fmt: skip
+_QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
+_SEGMENT_COLUMNS, _SEGMENT_VALUES, _CHOSEN_VALUES, _MOST_CELLS = 4, 24, 100, 3000
+_MOST_KEYS = 2
+_RELATED_FROM = 0.6
+
+
+class Watched(BaseModel):
+    name: str
+    view: View
+    cuts: list[float] = []
+    """The first and the last enclose the whole sample."""
+    center: float = 0.0
+    scale: float = 1.0
+    continuous: bool = False
+    """Most values are distinct, so two snapshots never hold the same ones by chance."""
+    categories: list[str] = []
+    """Those that are also counted within each segment."""
+
+    def numbers(self, array: pa.Array) -> Floats:
+        """NaN for a missing value, and infinity for one that is not of the column's kind."""
+        if self.view == "time":
+            return np.where(np.isnan(seconds := as_seconds(array)) & ~is_missing(array), np.inf, seconds)
+        if self.view == "length":
+            return pc.utf8_length(as_text(array)).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return Views(array).numbers(self.view)
+
+
+class Plan(BaseModel):
+    columns: list[Watched]
+    segmented: dict[str, list[str]]
+    """The values that make segments, by column."""
+    keys: list[list[str]]
+    """Sets of columns whose values should not repeat."""
+    related: list[tuple[str, str]]
+    """Columns that rise and fall together."""
+
+    @cached_property
+    def segments(self) -> list[Segment | None]:
+        """None, which comes first, is the whole snapshot."""
+        return [None, *((name, value) for name, values in self.segmented.items() for value in values)]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {column.name: index for index, column in enumerate(self.columns)}
+
+
+def learn_plan(
+    sample: pa.Table,
+    kinds: Mapping[str, str],
+    identifiers: Sequence[str],
+    by: Sequence[str] | None,
+    key: Sequence[str] | None,
+) -> Plan:
+    """``kinds`` has the watched columns. Without ``by`` and ``key``, segments and keys are chosen here."""
+    arrays = {name: decoded(sample[name]) for name in sample.column_names}
+    keys = [[name] for name in identifiers if _is_unique(arrays[name])][:_MOST_KEYS]
+    views = dict.fromkeys([*identifiers, *(key or ())], "presence") | {
+        name: _VIEWS.get(kind, "presence") for name, kind in kinds.items()
+    }
+    # A log's templates are long and many, but they are a closed set.
+    views |= {name: "category" for name in views if name == "template"}
+    columns = [_learn_column(Watched(name=name, view=view), arrays[name]) for name, view in views.items()]
+    if by is None:
+        segmented = _choose_segments(columns, arrays)
+    else:
+        segmented = {name: list(_frequencies(arrays[name]))[:_CHOSEN_VALUES] for name in by}
+    return Plan(
+        columns=columns,
+        segmented=segmented,
+        keys=keys if key is None else [list(key)] * bool(key),
+        related=_related(columns, arrays),
+    )
+
+
+def _learn_column(column: Watched, array: pa.Array) -> Watched:
+    if column.view == "category":
+        column.categories = list(_frequencies(array))[: SLOTS - FIRST_BIN]
+    if column.view in ("category", "presence", "time"):
+        return column
+    values = column.numbers(array).astype(np.float64)
+    if len(values := values[np.abs(values) < 1e150]):
+        low, q05, middle, q95, high = np.quantile(values, [0, 0.05, 0.5, 0.95, 1]).tolist()
+        column.center, column.scale = middle, (q95 - q05) / 3.3 or high - low or abs(middle) or 1.0
+        column.scale = max(column.scale, 1e-100)
+        # Findings quote the cuts, so they get no more digits than the column's spread calls for.
+        digits = 3 - math.floor(math.log10(column.scale))
+        cuts = [low - 10.0**-digits, *choose_edges(values, _QUANTILES).tolist(), high + 10.0**-digits]
+        column.cuts = sorted({round(cut, digits) for cut in cuts})
+        column.continuous = len(np.unique(values)) > max(50, len(values) / 4)
+    return column
+
+
+def _frequencies(array: pa.Array) -> dict[str, float]:
+    """Each value's share of the rows, commonest first."""
+    tally = pa.Table.from_struct_array(pc.value_counts(as_text(array).drop_null()))
+    tally = tally.sort_by([("counts", "descending"), ("values", "ascending")])[: 2 * _CHOSEN_VALUES]
+    return {row["values"]: row["counts"] / len(array) for row in tally.to_pylist()}
+
+
+def _choose_segments(columns: list[Watched], arrays: dict[str, pa.Array]) -> dict[str, list[str]]:
+    """The categorical columns that a few values cover, those with the fewest first."""
+    candidates = {}
+    for name in (column.name for column in columns if column.view == "category"):
+        shares = list(_frequencies(arrays[name]).items())[:_SEGMENT_VALUES]
+        common = {value: share for value, share in shares if share >= 0.005}
+        if len(common) > 1 and sum(common.values()) >= 0.8:
+            candidates[name] = list(common)
+    chosen: dict[str, list[str]] = {}
+    for name in sorted(candidates, key=lambda name: len(candidates[name]))[:_SEGMENT_COLUMNS]:
+        if (sum(map(len, chosen.values())) + len(candidates[name])) * len(columns) <= _MOST_CELLS:
+            chosen[name] = candidates[name]
+    return chosen
+
+
+def _is_unique(array: pa.Array) -> bool:
+    return pc.count_distinct(as_text(array)).as_py() >= 0.9 * len(array)
+
+
+def _related(columns: list[Watched], arrays: dict[str, pa.Array]) -> list[tuple[str, str]]:
+    numeric = [column for column in columns if column.view == "value"]
+    if len(numeric) < 2:
+        return []
+    step = max(1, len(arrays[numeric[0].name]) // 1000)
+    ranks = pd.DataFrame({c.name: c.numbers(arrays[c.name])[::step] for c in numeric}).rank(pct=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        strength = np.triu(np.nan_to_num(np.abs(np.corrcoef(ranks.fillna(0.5).to_numpy().T))), 1)
+    pairs = sorted(np.argwhere(strength > _RELATED_FROM).tolist(), key=lambda pair: -strength[*pair])
+    return [(numeric[a].name, numeric[b].name) for a, b in pairs[: 10 * len(numeric)]]

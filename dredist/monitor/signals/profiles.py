@@ -1,0 +1,47 @@
+"""One column's distribution on the normal snapshots and on the one that is judged, side by side."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import pairwise
+from typing import NamedTuple
+
+from dredist.findings.slices import literal
+from dredist.monitor.signals.plan import FIRST_BIN, MISSING
+from dredist.monitor.signals.window import Window
+
+_CATEGORIES = 10
+_TITLES = {"length": "Length of {}", "items": "Items in {}"}
+
+
+class Profile(NamedTuple):
+    title: str
+    shares: list[tuple[str, float, float]]
+    """For each bin or category: its label, its usual share of the rows, and its share now."""
+
+
+def profile(window: Window, name: str, segments: list[int]) -> Profile | None:
+    place, normal = window.plan.positions.get(name), window.normal(name)[-28:]
+    sizes = window.sizes[:, segments]
+    rows = [sizes[each][sizes[each] > 0].sum() for each in (normal, [-1])]
+    if place is None or not all(rows):
+        return None
+    column, counts = window.plan.columns[place], window.stacked("counts")[:, segments, place].sum(axis=1)
+    cuts = [literal(cut) for cut in column.cuts]
+    if column.view == "category":
+        labels = ["missing", "other", *column.categories]
+    elif cuts:
+        bins = [f"up to {cuts[0]}", *(f"{a} to {b}" for a, b in pairwise(cuts)), f"over {cuts[-1]}"]
+        labels = ["missing", "invalid", *bins]
+    else:
+        labels = ["missing", "invalid", "present"]
+    before, after = counts[normal].sum(axis=0) / rows[0], counts[-1] / rows[1]
+    shares = list(zip(labels, before.tolist(), after.tolist(), strict=False))
+    if column.view == "category" and segments == [0]:
+        usual = sum((Counter(window.tallies[k].values.get(name, {})) for k in normal), Counter())
+        now = Counter(window.now.values.get(name, {}))
+        named = [(value, usual[value] / rows[0], now[value] / rows[1]) for value in usual | now]
+        shares = [*sorted(named, key=lambda each: -abs(each[1] - each[2]))[:_CATEGORIES], shares[MISSING]]
+    else:
+        shares = [*shares[FIRST_BIN:], *shares[:FIRST_BIN]]
+    return Profile(_TITLES.get(column.view, "{}").format(name), [each for each in shares if any(each[1:])])

@@ -1,0 +1,125 @@
+"""A snapshot together with the earlier ones that its signals are judged against."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dredist.monitor.signals.plan import SLOTS, ZERO, Plan
+from dredist.monitor.signals.tallies import Tallies
+from dredist.types import Floats, Integers, Mask
+
+HOUR, DAY, WEEK = 3600.0, 86400.0, 7 * 86400.0
+TABLE = ""
+"""In place of a column's name, for the signals of the whole table."""
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """One snapshot, as the signals know it."""
+
+    name: str
+    time: float
+    """In seconds, on the snapshots' own clock. NaN if it has none."""
+    tallies: Tallies
+    broken: Collection[str] = ()
+    """The columns that a finding covered. Their signals on this snapshot are no part of any history."""
+    accepted: Collection[str] = ()
+    """The columns whose level on this snapshot was declared the new normal."""
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """In every array here, the first axis is the snapshots in order. The last of them is being judged."""
+
+    plan: Plan
+    seen: Sequence[Seen]
+    cache: dict[str, Any] = field(default_factory=dict)
+    """For what several kinds of signal derive from the tallies."""
+
+    @property
+    def now(self) -> Tallies:
+        return self.seen[-1].tallies
+
+    @cached_property
+    def tallies(self) -> list[Tallies]:
+        return [each.tallies for each in self.seen]
+
+    def stacked(self, name: str) -> np.ndarray:
+        """One field of all the tallies."""
+        if name not in self.cache:
+            self.cache[name] = np.array([getattr(tallies, name) for tallies in self.tallies])
+        return self.cache[name]
+
+    def derived(self, name: str, function: Callable[[Tallies], np.ndarray]) -> np.ndarray:
+        """The function of all the tallies. It runs once for each, though each is in many windows."""
+        if name not in self.cache:
+            for tallies in (each for each in self.tallies if name not in each.derived):
+                tallies.derived[name] = function(tallies)
+            self.cache[name] = np.array([tallies.derived[name] for tallies in self.tallies])
+        return self.cache[name]
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The rows by segment. NaN where there are none, or where nothing was counted."""
+        slots = SLOTS if self.plan.columns[0].view == "category" else ZERO
+        rows = self.stacked("counts")[:, :, 0, :slots].sum(axis=2)
+        return np.where(rows > 0, rows, np.nan)
+
+    @cached_property
+    def times(self) -> Floats:
+        return np.array([each.time for each in self.seen])
+
+    @cached_property
+    def step(self) -> float:
+        """The usual seconds from one snapshot to the next; NaN if they have no times."""
+        return float(np.median(np.diff(self.times))) if len(self.times) > 1 else np.nan
+
+    @cached_property
+    def moved(self) -> set[str]:
+        """The columns that have an accepted level."""
+        return {column for each in self.seen[:-1] for column in each.accepted}
+
+    def broken(self, columns: Collection[str]) -> Mask:
+        """By earlier snapshot and column."""
+        found = np.zeros((len(self.seen) - 1, len(columns)), bool)
+        for line, each in zip(found, self.seen, strict=False):
+            if each.broken:
+                line[:] = [name in each.broken for name in columns]
+        return found
+
+    def normal(self, column: str) -> Integers:
+        """The earlier snapshots that say what is usual for a column."""
+        return np.flatnonzero(
+            ~self.broken([column])[:, 0] & (np.arange(len(self.seen) - 1) >= self.since(column))
+        )
+
+    def since(self, column: str) -> int:
+        """The first snapshot of the column's newest accepted level, or 0."""
+        return next((run[0] for run in reversed(self.accepted(column))), 0)
+
+    def accepted(self, column: str) -> list[list[int]]:
+        """Each run of snapshots on which the column moved for good."""
+        places = np.flatnonzero([column in each.accepted for each in self.seen[:-1]])
+        runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
+        return [run.tolist() for run in runs if len(run)]
+
+    def peers(self, cycle: float, of: int = -1) -> Integers:
+        """The earlier snapshots that fell at the same point of the day or the week."""
+        back = self.times[of] - self.times[:of]
+        return np.flatnonzero((back > 0) & (back % cycle == 0))
+
+    @property
+    def cycle(self) -> float:
+        return DAY if self.step < DAY else WEEK
+
+    @cached_property
+    def pairs(self) -> tuple[Integers, Integers]:
+        """The earlier snapshots that have another exactly one cycle before them, and those others."""
+        past = self.times[:-1]
+        later, earlier = np.nonzero(past[:, None] - past == self.cycle)
+        return later, earlier
