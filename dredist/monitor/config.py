@@ -25,8 +25,9 @@ from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.periods import Periods
 from dredist.types import Location
 
+_Snapshots = Literal["partitions", "folders", "periods", "delta", "iceberg"]
 # Without source.snapshots, the first of these keys that is given sets the kind of snapshot.
-_IMPLIES = {
+_IMPLIES: dict[str, _Snapshots] = {
     "time": "periods",
     "every": "periods",
     "table": "iceberg",
@@ -72,7 +73,7 @@ class Source(_Section):
     """After reading, ``path`` is absolute, and ``snapshots`` is None only if what is at the path decides."""
 
     path: Secret = None
-    snapshots: Literal["partitions", "folders", "periods", "delta", "iceberg"] | None = None
+    snapshots: _Snapshots | None = None
     since: Annotated[Text, BeforeValidator(lambda v: str(v) if type(v) in (date, int) else v)] = None
     partition: Names = []
     marker: Text = None
@@ -127,7 +128,7 @@ class Source(_Section):
                 raise InputError(f'source.{key} is missing. Under [source], add {key} = "...".')
         if iceberg and self.path:
             raise InputError("source.path is not used with source.catalog and source.table. Remove it.")
-        kind = self.snapshots or next((kind for key, kind in _IMPLIES.items() if key in given), None)
+        kind = self.snapshots = self.snapshots or next((_IMPLIES[k] for k in _IMPLIES if k in given), None)
         if iceberg and kind not in ("iceberg", "periods"):
             raise InputError('source.snapshots must be "iceberg" or "periods" for an Iceberg table.')
         if kind == "periods" and not self.time:
@@ -141,7 +142,6 @@ class Source(_Section):
                 raise InputError(f"source.kinds gives {column!r} the kind {name!r}. {choose_from('', KINDS)}")
         if "://" in (self.catalog or "").removeprefix("sqlite:///"):
             raise InputError("source.catalog takes a SQLite file, or a catalogue's name in .pyiceberg.yaml.")
-        self.snapshots = kind  # type: ignore[assignment]
         self._label = redact(self.path).rstrip("/") if self.path else self.table or ""
         _ = self.periods, self.text  # Each checks its own keys.
         return self

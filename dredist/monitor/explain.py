@@ -122,7 +122,7 @@ def explain_snapshot(config: Config, given: str) -> Explanation:
     examples = {each.id: source(each, _WRITTEN_ROWS) for each in items if current.rows}
     findings = Findings(items, examples, source if current.rows else None)
     return Explanation(
-        config.name, name, bool(judgement.alarms), current.rows, reference and span(normal), findings
+        config.name, name, bool(judgement.alarms), current.rows, span(normal) if reference else None, findings
     )
 
 

@@ -38,7 +38,7 @@ _FLAG = re.compile(
 
 
 def dotted_keys(model: type[BaseModel]) -> dict[str, FieldInfo]:
-    keys = {}
+    keys: dict[str, FieldInfo] = {}
     for name, field in model.model_fields.items():
         inner = getattr(field.annotation, "model_fields", None)
         keys |= {f"{name}.{key}": each for key, each in inner.items()} if inner else {name: field}

@@ -218,12 +218,18 @@ class Reader:
         if old and old.damaged:
             self.notes.append(f"{self.history.describe_damage(era, name)} It was made again.")
         is_same = bool(old and old.sketch and self._has_same_rows(era, snapshot, whole.sketch))
-        entry = old if old and is_same else Entry(inputs=[], landed=old and old.landed)
+        entry = old if old and is_same else Entry(inputs=[], landed=old.landed if old else None)
         if not is_same or entry.damaged:
             entry.sketch, entry.damaged = store.put(whole.sketch.to_bytes(), "sketch"), False
         day = committed.date() if committed else date_in(name)
-        entry.inputs, entry.day, entry.rows = snapshot.inputs, day and day.isoformat(), whole.sketch.rows
-        entry.tallies = whole.tally and store.put(whole.tally.to_bytes(), "tallies")
+        entry.inputs, entry.day, entry.rows = (
+            snapshot.inputs,
+            day.isoformat() if day else None,
+            whole.sketch.rows,
+        )
+        entry.tallies = (
+            store.put(whole.tally.to_bytes(), "tallies") if isinstance(whole.tally, Tallies) else None
+        )
         entry.plan, entry.rules = era.plan_id, _rules(era)
         if committed or (old is None and self.watched_to is not None):
             entry.landed = committed.timestamp() if committed else round(time.time())

@@ -114,7 +114,7 @@ def _count_others(tallies: Tallies, index: int, column: Watched, array: pa.Array
             tallies, index, np.where(is_missing(array), MISSING, FIRST_BIN).astype(np.uint8), members
         )
         return
-    values = np.require(column.numbers(array), np.float64, "CW")
+    values = np.require(column.numbers(array), np.float64, ("C", "W"))
     counts, sums = np.zeros((len(tallies.counts) + 1, SLOTS), np.int64), np.zeros((len(tallies.sums) + 1, 2))
     tallies.ends[index] = count_numbers(values, np.array(column.cuts), column.center, members, counts, sums)
     tallies.counts[:, index], tallies.sums[:, index] = (
@@ -172,7 +172,7 @@ def _bits(array: pa.Array) -> Integers:
         bits = _list_bits(array)
     else:
         bits = _text_hashes(as_text(array))
-    return np.require(bits.view(np.uint64), requirements="CW")
+    return np.require(bits.view(np.uint64), requirements=("C", "W"))
 
 
 def _list_bits(array: pa.Array) -> Integers:

@@ -97,7 +97,7 @@ class Signals:
     def band(self, indices: Integers) -> Band:
         segments, names = np.divmod(indices, len(self.columns))
         if self.kind.must_be_zero:
-            return Band(*np.zeros((3, len(indices))), np.full(len(indices), 1e-12))
+            return Band(zeros := np.zeros(len(indices)), zeros, zeros, zeros + 1e-12)
         history = self._scaled(self._history[:, segments, names], names)
         for column in set(self.columns[names]) & self.window.moved:
             own = self.columns[names] == column

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dredist.findings.wording import share_in_words
 from dredist.monitor.signals.bands import median
@@ -14,7 +17,7 @@ from dredist.types import Floats
 _SWITCH = 0.05
 
 
-def _whole(lines: list[list[float]] | Floats) -> Floats:
+def _whole(lines: Sequence[ArrayLike] | Floats) -> Floats:
     return np.array(lines, float).reshape(len(lines), 1, -1)
 
 

@@ -28,7 +28,7 @@ Segment = tuple[str, str]
 
 _VIEWS: dict[str, View] = {
     "number": "value", "length": "items", "text": "length", "ip": "length", "time": "time",
-    "category": "category", "template": "category",
+    "category": "category",
 }  # fmt: skip
 _QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 _SEGMENT_COLUMNS, _SEGMENT_VALUES, _CHOSEN_VALUES, _MOST_CELLS = 4, 24, 100, 3000
@@ -86,11 +86,8 @@ def learn_plan(
     """``kinds`` has the watched columns. Without ``by`` and ``key``, segments and keys are chosen here."""
     arrays = {name: decoded(sample[name]) for name in sample.column_names}
     keys = [[name] for name in identifiers if _is_unique(arrays[name])][:_MOST_KEYS]
-    views = dict.fromkeys([*identifiers, *(key or ())], "presence") | {
-        name: _VIEWS.get(kind, "presence") for name, kind in kinds.items()
-    }
-    # A log's templates are long and many, but they are a closed set.
-    views |= {name: "category" for name in views if name == "template"}
+    views: dict[str, View] = dict.fromkeys([*identifiers, *(key or ())], "presence")
+    views |= {name: _VIEWS.get(kind, "presence") for name, kind in kinds.items()}
     columns = [_learn_column(Watched(name=name, view=view), arrays[name]) for name, view in views.items()]
     if by is None:
         segmented = _choose_segments(columns, arrays)
