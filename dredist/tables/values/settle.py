@@ -26,6 +26,7 @@ from dredist.tables.values.spelling import (
     names_a_version,
     shorten,
     version_among,
+    words_of,
 )
 from dredist.tables.values.times import POSIX_LAST_YEAR, choose_last_year
 from dredist.tables.values.units import common_unit
@@ -33,7 +34,7 @@ from dredist.tables.values.units import common_unit
 STRAY_SHARE = 0.01
 """Up to this share of a column, or one value, may be of another type without making it text."""
 
-_DATE_NAME = re.compile(r"(?<![a-zA-Z])(?i:date|day|datum)(?![a-z])|[a-z]Date")
+_DATE_NAME = re.compile(r"(^|_)(date|day|datum|datetime|timestamp|created|updated|born)($|_|\d)|_at$")
 _DOTTED_NUMBERS = frozenset({Kind.POINT, Kind.POINT_OR_GROUP})
 _FAMILIES = {"numbers": NUMBERS | {Kind.DIGITS}, "dates": TIMES, "true or false": frozenset({Kind.BOOL})}
 
@@ -247,18 +248,24 @@ class Settlement:
             self.notes.append(f"Column {column.name!r} was {outcome}: its units differ ({named}).")
             return pa.float64() if column.unit else pa.string()
         column.unit = min(units, default="")
+        self._note_serial_dates(column)
         if evidence.counts.keys() & (NUMBERS - {Kind.WHOLE}):
             self._note_versions(column)
             return pa.float64()
         if Kind.DIGITS in evidence.counts:
             return pa.string()
-        example = evidence.examples[Kind.WHOLE]
-        if _DATE_NAME.search(column.name) and re.fullmatch("[34][0-9]{4}", example.value):
+        return pa.int64()
+
+    def _note_serial_dates(self, column: Column) -> None:
+        examples = [example for kind, example in column.evidence.examples.items() if kind in NUMBERS]
+        are_serial = examples and all(
+            re.fullmatch(r"[34][0-9]{4}([.,][0-9]+)?", each.value) for each in examples
+        )
+        if are_serial and _DATE_NAME.search(words_of(column.name)):
             self.notes.append(
-                f"Column {column.name!r} was read as numbers, but {self._cite(example)} may be a spreadsheet's "
+                f"Column {column.name!r} was read as numbers, but {self._cite(examples[0])} may be a spreadsheet's "
                 "serial number for a date. If so, format the cells as dates and save the file again."
             )
-        return pa.int64()
 
     def _note_versions(self, column: Column) -> None:
         column.version = version_among(column.evidence.spellings or ())

@@ -49,6 +49,7 @@ def test_rows_of_a_csv_are_found_among_whatever_else_it_holds(tmp_path_factory, 
         ("#fields\tx\ty\n#types\tcount\tstring\n1\ta\n#close\n2\tb\n", 5, "2\tb"),
         ('[\n {"x": 1},\n\n {"x": 2,\n  "y": 3}\n]', 4, '{"x": 2,\n  "y": 3}'),
         ('{"page": [1],\n"Records": [{"x": 1},\n {"x": 2}]}', 3, '{"x": 2}'),
+        ('```json\n// export\n[{"x": 1},\n {"x": 2}]\n```\n', 4, '{"x": 2}'),
         ("x,y\r1,a\r2,b\r", 3, "2,b"),
     ],
 )

@@ -162,4 +162,5 @@ def test_a_column_has_one_type_in_all_files_whatever_its_case():
 
 def test_serial_dates_are_pointed_out():
     assert "serial number" in read("order_date,n\n45306,1\n").notes
+    assert "serial number" in read("createdAt,n\n45306.25,1\n").notes
     assert read("updates,n\n45306,1\n").notes == ""

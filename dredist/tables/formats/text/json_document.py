@@ -15,7 +15,9 @@ MAX_DOCUMENT_BYTES = 2**26
 _AS_FOUND = "surrogateescape"
 """Bytes that are not UTF-8 pass through, and are decoded as in any other file."""
 _LONE_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-_VISIBLE, _VALUE_START = re.compile(r"\S"), re.compile(r"[^\s,:]")
+_REMARKS = r"(?:\s|(?://|#|```).*)*+"
+"""What may stand around a document: spaces, comments and Markdown's fences."""
+_VISIBLE, _VALUE_START = re.compile(_REMARKS + r"(?=\S)"), re.compile(r"[^\s,:]")
 _DECODER = json.JSONDecoder()
 
 
@@ -28,8 +30,8 @@ class JsonDocument(Format):
     nests = True
 
     def recognises(self, head: Head) -> bool:
-        opening = rb'\s*(?:\[\s*(?:\{\s*["}]|\]\s*\Z)|\{[ \t]*[\r\n]\s*")'
-        return not head.options.separator and bool(re.match(opening, head.start))
+        opening = rb'(?:\[\s*(?:\{\s*["}]|\]\s*\Z)|\{[ \t]*[\r\n]\s*")'
+        return not head.options.separator and bool(re.match(_REMARKS.encode() + opening, head.start))
 
     def layout(self, head: Head) -> Layout:
         return head.with_layout(offset=0).layout
@@ -79,9 +81,9 @@ def _values(name: str, text: str) -> Iterator[tuple[int, object]]:
     """Each value at the top, with where it starts."""
     position = 0
     try:
-        while found := _VISIBLE.search(text, position):
-            value, position = _DECODER.raw_decode(text, found.start())
-            yield found.start(), value
+        while found := _VISIBLE.match(text, position):
+            value, position = _DECODER.raw_decode(text, found.end())
+            yield found.end(), value
     except ValueError as error:
         raise InputError(f"{name} is not valid JSON: {error}. Mend it there.") from None
     except RecursionError:
