@@ -10,6 +10,7 @@ from __future__ import annotations
 import gzip
 import json
 import random
+import re
 import resource
 import signal
 import sys
@@ -60,13 +61,26 @@ LOGS = [
     b"2024-01-31T10:00:01.25Z stderr P half a\n2024-01-31T10:00:01.26Z stderr F line\n",
     b"#Version: 1.0\n#Fields: date time c-ip sc-status\n2024-01-31 10:00:01 10.0.0.1 200\n",
 ]  # fmt: skip
-FILTERS = [
-    b"n >= 500 and text != 'a' or not flag",
-    b"x between -1.5 and 1e3 and `a b` is not null",
-    b"text in ('a', \"b\", e'\\x41\\n') and n not in [1, 0x10, null]",
-    b"(ts < '2024-01-31T12:00+01:00' or text like 'a%_') and text contains '5'",
-    b"text in ('10.0.0.0/8', '::1/128') or text fits 'job <*> done'",
-    b"1 < n <= 3 and tags = 'a' and flag = true and ts = '2024-01'",
+TESTS = [
+    *("{c} = {v}", "{c} != {v}", "{c} < {v}", "{v} <= {c}", "{c} between {v} and {v}", "{c} in ({v}, {v})"),
+    *("{c} is not null", "{c} like {v}", "{c} contains {v}", "{c} fits {v}", "not {c} >= {v}"),
+]
+CONSTANTS = [
+    *(
+        "1",
+        "-1.5",
+        "1e999",
+        "0x10",
+        "9" * 25,
+        "true",
+        "null",
+        "''",
+        "'a%_\\'",
+        '"5"',
+        "e'\\x00\\n'",
+        "'job <*> done'",
+    ),
+    *("'2024-01'", "'2024-01-31T12:00+01:00'", "'9999-12-31'", "'31/01/2024'", "'10.0.0.0/8'", "'::1/128'"),
 ]
 PARTS = [
     *(bytes([code]) for code in b",;\t|\"'`\\\n\r (){}[]<>=:#%_$/+-.019eTZ\0\x1b\x1f\xff"),
@@ -139,9 +153,10 @@ def try_frame(rng: random.Random, path: Path) -> None:
 
 
 def try_filter(rng: random.Random, path: Path) -> None:
-    words = rng.choice(FILTERS).split()
-    words[rng.randrange(len(words))] = rng.choice(rng.choice(FILTERS).split())
-    text = b" ".join(words) if rng.random() < 0.5 else damaged(rng.choice(FILTERS), rng)
+    choices = {"c": [f"`{name}`" for name in _ROWS.schema.names], "v": CONSTANTS}
+    tests = rng.choice([" and ", " or "]).join(rng.choices(TESTS, k=rng.randint(1, 2)))
+    text = re.sub(r"\{(.)\}", lambda slot: rng.choice(choices[slot[1]]), tests).encode()
+    text = damaged(text, rng) if rng.random() < 0.4 else text
     condition = parse_where(text.decode(errors="surrogateescape"), _ROWS.schema.names, "the table")
     assert len(condition.mask(_ROWS)) == len(_ROWS)
 

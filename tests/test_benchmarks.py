@@ -7,7 +7,7 @@ import pytest
 
 QUICK = [
     "changes_tcpd", "log_entities", "monitor_cost", "outlier_accuracy", "outlier_calibration", "outlier_logs", "papers",
-    "shift_l2", "shift_power", "text_throughput",
+    "shift_l2", "shift_power", "text_throughput", "fuzz",
 ]  # fmt: skip
 
 
