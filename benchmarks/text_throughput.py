@@ -7,6 +7,7 @@ the survey and one pass on workers that cannot reach what the survey parsed; it 
 
 from __future__ import annotations
 
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -70,31 +71,38 @@ def read(path: Path, rows: int, *, cached: bool) -> None:
     assert reduce_blocks(table, count_rows, table.columns, label="Reading") == rows
 
 
-def measure(make: Callable[..., pd.DataFrame], suffix: str, rows: int, folder: Path) -> None:
+def measure(make: Callable[..., pd.DataFrame], suffix: str, rows: int, folder: Path) -> bool:
     frame = make(min(rows, _DISTINCT_ROWS), np.random.default_rng(0))
     path, reference = folder / f"data{suffix}", folder / f"reference{suffix}"
     write(frame, path, rows // len(frame))
     write(make(2000, np.random.default_rng(1)), reference, 1)
     parse: Any = pyarrow.csv.read_csv if suffix == ".csv" else pyarrow.json.read_json
     dredist.shift(reference, reference)  # Loads the compiled code.
-    theirs = seconds(lambda: parse(path), repeats=3)
+    theirs = seconds(lambda: parse(path), repeats=2)
     label = f"{make.__name__}{suffix}"
     print(f"{label}: {path.stat().st_size / 1e6:.0f} MB, pyarrow {theirs:.2f} s")
-    target(
-        f"reading {label}", theirs / seconds(lambda: read(path, rows, cached=True), repeats=3), at_least=0.5
+    reads = target(
+        f"reading {label}", theirs / seconds(lambda: read(path, rows, cached=True), repeats=2), at_least=0.5
     )
-    target(f"shift {label}", theirs / seconds(lambda: dredist.shift(reference, path)), at_least=0.5)
-    print(f"       uncached {label}: {theirs / seconds(lambda: read(path, rows, cached=False)):.4g}")
+    shifts = target(
+        f"shift {label}", theirs / seconds(lambda: dredist.shift(reference, path), repeats=2), at_least=0.5
+    )
+    print(
+        f"       uncached {label}: {theirs / seconds(lambda: read(path, rows, cached=False), repeats=2):.4g}"
+    )
+    return reads and shifts
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--rows", type=int, default=4_000_000, help="a multiple of 100,000")
+    options.add_argument("--rows", type=int, default=2_000_000, help="a multiple of 100,000")
     arguments = options.parse_args()
+    met = []
     for make in (numbers, requests)[: 1 if arguments.quick else 2]:
         for suffix in (".csv", ".jsonl"):
             with tempfile.TemporaryDirectory() as folder:
-                measure(make, suffix, 3000 if arguments.quick else arguments.rows, Path(folder))
+                met.append(measure(make, suffix, 3000 if arguments.quick else arguments.rows, Path(folder)))
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike
 
 from dredist.encoding.coders import CODERS, Coder, LinearCoder, RangeCoder
 from dredist.encoding.messages import TemplateCoder
@@ -21,20 +23,23 @@ from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.templates.frozen import Templates
 from dredist.tables.values import distinct
 from dredist.tables.values.form import Form
+from dredist.types import Floats
 
 KINDS = ("number", "category", "text", "ip", "time", "length")
 _BY_DISTINCT_VALUE = ("category", "text", "ip")
 _CODERS = CODERS | {"templates": TemplateCoder}
 _ENCODED_CELLS = 2**22
+_SEEN_BYTES = 2**18
 
 
-class _Recent(threading.local):
-    """The distinct values that a thread last met, and their encoding: a file's batches share a dictionary."""
+class _Seen(threading.local):
+    """The distinct values that a thread has met, and their coordinates. Most recur in every batch."""
 
-    pair: tuple[Any, Any] = (None, None)
+    values = pa.array([], pa.string())
+    encoded: Floats | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Recent, ()
+    def __reduce__(self) -> tuple[type[_Seen], tuple[()]]:
+        return _Seen, ()
 
 
 @dataclass(frozen=True)
@@ -74,16 +79,33 @@ class ColumnEncoding:
         from dredist.kernel.lookups import pick
 
         values, positions = distinct(array)
-        known, encoded = self._recent.pair
-        if not (known and known.equals(values)):
-            encoded = np.empty((self.width, len(values)), out.dtype)
+        pick(self._encode_distinct(values, len(array)), (positions,), (out,))
+
+    def _encode_distinct(self, values: pa.Array, rows: int) -> Floats:
+        seen = self._seen
+        if seen.encoded is not None and seen.values.equals(values):
+            return seen.encoded
+        encoded = np.empty((self.width, len(values)), np.float32)
+        # What is kept stays about as small as a batch.
+        is_large = len(seen.values) > rows or max(values.nbytes, seen.values.nbytes) > _SEEN_BYTES
+        if seen.encoded is None or is_large:
             self._encode_each(values, encoded)
-            self._recent.pair = values, encoded
-        pick(encoded, (positions,), (out,))
+            seen.values, seen.encoded = values, encoded
+            return encoded
+        places = pc.index_in(values, value_set=seen.values, skip_nulls=False).fill_null(-1).to_numpy().copy()
+        if len(new := np.flatnonzero(places < 0)):
+            fresh = np.empty((self.width, len(new)), np.float32)
+            self._encode_each(values.take(new), fresh)
+            places[new] = len(seen.values) + np.arange(len(new))
+            seen.values, seen.encoded = (
+                pa.concat_arrays([seen.values, values.take(new)]),
+                np.hstack([seen.encoded, fresh]),
+            )
+        return seen.encoded.take(places, axis=1, out=encoded)
 
     @cached_property
-    def _recent(self) -> _Recent:
-        return _Recent()
+    def _seen(self) -> _Seen:
+        return _Seen()
 
     def _encode_each(self, array: pa.Array, out: np.ndarray) -> None:
         views, start = Views(array), 0
@@ -133,7 +155,7 @@ class Encoder:
     def is_linear(self) -> bool:
         return all(isinstance(coder, LinearCoder) for column in self.columns for coder in column.coders)
 
-    def encode(self, data: pa.RecordBatch | pa.Table, dtype: Any = np.float32) -> np.ndarray:
+    def encode(self, data: pa.RecordBatch | pa.Table, dtype: DTypeLike = np.float32) -> np.ndarray:
         """Shape (rows, width), each coordinate contiguous, as the tile loops want it."""
         out = np.empty((self.width, len(data)), dtype if self.is_linear else np.float32)
         for column in self.columns if len(data) else ():
@@ -148,7 +170,7 @@ class Encoder:
             )
         return out.astype(dtype, copy=False).T
 
-    def encode_in_slices(self, data: pa.RecordBatch, dtype: Any = np.float32) -> Iterator[np.ndarray]:
+    def encode_in_slices(self, data: pa.RecordBatch, dtype: DTypeLike = np.float32) -> Iterator[np.ndarray]:
         """The same rows a slice at a time, which bounds memory when categories make the encoding wide."""
         count = -(-len(data) // self.slice_rows)
         # Even, as a short last slice would cost as much for its distinct values as a long one.

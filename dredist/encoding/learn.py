@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,7 @@ from dredist.tables.table import Table
 from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, is_missing
 from dredist.tables.values.form import Form
+from dredist.types import Names
 
 Scaling = Literal["robust", "linear", "none"]
 
@@ -56,7 +57,9 @@ class Selection:
     """These five are as in ``Encoder``."""
 
 
-def select_columns(tables: Sequence[Table], columns: Any = None, exclude: Any = None) -> Selection:
+def select_columns(
+    tables: Sequence[Table], columns: Names | None = None, exclude: Names | None = None
+) -> Selection:
     """The columns that all the tables share, narrowed by the user's ``columns`` and ``exclude``."""
     first = tables[0]
     _check_widths(tables)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from dredist.tables.values import as_instants, as_numbers, as_seconds, as_text, 
 from dredist.tables.values.form import Form
 
 
-def spell(value: Any, most: int = 60) -> str:
+def spell(value: object, most: int = 60) -> str:
     """A short spelling of one cell."""
     if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
         return "missing"

@@ -14,6 +14,7 @@ import pyarrow as pa
 from dredist.errors import InputError
 from dredist.tables.piece import batch_rows
 from dredist.tables.schema import flatten
+from dredist.types import TableLike
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def to_arrow(data: Any, source: str, names: Sequence[str] | None = None) -> pa.T
     return flatten(table, source)
 
 
-def has_names(data: Any) -> bool:
+def has_names(data: TableLike) -> bool:
     if isinstance(data, pd.Series):
         return data.name is not None
     if isinstance(data, pd.DataFrame):
@@ -77,7 +78,7 @@ def has_names(data: Any) -> bool:
     return isinstance(data, dict) or hasattr(data, "__arrow_c_stream__")
 
 
-def _from_array(data: Any, source: str, names: Sequence[str] | None) -> pa.Table:
+def _from_array(data: object, source: str, names: Sequence[str] | None) -> pa.Table:
     try:
         array = np.asanyarray(data)
     except ValueError:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from itertools import compress
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -28,10 +27,11 @@ from dredist.tables.origins import HasLines
 from dredist.tables.piece import Mapper, Piece, Survey
 from dredist.tables.schema import unify
 from dredist.tables.table import Part, Table, block_rows
+from dredist.types import Location, TableLike
 
 
 def as_table(
-    data: Any, role: str, options: TextOptions, mapper: Mapper, names: Sequence[str] | None
+    data: TableLike, role: str, options: TextOptions, mapper: Mapper, names: Sequence[str] | None
 ) -> Table:
     """``role`` names a table that has no path. An array as wide as ``names`` takes those names."""
     if isinstance(data, str | os.PathLike):
@@ -43,7 +43,7 @@ def as_table(
     return data if isinstance(data, Table) else _from_memory(data, role, names)
 
 
-def _from_memory(data: Any, role: str, names: Sequence[str] | None) -> Table:
+def _from_memory(data: TableLike, role: str, names: Sequence[str] | None) -> Table:
     arrow, nameless = to_arrow(data, role), not has_names(data)
     if nameless and names is not None and len(names) == arrow.num_columns:
         arrow = arrow.rename_columns(list(names))
@@ -66,7 +66,7 @@ def _from_location(location: str | os.PathLike[str], options: TextOptions, mappe
         raise InputError(f"{name} may not be read ({redact(str(error))}). Check the permissions.") from None
 
 
-def _from_paths(paths: Sequence[Any], name: str, options: TextOptions, mapper: Mapper) -> Table:
+def _from_paths(paths: Sequence[Location], name: str, options: TextOptions, mapper: Mapper) -> Table:
     found = [_files_at(os.fspath(path)) for path in paths]
     table = from_files([file for files in found for file in files], name, options, mapper)
     pieces = (part.piece for block in table.blocks for part in block.parts)
@@ -90,7 +90,7 @@ def _binary_pieces(file: File) -> list[Piece] | None:
 
 
 @hiding_credentials()
-def _require_unchanged(paths: Sequence[Any], before: Sequence[File], fixed: set[str]) -> None:
+def _require_unchanged(paths: Sequence[Location], before: Sequence[File], fixed: set[str]) -> None:
     """A text file may grow, as logs do: only its earlier lines are read."""
     now: dict[str, File] = {}
     for path in paths:

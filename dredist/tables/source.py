@@ -8,6 +8,7 @@ from typing import Any
 
 from dredist.tables.formats.logs.fields import compile_fields
 from dredist.tables.formats.text.options import TextOptions
+from dredist.types import TableLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,7 @@ class Source:
 
 
 def source(
-    data: Any,
+    data: TableLike,
     *,
     where: str | None = None,
     kinds: Mapping[str, str] | None = None,
@@ -47,10 +48,33 @@ def source(
     fields
         Columns to cut from each message of a log, such as ``{"block": r"blk_-?\\d+"}``. The value is the
         pattern's first group, or the whole match if it has none. Patterns follow RE2.
-    format, separator, decimal, encoding, header, date_order
-        For text files, in place of what is detected.
+    format
+        The format of text files, such as "csv", "jsonl" or "log". Here and below, None lets the content decide.
+    separator
+        One character, "tab" or "space".
+    decimal
+        The decimal mark, "." or ",". It applies to text in any table.
+    encoding
+        Any name that Python knows, such as "cp1250".
+    header
+        The line that names the columns, from 1, or 0 if there is none.
+    date_order
+        "dmy" or "mdy", for dates such as 01/02/2024. It applies to text in any table.
     on_bad_rows
         "stop" at a malformed line, or "skip" and count it.
+
+    Returns
+    -------
+    Source
+        The table together with these options.
+
+    Examples
+    --------
+    >>> import dredist
+    >>> rows = {"shop": ["A", "B", "B"], "price": ["1,250", "2,500", "3,750"]}
+    >>> prices = dredist.source(rows, decimal=",", where="shop = 'B'")
+    >>> dredist.read(prices)["price"].compute().tolist()
+    [2.5, 3.75]
     """
     text = TextOptions(
         format=format, separator=separator, decimal=decimal, encoding=encoding, header=header,

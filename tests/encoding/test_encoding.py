@@ -168,7 +168,7 @@ def test_an_array_is_read_in_the_order_of_the_fitted_table():
 def test_batches_that_share_a_dictionary_encode_as_plain_text_does():
     encoder, urls = learn(LOG.select(["url"])), LOG["url"].combine_chunks()
     draws = np.random.default_rng(1).integers(0, 40, (4, 100))
-    for first, draw in zip((0, 0, 40, 0), draws, strict=True):
+    for first, draw in zip((0, 0, 20, 0), draws, strict=True):
         shared = pa.DictionaryArray.from_arrays(draw, urls[first : first + 40])
         plain = Encoder.from_dict(encoder.to_dict()).encode(pa.table({"url": shared.dictionary_decode()}))
         np.testing.assert_array_equal(encoder.encode(pa.table({"url": shared})), plain)

@@ -145,19 +145,18 @@ def _plain(column: pa.StringArray) -> pa.StringArray:
     return column
 
 
-def to_numbers(column: pa.StringArray, type: pa.DataType, decimal: str, unit: str = "") -> pa.Array:
+def to_numbers(column: pa.StringArray, type: pa.DataType, decimal: str, unit: str | None = None) -> pa.Array:
     """Null wherever a value is not a number with this decimal mark. With a ``unit``, all are converted to it."""
     whole = pa.types.is_integer(type)
     kinds = {Kind.WHOLE} if whole else NUMBERS - {Kind.COMMA if decimal == "." else Kind.POINT}
     values, valid = np.zeros(len(column), np.int64 if whole else np.float64), np.zeros(len(column), bool)
     for group in by_shape(column):
-        if group.spelling.kind in kinds or group.spelling.kind is Kind.DIGITS:
+        scale = 1 if unit is None else factor(group.spelling.unit, unit)
+        if scale and (group.spelling.kind in kinds or group.spelling.kind is Kind.DIGITS):
             try:
-                values[group.rows] = group_numbers(group, type, decimal)
+                values[group.rows] = group_numbers(group, type, decimal) * scale
             except pa.ArrowInvalid:  # Beyond 64 bits. The survey makes such a column text.
                 continue
-            if unit and (scale := factor(group.spelling.unit, unit)):
-                values[group.rows] *= scale
             valid[group.rows] = True
     return pa.array(values, mask=~valid)
 

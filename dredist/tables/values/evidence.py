@@ -28,7 +28,6 @@ from dredist.tables.values.spelling import (
 )
 
 _SAMPLE = 16
-_MOST_UNITS = 8
 _MOST_SPELLINGS = 64
 _OFFSET = re.compile(r"([-+]\d\d):?(\d\d)\s*$")
 
@@ -43,8 +42,8 @@ class Example(NamedTuple):
 class Evidence:
     counts: dict[Kind, int] = field(default_factory=dict)
     examples: dict[Kind, Example] = field(default_factory=dict)
-    units: set[str] = field(default_factory=set)
-    """What is written beside the numbers; the empty string for nothing."""
+    units: Counter[str] = field(default_factory=Counter)
+    """What is written beside the numbers, and how often; the empty string for nothing."""
     zoned: set[bool] = field(default_factory=set)
     """Whether times name their zone."""
     items: set[pa.DataType] = field(default_factory=set)
@@ -80,8 +79,8 @@ class Evidence:
             return
         self.counts[kind] = self.counts.get(kind, 0) + count
         self.examples.setdefault(kind, example._replace(value=example.value[:100]))
-        if kind in NUMBERS and len(self.units) < _MOST_UNITS:
-            self.units.add(spelling.unit)
+        if kind in NUMBERS:
+            self.units[spelling.unit] += count
         if kind in TIMES and spelling.parts:
             self.zoned.add(spelling.is_zoned)
 
@@ -91,7 +90,7 @@ class Evidence:
             if kind not in self.examples:
                 value, line, source = later.examples[kind]
                 self.examples[kind] = Example(value, line + lines_above, source or file)
-        self.units |= later.units
+        self.units += later.units
         self.zoned |= later.zoned
         self.items |= later.items
         self.meaning = self.meaning or later.meaning

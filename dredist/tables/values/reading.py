@@ -25,11 +25,13 @@ class Reading(NamedTuple):
     month_first: bool = False
     last_year: int = times.POSIX_LAST_YEAR
     keeps_na: bool = False
-    unit: str = ""
-    """If given, each number is converted from the unit written beside it to this one."""
+    unit: str | None = None
+    """If given, each number is converted from the unit written beside it to this one, or else is missing."""
 
     def accepts(self, cast: pa.DataType) -> bool:
         """Whether strings that the survey cast to this type can stand in for the strings themselves."""
+        if self.unit is not None:
+            return False
         if cast == pa.int64():
             return self.type in (pa.int64(), pa.float64())
         return cast == self.type and self.decimal == "."
@@ -96,7 +98,7 @@ def _from_strings(column: pa.StringArray, reading: Reading) -> pa.Array:
             return typed
         return times.to_times(column, type, month_first=reading.month_first, last_year=reading.last_year)
     is_plain = not cells.has_leading_zero(column) if type == pa.int64() else reading.decimal == "."
-    typed = cells.try_cast(column, type) if is_plain else None
+    typed = cells.try_cast(column, type) if is_plain and reading.unit is None else None
     return cells.to_numbers(column, type, reading.decimal, reading.unit) if typed is None else typed
 
 

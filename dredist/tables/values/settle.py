@@ -17,7 +17,6 @@ from dredist.tables.values.evidence import Evidence, Example
 from dredist.tables.values.form import Form
 from dredist.tables.values.reading import Reading
 from dredist.tables.values.spelling import (
-    CURRENCY,
     NUMBERS,
     TIMES,
     WORDS,
@@ -29,7 +28,7 @@ from dredist.tables.values.spelling import (
     words_of,
 )
 from dredist.tables.values.times import POSIX_LAST_YEAR, choose_last_year
-from dredist.tables.values.units import common_unit
+from dredist.tables.values.units import common_unit, factor
 
 STRAY_SHARE = 0.01
 """Up to this share of a column, or one value, may be of another type without making it text."""
@@ -67,6 +66,7 @@ class Column:
     evidence: Evidence
     type: pa.DataType = None
     unit: str = ""
+    has_other_units: bool = False
     last_year: int = POSIX_LAST_YEAR
     version: str | None = None
     """A value that may be a version, though the column is read as numbers."""
@@ -109,7 +109,7 @@ class Settlement:
     def form(self, name: str, reading: Reading) -> Form:
         column = self._columns[self._key(name)]
         evidence, kinds = column.evidence, set(column.evidence.counts)
-        are_numerals = bool(kinds) and kinds <= _FAMILIES["numbers"] and evidence.units <= {""}
+        are_numerals = bool(kinds) and kinds <= _FAMILIES["numbers"] and evidence.units.keys() <= {""}
         has_order = bool(kinds & TIMES - {Kind.TIME})
         return Form(
             parsed=True,
@@ -149,8 +149,9 @@ class Settlement:
         if column.type == pa.float64():
             usual = like.decimal or usual_decimal
             decimal = self._choose(_DECIMAL, name, own, self._options.decimal, around, usual)
-            is_mixed = len(column.evidence.units - {""}) > 1
-            return Reading(column.type, decimal=decimal or ".", unit=column.unit if is_mixed else "")
+            return Reading(
+                column.type, decimal=decimal or ".", unit=column.unit if column.has_other_units else None
+            )
         if pa.types.is_timestamp(column.type):
             usual = like.date_order or (None if Kind.EITHER_FIRST in own.counts else "dmy")
             order = self._choose(_ORDER, name, own, self._options.date_order, around, usual)
@@ -240,13 +241,9 @@ class Settlement:
 
     def _number_type(self, column: Column) -> pa.DataType:
         evidence = column.evidence
-        units = evidence.units - {""}
-        if len(units) > 1 or (units and "" in evidence.units and not re.fullmatch(CURRENCY, min(units))):
-            named = ", ".join(sorted(unit or "none" for unit in evidence.units))
-            column.unit = "" if self._is_first_version else common_unit(evidence.units) or ""
-            outcome = f"converted to {column.unit}" if column.unit else "read as text"
-            self.notes.append(f"Column {column.name!r} was {outcome}: its units differ ({named}).")
-            return pa.float64() if column.unit else pa.string()
+        units = evidence.units.keys() - {""}
+        if len(units) > 1 or (units and "" in evidence.units and not factor("", min(units))):
+            return self._with_several_units(column)
         column.unit = min(units, default="")
         self._note_serial_dates(column)
         if evidence.counts.keys() & (NUMBERS - {Kind.WHOLE}):
@@ -255,6 +252,22 @@ class Settlement:
         if Kind.DIGITS in evidence.counts:
             return pa.string()
         return pa.int64()
+
+    def _with_several_units(self, column: Column) -> pa.DataType:
+        counts = column.evidence.units
+        unit = common_unit(counts)
+        strays = sum(count for other, count in counts.items() if not factor(other, unit))
+        are_few = strays <= max(1, STRAY_SHARE * counts.total()) and strays * 2 < counts.total()
+        differ = f"its units differ ({', '.join(sorted(other or 'none' for other in counts)[:8])})"
+        if self._is_first_version or not are_few:
+            self.notes.append(f"Column {column.name!r} was read as text: {differ}.")
+            return pa.string()
+        column.unit, column.has_other_units = unit, True
+        lost = f" Values that cannot be converted were read as missing: {strays:,} in all." if strays else ""
+        self.notes.append(
+            f"Column {column.name!r} was converted to {unit or 'plain numbers'}: {differ}.{lost}"
+        )
+        return pa.float64()
 
     def _note_serial_dates(self, column: Column) -> None:
         examples = [example for kind, example in column.evidence.examples.items() if kind in NUMBERS]

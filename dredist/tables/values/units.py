@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import re
+from collections.abc import Mapping
+
+from dredist.tables.values.spelling import CURRENCY
 
 _PREFIXES = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _SIZES: list[dict[str, float]] = [
@@ -19,12 +22,22 @@ _SIZES: list[dict[str, float]] = [
 
 def factor(unit: str, target: str) -> float | None:
     """How many of ``target`` make one ``unit``, or None if the two measure different things."""
-    if unit == target:
+    # A spreadsheet often shows a zero, or some cells, without the currency.
+    if unit == target or (not unit and _is_currency(target)):
         return 1.0
     return next((sizes[unit] / sizes[target] for sizes in _SIZES if unit in sizes and target in sizes), None)
 
 
-def common_unit(units: Collection[str]) -> str | None:
-    """The smallest of these units, if each can be converted to it."""
-    sizes = next((sizes for sizes in _SIZES if set(units) <= sizes.keys()), None)
-    return None if sizes is None else min(sorted(units), key=sizes.__getitem__)
+def common_unit(counts: Mapping[str, int]) -> str:
+    """The smallest of the units that the commonest one can be converted to."""
+    usual = max(sorted(counts), key=counts.__getitem__)
+    sizes = {unit: size for unit in sorted(counts) if unit and (size := factor(unit, usual))}
+    return (
+        min(sizes, key=sizes.__getitem__, default="")
+        if usual
+        else min(filter(_is_currency, counts), default="")
+    )
+
+
+def _is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(CURRENCY, unit))

@@ -37,6 +37,7 @@ def column(values, **options):
         (["12%", "7%"], [12, 7]),
         (["5 ms", "2 s"], [5.0, 2000.0]),
         (["5 ms", "2 kg"], ["5 ms", "2 kg"]),
+        (["5 ms", "7"], ["5 ms", "7"]),
         (["1.234", "5.678"], [1.234, 5.678]),
         (["007", "12"], ["007", "12"]),
         (["0x1F", "0x20"], ["0x1F", "0x20"]),
@@ -150,6 +151,16 @@ def test_a_rare_word_among_numbers_is_missing_and_reported():
     assert found.columns["x"][-4:] == [1.5, None, 2.0, None]
     assert "2 in all, such as 'about 3'" in found.notes
     assert "line 252" in found.notes
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"), [("12 ms", "12 kg"), ("12 ms", "12"), ("12", "12%"), ("$12", "12 €")]
+)
+def test_a_rare_value_in_another_unit_is_missing_and_reported(usual, odd):
+    with tiny_spans(500, 200):
+        found = read(file_of([usual] * 250 + [odd] * 2))
+    assert found.columns["x"] == [12] * 250 + [None] * 2
+    assert "missing: 2 in all" in found.notes
 
 
 def test_a_column_has_one_type_in_all_files_whatever_its_case():

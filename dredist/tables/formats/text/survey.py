@@ -30,6 +30,7 @@ from dredist.tables.values.settle import Settlement
 from dredist.tables.values.spelling import shorten
 
 _Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _TASK_ITEMS, _TASK_BYTES = 32, 2**22
 _MOST_NOTES = 30
 
@@ -87,8 +88,8 @@ def _reconcile(files: Sequence[File], layouts: list[Layout | None]) -> None:
 
 
 def _map(
-    mapper: Mapper, function: Callable[[_Item], Any], items: Sequence[_Item], sizes: list[int]
-) -> list[Any]:
+    mapper: Mapper, function: Callable[[_Item], _Result], items: Sequence[_Item], sizes: list[int]
+) -> list[_Result]:
     """Small items share a task."""
     groups: list[list[_Item]] = []
     load = 0
@@ -103,7 +104,7 @@ def _map(
     return [result for results in mapper(partial(_each, function), groups) for result in results]
 
 
-def _each(function: Callable[[_Item], Any], items: list[_Item]) -> list[Any]:
+def _each(function: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
     return [function(item) for item in items]
 
 
