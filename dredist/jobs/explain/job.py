@@ -89,8 +89,9 @@ def explain_mean(
         grid, left_out = condition_grid(tables[0], selection, names, sides, private=not sample)
         if not grid.axes:
             raise InputError(_no_conditions(tables[0], measure, left_out))
-        causes = find_causes(Observations.of(grid, *sides))
-    findings, moves = _summed(tables, sides, measure, _slices(grid, causes, measure), causes, sample)
+        observations = Observations.of(grid, *sides)
+        causes = find_causes(observations)
+    findings, moves = _summed(tables, sides, measure, _slices(observations.grid, causes, measure), causes, sample)
     inputs = input_summary(dict(zip(("reference", "current"), tables, strict=True)))
     inputs["notes"] += _notes(tables, sides, measure)
     if folder:

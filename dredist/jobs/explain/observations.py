@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dredist.engine.folds import scrambled
-from dredist.findings.grid import Grid
+from dredist.findings.grid import Grid, Levels
 from dredist.jobs.explain.drawing import Side
 from dredist.types import Floats, Integers, Mask
 
@@ -124,7 +124,10 @@ def _by_cell(rows: Observations, is_share: bool) -> Observations | None:
     variation = np.median(gaps[shares[1] >= np.median(shares[1][before > 0])]) / _MEDIAN_SQUARE / 2
     own = np.where(rows.is_current, now[cells], before[cells])
     counted = Counted(dispersion, per_weight[cells] * rows.sides[0], rows.weights * (1 + variation * own))
-    return replace(rows, baselines=usual[cells], counted=counted)
+    # A table that was grouped by a column of few whole numbers has them as codes, in which ranges mean nothing.
+    codes = {axis.column for axis in rows.grid.axes if isinstance(axis, Levels)}
+    axes = [axis for axis in rows.grid.axes if isinstance(axis, Levels) or axis.column not in codes]
+    return replace(rows, grid=replace(rows.grid, axes=axes), baselines=usual[cells], counted=counted)
 
 
 def _dispersion(rows: Observations, cells: Integers, is_share: bool) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import log_ndtr, stdtr, xlogy
 
 from dredist.jobs.explain.observations import STRETCHES, Observations
-from dredist.types import Floats
+from dredist.types import Floats, Mask
 
 _TINY = 1e-300
 _AGAINST_THE_MOVE = 0.5
@@ -58,8 +58,11 @@ class Rates:
     def of(self, sums: Floats) -> RateSums:
         return RateSums(sums, self.rows.is_signed)
 
+    def within(self, rows: Mask) -> RateSums:
+        return self.of((self.stats @ rows)[:, None])
+
     @cached_property
-    def _per_size(self) -> float:
+    def per_size(self) -> float:
         """The variance of an excess for each unit of a slice's size, which puts scores on a log-likelihood scale."""
         whole = self.whole
         if counted := self.rows.counted:
@@ -75,7 +78,7 @@ class Rates:
         """
         own = self.of(sums)
         squares = np.square(own.excess)
-        score = _over(np.maximum(squares - own.swing, 0), own.size) / (2 * self._per_size)
+        score = _over(np.maximum(squares - own.swing, 0), own.size) / (2 * self.per_size)
         sureness = np.minimum(_over(squares, own.variance) / _SURE_SQUARE, 1)
         return score * sureness * np.where(own.excess * self.whole.excess[0] < 0, _AGAINST_THE_MOVE, 1)
 

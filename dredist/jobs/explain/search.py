@@ -10,6 +10,7 @@ import numpy as np
 from dredist.findings.beam import Cuts, Found, Score, Search
 from dredist.jobs.explain.observations import Observations
 from dredist.jobs.explain.scores import Mix, Rates
+from dredist.jobs.explain.trimming import trimmed
 from dredist.types import Floats, Mask
 
 MOST_CAUSES = 5
@@ -76,7 +77,7 @@ def _rate_cause(rates: Rates) -> Cause | None:
         account = [whole]
     if not account:
         return None
-    best = account[0]
+    best = search.evaluate(trimmed(rates, [each.cuts for each in account]))
     own = rates.of(best.sums[:, None])
     is_usual = bool(own.excess[0] ** 2 < _USUAL_SWINGS**2 * own.swing[0])
     moved = float(own.excess[0] * rates.unit / rows.sides[0].sum())
