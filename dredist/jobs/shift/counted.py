@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from dredist.encoding.wording import spell
 from dredist.findings.leads import TEMPLATE, Lead
 from dredist.findings.pair import LEAST_RATIO, count_evidence
 from dredist.findings.slices import OneOf, Range, Slice, Term
+from dredist.jobs.shift.templates import TemplateCounts
 from dredist.sketches.bins import LONGEST_VALUE, SLOTS, CategoryBins, NumberBins
 from dredist.sketches.comparison import Comparison
 from dredist.sketches.sketch import Sketch
@@ -31,14 +31,14 @@ class CountedLead:
 
 
 def counted_leads(found: Comparison) -> list[CountedLead]:
-    """Gravest first. Those of different columns may be about the same rows."""
+    """Templates first, and otherwise gravest first. Those of different columns may be about the same rows."""
     basis = found.reference.basis
     leads: list[CountedLead] = []
     for position, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
         counts = np.array([side.part("column_counts")[position] for side in (found.current, found.reference)])
         column = _Column(found, name, counts)
         leads += column.ranges(bins) if isinstance(bins, NumberBins) else column.categories(bins)
-    return sorted(leads, key=lambda each: -each.lead.gravity * (1.3 if each.lead.column == TEMPLATE else 1))
+    return sorted(leads, key=lambda each: (each.lead.column != TEMPLATE, -each.lead.gravity))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +77,14 @@ class _Column:
         yield from self._missing()
         values, sums = self._known_counts(bins)
         totals = self.counts[:, 1:].sum(axis=1)
+        if self.name == TEMPLATE and totals.all():
+            counts: dict[Term, list[int]] = {
+                OneOf(TEMPLATE, (value,)): own
+                for value, own in zip(values, sums.T.astype(int).tolist(), strict=True)
+            }
+            for lead in TemplateCounts(values, sums, totals).leads(not bins.longest, self.found.copies):
+                yield CountedLead(lead, *counts[lead.slice.terms[0]][::-1])
+            return
         for _ in range(_MOST_IN_A_COLUMN):
             if not totals.all() or (best := self._gravest(sums, totals)) is None:
                 return
@@ -126,12 +134,21 @@ class _Column:
 
 
 def _range_in_words(low: float | None, high: float | None, bins: NumberBins) -> str:
-    def word(edge: float) -> str:
-        return spell(0.0 if abs(edge) < max(1e-8 * (bins.edges[-1] - bins.edges[0]), 1e-290) else edge)
+    """An edge often lies just beside a round value, which decides the word."""
 
-    if low is None or high is None:
-        return f"under {word(high or 0)}" if low is None else f"over {word(low)}"
-    return " to ".join(dict.fromkeys([word(low), word(high)]))
+    def rounded(edge: float) -> float:
+        return (
+            0.0 if abs(edge) < max(1e-8 * (bins.edges[-1] - bins.edges[0]), 1e-290) else float(f"{edge:.6g}")
+        )
+
+    words = []
+    if low is not None:
+        words.append(f"{'at least' if rounded(low) > low else 'over'} {rounded(low):,.15g}")
+    if high is not None:
+        if low is not None and rounded(low) == rounded(high):
+            return f"{rounded(low):,.15g}"
+        words.append(f"{'under' if rounded(high) > high else 'at most'} {rounded(high):,.15g}")
+    return " and ".join(words)
 
 
 def kept_rows(sketch: Sketch) -> pa.Table:
