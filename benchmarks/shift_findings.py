@@ -22,7 +22,9 @@ Change = Callable[[pd.DataFrame, pd.Series, str], pd.DataFrame]
 
 
 def replaced(values: Callable[[pd.Series], pd.Series]) -> Change:
-    return lambda rows, inside, name: rows.assign(**{name: rows[name].astype(float).mask(inside, values(rows[name]))})
+    return lambda rows, inside, name: rows.assign(
+        **{name: rows[name].astype(float).mask(inside, values(rows[name]))}
+    )
 
 
 CHANGES: dict[str, Change] = {
@@ -46,7 +48,9 @@ def random_slice(rows: pd.DataFrame, names: list[str], rng: np.random.Generator)
         row, terms = rows.iloc[rng.integers(len(rows))], []
         for name in rng.choice(names, 2, replace=False):
             symbol = "==" if isinstance(row[name], str) else rng.choice([">=", "<="])
-            terms.append(f"{name} {symbol} {row[name]!r}" if symbol == "==" else f"{name} {symbol} {row[name]}")
+            terms.append(
+                f"{name} {symbol} {row[name]!r}" if symbol == "==" else f"{name} {symbol} {row[name]}"
+            )
         shares = [rows.eval(term).mean() for term in (*terms, " and ".join(terms))]
         if 0.02 < shares[2] < 0.15 and shares[2] < 0.7 * min(shares[:2]):
             return " and ".join(terms)
@@ -58,7 +62,9 @@ def overlap(result: dredist.api.shift.ShiftResult, planted: pd.Index) -> float:
     return len(found & set(planted)) / len(found | set(planted))
 
 
-def planted_trial(name: str, change: str, size: int, rng: np.random.Generator, is_verbose: bool) -> dict[str, object]:
+def planted_trial(
+    name: str, change: str, size: int, rng: np.random.Generator, is_verbose: bool
+) -> dict[str, object]:
     (reference, current), (places, targets) = halves(name, size, rng), TABLES[name]
     where, column = random_slice(current, places, rng), str(rng.choice(targets))
     changed = CHANGES[change](current, current.eval(where), column).reset_index(drop=True)
@@ -68,14 +74,26 @@ def planted_trial(name: str, change: str, size: int, rng: np.random.Generator, i
         results["explain"] = dredist.explain(reference, changed, metric=column)
     overlaps = {job: overlap(result, planted) for job, result in results.items()}
     for job in (job for job in results if is_verbose and overlaps[job] <= 0.8):
-        print(job, name, change, column, where, f"{overlaps[job]:.2f}", *results[job].findings.text[:2], sep=" | ")
+        print(
+            job,
+            name,
+            change,
+            column,
+            where,
+            f"{overlaps[job]:.2f}",
+            *results[job].findings.text[:2],
+            sep=" | ",
+        )
     return {"change": change, **{job: float(value > 0.8) for job, value in overlaps.items()}}
 
 
 def quiet_trial(name: str, size: int, rng: np.random.Generator, is_verbose: bool) -> dict[str, object]:
     reference, current = halves(name, size, rng)
     numbers = [column for column in reference.select_dtypes("number") if reference[column].nunique() > 1]
-    shift, explain = dredist.shift(reference, current), dredist.explain(reference, current, metric=rng.choice(numbers))
+    shift, explain = (
+        dredist.shift(reference, current),
+        dredist.explain(reference, current, metric=rng.choice(numbers)),
+    )
     for text in [*shift.findings.text, *explain.findings.text] * is_verbose:
         print(name, size, text)
     return {
@@ -93,14 +111,19 @@ def main() -> None:
     arguments = options.parse_args()
     rng, is_verbose = np.random.default_rng(arguments.seed), arguments.misses
     if arguments.quick:
-        print(planted_trial("normal 10", "plus 3 deviations", 1000, rng, True), quiet_trial("normal 10", 200, rng, True))
+        print(
+            planted_trial("normal 10", "plus 3 deviations", 1000, rng, True),
+            quiet_trial("normal 10", 200, rng, True),
+        )
         return
     if arguments.planted:
         cases = [(name, change) for name in TABLES for change in CHANGES] * arguments.planted
         trials = pd.DataFrame([planted_trial(*case, 10_000, rng, is_verbose) for case in cases])
         print(trials.groupby("change", sort=False).mean().round(2))
         for job in ("shift", "explain"):
-            target(f"{job}: the first finding overlaps the slice by over 0.8", trials[job].mean(), at_least=0.8)
+            target(
+                f"{job}: the first finding overlaps the slice by over 0.8", trials[job].mean(), at_least=0.8
+            )
     if arguments.quiet:
         sizes = [(name, size) for name in QUIET for size in (200, 2000)] * arguments.quiet
         trials = pd.DataFrame([quiet_trial(*case, rng, is_verbose) for case in sizes])

@@ -21,6 +21,7 @@ def explain(
     out: Location | None = None,
     columns: Names | None = None,
     exclude: Names | None = None,
+    ignore: Location | None = None,
     sample: bool = True,
     overwrite: bool = False,
     random_state: Seed = 0,
@@ -39,6 +40,8 @@ def explain(
         A folder for report.html, summary.json and the findings' rows.
     columns, exclude : str or list of str, optional
         The columns that may define a slice, or that may not.
+    ignore : str or path, optional
+        A file of rules from ``dredist ignore``. The rows that match one are left out of both tables.
     sample : bool
         False shows and keeps no rows, and names only values that are common in the reference.
     overwrite : bool
@@ -65,7 +68,7 @@ def explain(
     with output_folder(out, overwrite) as folder:
         result = job.explain_mean(
             reference, current, folder, metric=metric, weight=weight, columns=columns, exclude=exclude,
-            sample=sample, random_state=random_state,
+            ignore=ignore, sample=sample, random_state=random_state,
         )  # fmt: skip
         publish(result, folder)
     return ExplainResult.showing(result)

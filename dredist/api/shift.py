@@ -32,6 +32,7 @@ def shift(
     by: Names | None = None,
     columns: Names | None = None,
     exclude: Names | None = None,
+    ignore: Location | None = None,
     sample: bool = True,
     overwrite: bool = False,
     random_state: Seed = 0,
@@ -51,6 +52,8 @@ def shift(
         has vanished.
     columns, exclude : str or list of str, optional
         The columns to compare, or to leave out.
+    ignore : str or path, optional
+        A file of rules from ``dredist ignore``. The rows that match one are left out of both tables.
     sample : bool
         False shows and keeps no rows, and names only values that are common in the reference.
     overwrite : bool
@@ -77,7 +80,7 @@ def shift(
     with output_folder(out, overwrite, [MODEL]) as folder:
         result = job.find_shift(
             reference, current, folder, threshold=threshold, by=by, columns=columns, exclude=exclude,
-            sample=sample, random_state=random_state,
+            ignore=ignore, sample=sample, random_state=random_state,
         )  # fmt: skip
         publish(result, folder)
     return ShiftResult.showing(result)

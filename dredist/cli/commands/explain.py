@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dredist.cli.commands.outliers import Ignore, Sample
 from dredist.cli.shared import JOB, SIDES, Flags, with_flags
 
 
@@ -16,14 +17,17 @@ def explain(
         str | None, typer.Argument(help="The data in which it moved.", show_default=False)
     ] = None,
     weight: Annotated[str | None, typer.Option(help="Weigh each row by this.", metavar="COLUMN")] = None,
-    sample: Annotated[bool, typer.Option(help="Show and keep each finding's rows.")] = True,
+    ignore: Ignore = None,
+    sample: Sample = True,
 ) -> None:
     """Say which slices of the rows moved a column's mean."""
     from dredist.api import explain as job
 
     with flags.running():
         sides = flags.pair(reference, current)
-        result = job.explain(*sides, metric=metric, weight=weight, sample=sample, **flags.job_options)
+        result = job.explain(
+            *sides, metric=metric, weight=weight, ignore=ignore, sample=sample, **flags.job_options
+        )
     flags.conclude(result)
 
 

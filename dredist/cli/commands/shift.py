@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dredist.cli.commands.outliers import Ignore, Sample
 from dredist.cli.shared import JOB, SIDES, Flags, with_flags
 
 
@@ -20,14 +21,17 @@ def shift(
     threshold: Annotated[
         float, typer.Option(help="The effect above which to alert.", metavar="EFFECT")
     ] = 0.02,
-    sample: Annotated[bool, typer.Option(help="Show and keep rows of the tables.")] = True,
+    ignore: Ignore = None,
+    sample: Sample = True,
 ) -> None:
     """Say whether the data has shifted, by how much, what changed and where."""
     from dredist.api import shift as job
 
     with flags.running():
         sides = flags.pair(reference, current)
-        result = job.shift(*sides, by=by, threshold=threshold, sample=sample, **flags.job_options)
+        result = job.shift(
+            *sides, by=by, threshold=threshold, ignore=ignore, sample=sample, **flags.job_options
+        )
     flags.conclude(result)
 
 

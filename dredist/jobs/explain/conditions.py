@@ -38,7 +38,9 @@ def condition_grid(
         else:
             axes.append(axis)
     # Whole numbers may be codes, as of a server, or amounts. The search may treat them as either.
-    codes = {axis.column: "category" for axis in axes if _may_be_codes(axis) and axis.column not in selection.kinds}
+    codes = {
+        axis.column: "category" for axis in axes if _may_be_codes(axis) and axis.column not in selection.kinds
+    }
     coded = Grid.of(both, codes, public=~is_current if private else None)
     return replace(grid, axes=[*coded.axes, *axes]), left_out
 

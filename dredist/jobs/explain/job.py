@@ -24,6 +24,7 @@ from dredist.jobs.explain.metric import Metric, Totals
 from dredist.jobs.explain.observations import Observations
 from dredist.jobs.explain.search import Cause, find_causes
 from dredist.jobs.explain.telling import Move, tell
+from dredist.jobs.ignoring import without_ignored
 from dredist.jobs.result import Result, input_summary
 from dredist.jobs.slice_sums import Order, OrderedRows, SliceTally, sum_slices
 from dredist.kernel.threads import single_threaded_blas
@@ -31,7 +32,7 @@ from dredist.store.output import OutputFolder
 from dredist.tables.names import as_names
 from dredist.tables.schema import is_sequence
 from dredist.tables.table import Table
-from dredist.types import Names, Seed, TableLike
+from dredist.types import Location, Names, Seed, TableLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,10 +75,12 @@ def explain_mean(
     weight: str | None = None,
     columns: Names | None = None,
     exclude: Names | None = None,
+    ignore: Location | None = None,
     sample: bool = True,
     random_state: Seed = 0,
 ) -> ExplainResult:
-    tables = open_tables(reference=reference, **{"current data": current})
+    ignored = without_ignored(ignore, open_tables(reference=reference, **{"current data": current}))
+    tables = ignored.tables
     measure = Metric.named(metric, weight, *tables)
     selection = select_columns(
         tables, None if columns is None else [*as_names(columns), *measure.columns], exclude
@@ -91,8 +94,10 @@ def explain_mean(
             raise InputError(_no_conditions(tables[0], measure, left_out))
         observations = Observations.of(grid, *sides)
         causes = find_causes(observations)
-    findings, moves = _summed(tables, sides, measure, _slices(observations.grid, causes, measure), causes, sample)
-    inputs = input_summary(dict(zip(("reference", "current"), tables, strict=True)))
+    findings, moves = _summed(
+        tables, sides, measure, _slices(observations.grid, causes, measure), causes, sample
+    )
+    inputs = ignored.added_to(input_summary(dict(zip(("reference", "current"), tables, strict=True))))
     inputs["notes"] += _notes(tables, sides, measure)
     if folder:
         folder.begin(tables)

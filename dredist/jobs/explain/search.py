@@ -52,7 +52,7 @@ def find_causes(rows: Observations) -> list[Cause]:
         causes.append(cause)
         rows = rows.without(cause.rows) if cause.cuts else rows.levelled()
     largest = max((abs(cause.moved) for cause in causes), default=0)
-    if any(not cause.is_usual and abs(cause.moved) > 0.25 * largest for cause in causes):
+    if any(not cause.is_usual and abs(cause.moved) > 0.1 * largest for cause in causes):
         causes.sort(key=lambda cause: cause.is_usual)
     return causes
 
@@ -102,9 +102,9 @@ def _is_everywhere(rates: Rates, account: list[Found]) -> bool:
     """Whether the rows outside the account moved nearly as far as its first slice did."""
     outside = ~np.logical_or.accumulate([rates.rows.grid.mask(each.cuts) for each in account])
     rests = rates.of(rates.stats @ outside.T)
-    last = np.flatnonzero(rests.now > 0.1 * rates.whole.now)[-1:]
-    first = rates.of(account[0].sums[:, None])
-    return bool(len(last) and rests.move[last[0]] / first.move[0] > _NEARLY)
+    shares = rests.now / rates.whole.now
+    last = max(np.count_nonzero(shares > 0.1) - 1, 0)
+    return bool(shares[0] < 0.02 or rests.move[last] / rates.of(account[0].sums[:, None]).move[0] > _NEARLY)
 
 
 def _best_account(search: Search, found: list[Found]) -> list[Found]:

@@ -22,14 +22,16 @@ _KEPT_EXCESS = 0.85
 
 
 def trimmed(rates: Rates, account: Sequence[Cuts]) -> Cuts:
-    """The account's first slice, without conditions that leave out moved rows, and with any that leave out unmoved ones."""
+    """The account's first slice, widened to take in rows that moved and narrowed to leave out rows that did not."""
     grid, cuts = rates.rows.grid, account[0]
     free = ~np.logical_or.reduce([grid.mask(each) for each in account])
     for cut in cuts:
         rest = tuple(other for other in cuts if other != cut)
         if rest and isinstance(grid.axes[cut.axis], Levels):
             wider = grid.mask(rest)
-            own, added, outside = (rates.within(rows) for rows in (grid.mask(cuts), wider & free, ~wider & free))
+            own, added, outside = (
+                rates.within(rows) for rows in (grid.mask(cuts), wider & free, ~wider & free)
+            )
             if _errors(added, own) > _MOVED and (added.move - outside.move)[0] / own.move[0] > _LEAST_MOVE:
                 cuts, free = rest, free & ~wider
     while 0 < len(cuts) < _MOST_CONDITIONS and (best := max(_narrowings(rates, cuts), default=None)):

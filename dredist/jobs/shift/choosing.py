@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dredist.engine.sampling import Sample, subsample
 from dredist.findings.leads import TEMPLATE, Lead
+from dredist.findings.pair import LEAST_RATIO
 from dredist.findings.slices import OneOf, Slice
 from dredist.findings.two_sample import MOST_FINDINGS, search_changes
 from dredist.jobs.shift.counted import CountedLead, counted_leads, kept_mask
@@ -18,6 +19,7 @@ from dredist.sketches.basis import SketchBasis
 from dredist.sketches.comparison import Comparison
 from dredist.sketches.learning import SAMPLE_ROWS
 from dredist.sketches.summing import present_columns
+from dredist.tables.names import find_name
 from dredist.tables.table import Table
 
 _BESIDE_TEMPLATES = 3
@@ -36,13 +38,16 @@ def sampled_leads(
     leads = leads if is_private else [with_companions(lead, searched[1]) for lead in leads]
     told = Slice((OneOf(TEMPLATE, tuple(lead.slice.terms[0].values[0] for lead in leads)),))  # type: ignore[union-attr]
     before, after = (rows.filter(~told.mask(rows)) if leads else rows for rows in searched)
-    if leads:
+    if has_templates := bool(leads):
         # What is left of these follows from the templates that were taken out.
         kinds = {name: kind for name, kind in kinds.items() if name not in (TEMPLATE, "level", "program")}
     if min(len(before), len(after)) < 2 or not kinds:
         return leads
     for lead in search_changes(before, after, kinds, most=_BESIDE_TEMPLATES, private=is_private):
-        if any((lead.slice.mask(rows) & told.mask(rows)).any() for rows in searched if leads):
+        earlier, now = (lead.slice.mask(rows).mean() for rows in searched)
+        if has_templates and not (lead.kind or now > 2 * earlier):
+            continue
+        if any((lead.slice.mask(rows) & told.mask(rows)).any() for rows in searched if has_templates):
             lead = replace(lead, slice=replace(lead.slice, excluding=(*lead.slice.excluding, told)))
         leads.append(lead)
     return leads
@@ -52,11 +57,33 @@ def sketched_leads(found: Comparison, kept: Sequence[pa.Table]) -> list[CountedL
     """From the counts alone. ``kept`` has the rows that each sketch kept."""
     chosen: list[CountedLead] = []
     for each in counted_leads(found):
-        if len(chosen) < _most(found.reference.basis) and _is_distinct(
-            each, chosen, [c.lead for c in chosen], kept
+        if len(chosen) == _most(found.reference.basis):
+            break
+        if _is_distinct(each, chosen, [c.lead for c in chosen], kept) and not _is_diluted(
+            each, chosen, found
         ):
             chosen.append(each)
     return chosen
+
+
+def _is_diluted(each: CountedLead, earlier: Sequence[CountedLead], found: Comparison) -> bool:
+    """Whether its share changed only because the categories or templates of earlier leads came or went."""
+    is_loss = each.now * found.reference.rows < each.before * found.current.rows
+    if is_loss and each.lead.column != TEMPLATE and any(c.lead.column == TEMPLATE for c in earlier):
+        return True
+    others = [c for c in earlier if c.lead.column != each.lead.column and _names_a_value(c.lead)]
+    now, before = (
+        found.current.rows - sum(c.now for c in others),
+        found.reference.rows - sum(c.before for c in others),
+    )
+    if not others or min(now, before) <= 0:
+        return False
+    shares = each.now / now, each.before / before
+    return max(shares) < LEAST_RATIO * min(shares)
+
+
+def _names_a_value(lead: Lead) -> bool:
+    return any(isinstance(term, OneOf) and term.values != (None,) for term in lead.slice.terms)
 
 
 def _most(basis: SketchBasis) -> int:
@@ -79,7 +106,7 @@ def columns_come_and_gone(reference: Table, current: Table, basis: SketchBasis) 
     leads = []
     for table, other, kind in ((reference, current, "vanished"), (current, reference, "new")):
         theirs = present_columns(other, basis)
-        if names := [name for name in present_columns(table, basis) if name not in theirs]:
+        if names := [name for name in present_columns(table, basis) if not find_name(name, theirs)]:
             listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
             subject = f"the column {listed} is" if len(names) == 1 else f"the columns {listed} are"
             inside = Slice((OneOf(names[0], (None,), negated=True),))
@@ -121,9 +148,11 @@ def _is_distinct(
         return False
     rows = sides[each.now > 0]
     own = kept_mask(each.lead.slice, rows)
-    told = [
-        kept_mask(lead.slice, rows) for lead in earlier if set(lead.slice.columns) <= set(rows.column_names)
-    ]
+    masks = {
+        lead: kept_mask(lead.slice, rows)
+        for lead in earlier
+        if set(lead.slice.columns) <= set(rows.column_names)
+    }
     # A column that is wrong in most rows is no reason to pass over the faults of others.
-    told = [mask for mask in told if mask.sum() < 0.6 * len(rows)]
+    told = [mask for lead, mask in masks.items() if mask.sum() < 0.6 * len(rows) or _names_a_value(lead)]
     return not (told and own.any() and np.any(told, axis=0)[own].mean() > 0.5)

@@ -168,4 +168,4 @@ def kept_mask(inside: Slice, rows: pa.Table) -> Mask:
         else term
         for term in inside.terms
     )
-    return Slice(tuple(terms)).mask(rows)
+    return replace(inside, terms=tuple(terms)).mask(rows)

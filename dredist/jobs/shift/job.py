@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dredist.engine.inputs import open_tables
 from dredist.errors import InputError
+from dredist.jobs.ignoring import Ignored, without_ignored
 from dredist.jobs.result import input_summary
 from dredist.jobs.shift.reading import Reading, read_sketches, read_tables
 from dredist.jobs.shift.result import Correlations, ShiftResult
@@ -28,7 +30,7 @@ from dredist.tables.files import redact
 from dredist.tables.source import Source
 from dredist.tables.table import Table
 from dredist.tables.values import as_numbers, decoded
-from dredist.types import Names, Seed, TableLike
+from dredist.types import Location, Names, Seed, TableLike
 
 _MOST_CORRELATED = 30
 
@@ -42,6 +44,7 @@ def find_shift(
     by: Names | None = None,
     columns: Names | None = None,
     exclude: Names | None = None,
+    ignore: Location | None = None,
     sample: bool = True,
     random_state: Seed = 0,
 ) -> ShiftResult:
@@ -57,11 +60,15 @@ def find_shift(
             for role, side in given.items()
             if not isinstance(side, Sketch)
         }
-        _require_rows(tables)
+        if ignore is not None and "current" in sketches:
+            raise InputError(
+                "`ignore` cannot be applied to a finished sketch. Give the current table itself."
+            )
+        tables, ignored = _rows_to_compare(tables, ignore)
         reading = read_sketches(sketches, tables, basis)
     else:
         tables = dict(zip(given, open_tables(reference=reference, **{"current data": current}), strict=True))
-        _require_rows(tables)
+        tables, ignored = _rows_to_compare(tables, ignore)
         keys = grouping_columns(by, tables["reference"])
         basis, drawn = learn_with_sample(
             tables["reference"], columns=columns, exclude=exclude, sample=sample, random_state=random_state,
@@ -69,7 +76,7 @@ def find_shift(
         )  # fmt: skip
         reading = read_tables(tables["reference"], tables["current"], basis, drawn, keys)
     with single_threaded_blas():
-        result = _result(reading, float(threshold), tables)
+        result = _result(reading, float(threshold), ignored.added_to(input_summary(tables)))
     if folder:
         folder.begin(list(tables.values()))
         folder.save_model(reading.comparison.reference)
@@ -105,14 +112,16 @@ def _refuse_options(basis: SketchBasis, **options: object) -> None:
             )
 
 
-def _require_rows(tables: dict[str, Table]) -> None:
+def _rows_to_compare(tables: dict[str, Table], ignore: Location | None) -> tuple[dict[str, Table], Ignored]:
     for table in tables.values():
         if table.rows < 2:
             raise InputError(f"{table.name} has only 1 row; a comparison needs at least 2.")
+    ignored = Ignored([*tables.values()]) if ignore is None else without_ignored(ignore, [*tables.values()])
+    return dict(zip(tables, ignored.tables, strict=True)), ignored
 
 
-def _result(reading: Reading, threshold: float, tables: dict[str, Table]) -> ShiftResult:
-    found, inputs = reading.comparison, input_summary(tables)
+def _result(reading: Reading, threshold: float, inputs: dict[str, Any]) -> ShiftResult:
+    found = reading.comparison
     inputs["rows"] = {"reference": found.reference.rows, "current": found.current.rows}
     inputs["inputs"] = {role: inputs["inputs"].get(role, "a sketch") for role in inputs["rows"]}
     inputs["notes"] += [

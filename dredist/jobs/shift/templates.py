@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import xlogy
 
 from dredist.findings.leads import TEMPLATE, Companion, Lead
-from dredist.findings.pair import slice_evidence
+from dredist.findings.pair import count_evidence
 from dredist.findings.slices import OneOf, Slice
 from dredist.sketches.bins import COMMON
 from dredist.tables.values import decoded, distinct
-from dredist.types import Floats
+from dredist.types import Floats, Mask
 
 MOST_TEMPLATES = 10
 _LEVEL = 0.005
@@ -39,37 +38,33 @@ class TemplateCounts:
         return cls(values, counts, np.array([len(current), len(reference)], float))
 
     def leads(self, is_private: bool, copies: tuple[float, float] = (1, 1)) -> list[Lead]:
-        """Gravest first. Each must differ both from its share of the reference and from how most templates fared.
-
-        One flood lowers the share of every other template, and that is no finding.
-        """
+        """Gravest first. Each is judged without those before it, or one flood would make all the others fade."""
         counts, totals = self.counts / np.array(copies[::-1])[:, None], self.totals / copies[::-1]
-        now, before = counts
-        shared = (now > 0) & (before > 0) & (now + before >= COMMON)
-        overall = totals[0] / totals[1]
-        typical = np.median(now[shared] / before[shared]) if shared.sum() >= 3 else overall
-        is_gain = now > before * max(_LEAST_RATIO * typical, overall)
-        is_loss = _LEAST_RATIO * now < before * min(typical, overall)
-        evidence = slice_evidence(totals, counts)
+        rose = counts[0] * totals[1] > counts[1] * totals[0]
+        # Taking templates out must not make one stand out that changed neither in share nor in number.
+        is_plain = _differ(counts / totals[:, None]) | (_differ(counts) & (rose == (counts[0] > counts[1])))
         # Bonferroni's rule, over the templates with enough lines to pass it.
-        testable = np.count_nonzero((now + before) * np.log1p(max(overall, 1 / overall)) > -np.log(_LEVEL))
-        needed = np.log(max(testable, 1) / _LEVEL)
-        is_loss &= _against(counts, typical) > -np.log(_LEVEL)
-        is_wanted = (
-            (is_gain | is_loss) & (evidence > needed) & ((self.counts[1] >= COMMON) | (not is_private))
-        )
-        gravity = evidence * np.where(is_gain, 1, _LOSS_WEIGHT)
-        order = [k for k in np.argsort(-gravity, kind="stable") if is_wanted[k]]
+        testable = counts.sum(axis=0) * np.log(totals.sum() / totals.min()) > -np.log(_LEVEL)
+        needed = np.log(max(np.count_nonzero(testable), 1) / _LEVEL)
+        gravities: dict[int, float] = {}
+        while totals.min() >= 1 and len(gravities) < 4 * MOST_TEMPLATES:
+            gains, losses = (count_evidence(totals, sign, _LEAST_RATIO, counts) for sign in (1, -1))
+            evidence = np.where(rose, gains, losses)
+            evidence = np.where(is_plain & (evidence > needed), evidence, 0) * np.where(rose, 1, _LOSS_WEIGHT)
+            if not evidence.any():
+                break
+            best = int(evidence.argmax())
+            gravities[best], totals = float(evidence[best]), totals - counts[:, best]
+            counts[:, best] = 0
+        order = [k for k in gravities if self.counts[1, k] >= COMMON or not is_private]
         return [
-            Lead(Slice((OneOf(TEMPLATE, (self.values[k],)),)), TEMPLATE, float(gravity[k]))
-            for k in _varied(order, counts)
+            Lead(Slice((OneOf(TEMPLATE, (self.values[k],)),)), TEMPLATE, gravities[k])
+            for k in _varied(order, self.counts)
         ]
 
 
-def _against(counts: Floats, ratio: float) -> Floats:
-    """The log likelihood ratio against each template's lines dividing between the logs in this ratio."""
-    expected = counts.sum(axis=0) * np.array([[ratio], [1]]) / (1 + ratio)
-    return xlogy(counts, counts / np.maximum(expected, 1e-300)).sum(axis=0)
+def _differ(pairs: Floats) -> Mask:
+    return pairs.max(axis=0) > _LEAST_RATIO * pairs.min(axis=0)
 
 
 def _varied(order: Sequence[int], counts: Floats) -> list[int]:
@@ -82,7 +77,7 @@ def _varied(order: Sequence[int], counts: Floats) -> list[int]:
 def with_companions(lead: Lead, current: pa.Table) -> Lead:
     """With the address, user or host that most of its lines share, if most other lines do not."""
     inside, found = lead.slice.mask(current), []
-    for name in (name for name in _COMPANIONS if name in current.column_names and inside.any()):
+    for name in (name for name in _COMPANIONS if name in current.column_names and inside.sum() > 1):
         own = _tally(current[name].filter(inside))
         value = max(own, key=own.__getitem__, default=None)
         if value is not None and own[value] > inside.sum() / 2:
