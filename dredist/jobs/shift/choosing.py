@@ -33,7 +33,8 @@ def sampled_leads(
     """In a log, its templates come first, and the search is of the other columns in the other lines."""
     kinds, is_private = _kinds(basis, by), not basis.kept_rows
     if kinds.get(TEMPLATE) != "category":
-        return search_changes(searched[0], searched[1], kinds, private=is_private)
+        templates = {each.name: each.templates for each in basis.encoder.columns if each.templates}
+        return search_changes(searched[0], searched[1], kinds, private=is_private, templates=templates)
     leads = TemplateCounts.of(samples[0].data, samples[1].data).leads(is_private)
     leads = leads if is_private else [with_companions(lead, searched[1]) for lead in leads]
     told = Slice((OneOf(TEMPLATE, tuple(lead.slice.terms[0].values[0] for lead in leads)),))  # type: ignore[union-attr]
