@@ -62,9 +62,11 @@ class ColumnEncoding:
         """The view along which the values are ordered, for histograms. Categories and text have none."""
         if self.kind != "time":
             return {"number": "value", "length": "items"}.get(self.kind)
-        if any(coder.view == "year" and not isinstance(coder, RangeCoder) for coder in self.coders):
-            return "year"
-        return self.coders[0].view.replace("day_sine", "hour")
+        hour = self.coders[0].view.replace("day_sine", "hour")
+        year = next((coder for coder in self.coders if coder.view == "year"), None)
+        if isinstance(year, RangeCoder):
+            return hour.replace("hour", f"hour {year.low:.3f} {year.high:.3f}", 1)
+        return "year" if year else hour
 
     @property
     def templates(self) -> Templates | None:

@@ -1,7 +1,7 @@
 """The aspects of a column that are encoded: its value, its network, its length, its time of day.
 
 A stored model names its views, so a view's meaning must never change. The views of a time are in
-UTC, unless the name ends in a zone: ``hour@Europe/Berlin``.
+UTC, unless the name ends in a zone: ``hour@Europe/Berlin``. ``hour 2009 2039`` is infinite outside those years.
 """
 
 from __future__ import annotations
@@ -77,6 +77,9 @@ class Views:
         """NaN where missing. A word where a number belongs is infinite: as strange as a value can be."""
         if "@" in view:
             return Views.numbers(*self._in_zone(view))
+        if view.startswith("hour "):
+            (low, high), years = map(float, view.split()[1:]), self.numbers("year")
+            return np.where((years < low) | (years > high), np.inf, self.numbers("hour"))
         match view:
             case "hour":
                 return self._seconds % DAY / 3600

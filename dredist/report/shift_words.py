@@ -43,7 +43,8 @@ def _ranges(counts: np.ndarray, bins: NumberBins) -> list[tuple[str, float, floa
         masses[:, k] += masses[:, k + 1]
         masses = np.delete(masses, k + 1, axis=1)
     labels = [_range(edges[first], edges[last + 1], edges, bins.view) for first, last in groups]
-    return [*zip(labels, *masses, strict=True), ("not a finite number", *counts[:, bins.foreign_slot])]
+    foreign = "an absurd year" if bins.view.startswith("hour") else "not a finite number"
+    return [*zip(labels, *masses, strict=True), (foreign, *counts[:, bins.foreign_slot])]
 
 
 def _range(low: float, high: float, edges: np.ndarray, view: str) -> str:

@@ -297,4 +297,5 @@ class Comparison:
         if isinstance(bins, CategoryBins):
             fresh = sum(self.new_values(basis.names[k]).values()) / self.current.rows
             return "new categories" if fresh > terms.sum() / 3 else "values"
-        return "not numbers" if terms[bins.foreign_slot] > terms.sum() / 2 else "values"
+        is_foreign = terms[bins.foreign_slot] > terms.sum() / 2 and not bins.view.startswith("hour")
+        return "not numbers" if is_foreign else "values"

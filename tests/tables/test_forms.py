@@ -203,6 +203,12 @@ def test_dates_that_move_by_many_years_are_a_shift(rng, name, span, move):
     assert result.columns["name"].iloc[0] == name
 
 
+def test_a_shift_to_an_absurd_year_is_blamed_on_the_column_alone():
+    before = pd.DataFrame({"ts": DAYS, "x": AMOUNTS})
+    after = before.assign(ts=DAYS.where(FLAGS, pd.Timestamp("1970-01-01")))
+    assert dredist.shift(before, after).columns[["name", "change"]].iloc[0].tolist() == ["ts", "values"]
+
+
 def test_local_hours_survive_a_clock_change(rng, csv):
     offsets = pd.to_timedelta(rng.integers(0, 7, N) * 24 + rng.uniform(8, 9, N), "h").round("s")
     winter, summer = (
