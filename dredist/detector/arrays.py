@@ -48,7 +48,7 @@ def scorer_to_arrays(scorer: Scorer) -> tuple[Arrays, dict[str, Any]]:
         and measures.boxes
         and measures.value_table is not None
     ):
-        meta["core_thinnest"] = layout.core.thinnest
+        meta |= {"core_thinnest": layout.core.thinnest, "cut": scorer.cut}
         arrays |= {
             "regions": (("region", "coordinate"), layout.regions.centers),
             "region_offsets": (("region",), layout.regions.offsets),
@@ -79,7 +79,8 @@ def scorer_from_stored(stored: Stored) -> Scorer:
         table,
         boxes,
     )
-    return Scorer(measures, Tails(stored["tail_limits"], stored["tail_tables"]), stored["weights"])
+    tails = Tails(stored["tail_limits"], stored["tail_tables"])
+    return Scorer(measures, tails, stored["weights"], stored.meta.get("cut"))
 
 
 def _layout(stored: Stored) -> Layout:

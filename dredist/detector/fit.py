@@ -12,7 +12,7 @@ import numpy as np
 from dredist.detector.folding import FOLDS, Folding, choose_folding, find_clock
 from dredist.detector.layout import Layout, place_layout
 from dredist.detector.model import OutlierModel, ReferenceFacts
-from dredist.detector.parts import Evidence, parts_of, weigh, weights_without_data
+from dredist.detector.parts import Evidence, parts_of, weights_without_data
 from dredist.detector.scorer import Counts, Measures, Scorer
 from dredist.detector.scoring import Scoring, held_out_rows
 from dredist.detector.tuning import Tuning, tune
@@ -116,7 +116,7 @@ def fit_detector(
         tuning = tuning.on_every_row(*(_total(side[0]).moments for side in counts))
         copies = folding.copies * len(samples[0]) / tables[0].rows
         scorers, whole, evidence = _scorers(method, layouts, counts, sides, tuning, copies, rng)
-    context = (scorers, whole.weights, folding.reference, samples[0].positions[~sides[0].free])
+    context = (scorers, whole, folding.reference, samples[0].positions[~sides[0].free])
     histograms = reduce_blocks(tables[0], _calibrate, context, label="Calibrating")
     by_fold, as_saved = (counted_once(each, folding.copies) for each in histograms)
     has_reference = reference is not None
@@ -228,25 +228,28 @@ def _scorers(
         # A tiny reference may have no measured rows outside this fold.
         reference = reference if reference.shape[1] >= 2 else np.hstack(measured[0])
         tails = Tails.learn(reference, parts_of(measure.layout), all_resist=not len(sides[1].folds))
-        if method == "ulsif" or not data.size:
-            return Scorer(measure, tails, np.ones(1) if method == "ulsif" else weights_without_data()), None
+        if method == "ulsif":
+            return Scorer(measure, tails, np.ones(1)), None
+        if not data.size:
+            return Scorer(measure, tails, weights_without_data()).with_cut(reference), None
         # Copies add no evidence.
         evidence = Evidence.of(np.ascontiguousarray(reference[:, :: max(round(copies), 1)]), data, tails)
-        return Scorer(measure, tails, evidence.weights()), evidence
+        return Scorer(measure, tails, evidence.weights()).with_cut(reference), evidence
 
     by_fold = [scorer(measure, without=fold)[0] for fold, measure in enumerate(measures)]
     return by_fold, *scorer(solve(0, without=None), without=None)
 
 
-def _calibrate(block: Block, context: tuple[list[Scorer], np.ndarray, FoldRule, np.ndarray]) -> np.ndarray:
+def _calibrate(block: Block, context: tuple[list[Scorer], Scorer, FoldRule, np.ndarray]) -> np.ndarray:
     """Histograms of the reference's scores: with each fold's weights, and with the saved model's."""
-    scorers, saved_weights, rule, placers = context
+    scorers, saved, rule, placers = context
     counts = np.zeros((2, SCORE_BINS), np.int64)
     for run, folds in _folded_runs(block, scorers[0].layout, rule):
         free = np.ones(len(folds), bool)
         first, last = np.searchsorted(placers, [run.offset, run.offset + len(free)])
         free[placers[first:last] - run.offset] = False
         for fold, rows, x in held_out_rows([scorer.layout for scorer in scorers], run.data, folds):
-            tails = scorers[fold].tails(scorers[fold].measures(x)[0])
-            counts += [histogram(weigh(tails, w)[free[rows]]) for w in (scorers[fold].weights, saved_weights)]
+            scorer = scorers[fold]
+            measured, as_saved = scorer.measures(x)[0], replace(scorer, weights=saved.weights, cut=saved.cut)
+            counts += [histogram(each.of_measured(measured)[free[rows]]) for each in (scorer, as_saved)]
     return counts

@@ -13,24 +13,25 @@ from dredist.solve.tails import Part, Tails
 # A part's weight in each situation. The columns are scaled to one sum. They were fitted on the design half of the
 # benchmark's tables; docs/methods/outliers.md has the reasons.
 _TABLE = (
-    #                                                  quiet outliers shift alone
-    (Part("ratio", unit=0.02, floor=1),                  0.6, 1.4,     0,    0),
-    (Part("distance", unit=0.02),                        3.3, 1.0,     1,    3.2),
-    (Part("whitened distance", unit=0.02),               1.2, 1.0,     0,    0.7),
-    (Part("column rarity", unit=0.2),                    0.5, 0.75,    0,    0.7),
-    (Part("total rarity", unit=0.2, resists=True),       2.1, 1.0,     0,    8.0),
-    (Part("core distance", unit=0.05, resists=True),     1.2, 0.5,     0,    4.0),
-    (Part("regional distance", unit=0.02, resists=True), 0.7, 0.5,     1,    0.8),
-    (Part("value novelty", unit=1),                      2.7, 1.3,     0,    1.0),
-    (Part("value excess", unit=0.2, floor=1),            0.4, 1.4,     0,    0),
-    (Part("box ratio", is_log_ratio=True, floor=-np.inf), 1.0, 2.2,    0,    0),
-    (Part("box deficit", is_log_ratio=True, floor=1),    0,   0,       0,    0),
+    #                                                     quiet outliers shift alone
+    (Part("ratio", unit=0.02, floor=1),                   0.6,  1.4,     0,    0),
+    (Part("distance", unit=0.02),                         3.3,  1.0,     1,    2.0),
+    (Part("whitened distance", unit=0.02),                1.1,  1.0,     0,    0.3),
+    (Part("column rarity", unit=0.2),                     0.5,  0.75,    0,    0.3),
+    (Part("total rarity", unit=0.2, resists=True),        2.4,  1.0,     0,    3.7),
+    (Part("core distance", unit=0.05, resists=True),      1.4,  0.5,     0,    1.8),
+    (Part("regional distance", unit=0.02, resists=True),  0.7,  0.5,     1,    1.0),
+    (Part("value novelty", unit=1),                       2.5,  1.3,     0,    1.1),
+    (Part("value excess", unit=0.2, floor=1),             0.4,  1.4,     0,    0),
+    (Part("box ratio", is_log_ratio=True, floor=-np.inf), 1.0,  2.2,     0,    0),
+    (Part("box deficit", is_log_ratio=True, floor=1),     0,    0,       0,    0),
 )  # fmt: skip
 COMBINED = tuple(row[0] for row in _TABLE)
 PUBLISHED = (Part("ratio"),)
 FORMAT_1 = (*COMBINED[:4], Part("column excess"))
 _QUIET, _OUTLIERS, _SHIFT, _ALONE = np.array([row[1:] for row in _TABLE]).T
-_DISTANCE, _RARITY, _TOTAL_RARITY, _CORE, _BOXES, _DEFICIT = 1, 3, 4, 5, 9, 10
+DISTANCE, WHITENED_DISTANCE = 1, 2
+_RARITY, _TOTAL_RARITY, _CORE, _BOXES, _DEFICIT = 3, 4, 5, 9, 10
 _FAR_FROM, _MOST_FOR_FAR = 12, 4
 _TOTAL_WEIGHT = 2.0
 # Each situation takes over from the one before as its evidence goes from the first number to the second.
@@ -102,7 +103,7 @@ def weigh(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
             score += weight * tail
     if len(weights) == len(COMBINED):
         # One wild value among many columns moves few parts, and the mean would hide it.
-        farthest = np.maximum(tails[_DISTANCE], tails[_RARITY]) if weights[_RARITY] else tails[_DISTANCE]
+        farthest = np.maximum(tails[DISTANCE], tails[_RARITY]) if weights[_RARITY] else tails[DISTANCE]
         far = np.flatnonzero(farthest > _FAR_FROM)
         score[far] += np.minimum(farthest[far] - _FAR_FROM, _MOST_FOR_FAR)
         # A log ratio can be negative. The lowest scores bend toward zero and keep their order.

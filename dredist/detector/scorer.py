@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from dredist.detector.boxes import Boxes
 from dredist.detector.layout import Layout
-from dredist.detector.parts import parts_of, weigh
+from dredist.detector.parts import DISTANCE, WHITENED_DISTANCE, parts_of, weigh
 from dredist.kernel.basis import columns_of
 from dredist.kernel.moments import Moments
 from dredist.solve.tails import Tails
 from dredist.solve.ulsif import RatioProblem
 
 _PSEUDO_ROWS = 10
+_LOOKED_AT_CLOSELY = 0.25
 _PER_BIN_BEYOND = 4.0
 
 
@@ -95,7 +97,7 @@ class Measures:
     def _plain_rarity(self) -> np.ndarray:
         return np.sqrt(np.sqrt(self.rarity))
 
-    def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, x: np.ndarray, *, skips_distance: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The parts in the order of ``parts.py``, (parts, rows), higher for stranger rows; and the ``ratio`` output."""
         from dredist.kernel.lookups import sum_tables
 
@@ -104,7 +106,7 @@ class Measures:
         if layout.whitened_landmarks is None:
             return -np.log(fitted[None] + np.float32(1e-20)), fitted
         parts = np.empty((len(parts_of(layout)), len(x)), np.float32)
-        parts[0], parts[1] = fitted, layout.landmarks.distance(x)
+        parts[0], parts[1] = fitted, 0 if skips_distance else layout.landmarks.distance(x)
         parts[2] = layout.whitened_landmarks.distance(white)
         sum_tables(columns_of(x), self.rarity, self._plain_rarity if layout.core else self.excess, parts[3:5])
         np.sqrt(np.sqrt(parts[3]), out=parts[3])
@@ -127,15 +129,48 @@ def _rarity(counts: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
+    """The distance to the landmarks costs most, so only rows whose rough score is above ``cut`` are measured by it.
+
+    In the rough score the whitened distance stands in for it. The result is still one fixed function of a row.
+    """
+
     measures: Measures
     tails: Tails
     weights: np.ndarray
+    cut: float | None = None
+    """None if every row is measured in full."""
 
     @property
     def layout(self) -> Layout:
         return self.measures.layout
 
+    def with_cut(self, reference: np.ndarray) -> Scorer:
+        """From the measured parts of reference rows."""
+        rough = self._rough(self.tails(reference))
+        return replace(self, cut=float(np.quantile(rough, 1 - _LOOKED_AT_CLOSELY)))
+
     def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each encoded row's score and ratio."""
-        parts, ratio = self.measures(x)
-        return weigh(self.tails(parts), self.weights), ratio
+        measured, ratio = self.measures(x, skips_distance=self.cut is not None)
+        return self._score(
+            measured, lambda rows: self.layout.landmarks.distance(x.T.take(rows, axis=1).T)
+        ), ratio
+
+    def of_measured(self, measured: np.ndarray) -> np.ndarray:
+        """The same score, from parts that were measured in full."""
+        return self._score(measured, measured[DISTANCE].take)
+
+    def _score(self, measured: np.ndarray, distance_of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        tails = self.tails(measured)
+        if self.cut is None:
+            return weigh(tails, self.weights)
+        score = self._rough(tails)
+        rows = np.flatnonzero(score > self.cut)
+        closer = tails.take(rows, axis=1)
+        self.tails.fill(DISTANCE, distance_of(rows), closer[DISTANCE])
+        score[rows] = weigh(closer, self.weights)
+        return score
+
+    def _rough(self, tails: np.ndarray) -> np.ndarray:
+        tails[DISTANCE] = tails[WHITENED_DISTANCE]
+        return weigh(tails, self.weights)

@@ -47,12 +47,17 @@ class Tails:
         return cls(np.array(limits), np.maximum(tables, floors).astype(np.float32))
 
     def __call__(self, parts: np.ndarray) -> np.ndarray:
+        out = np.empty_like(parts)
+        for number, values in enumerate(parts):
+            self.fill(number, values, out[number])
+        return out
+
+    def fill(self, number: int, values: np.ndarray, out: np.ndarray) -> None:
+        """The same for one part's values."""
         from dredist.kernel.lookups import interpolate
 
-        out = np.empty_like(parts)
-        for values, (low, high, slope), table, row in zip(parts, self.limits, self.tables, out, strict=True):
-            interpolate(values, low, high, table, slope, row)
-        return out
+        low, high, slope = self.limits[number]
+        interpolate(values, low, high, self.tables[number], slope, out)
 
 
 def _tail(values: np.ndarray, part: Part) -> tuple[list[float], np.ndarray]:
