@@ -54,7 +54,8 @@ def line_shapes(
             if _IS_HEX[byte]:
                 run, digits = run + 1, digits + (byte < 58)
             else:
-                if run >= 4 and 0 < digits < run and not _IS_LETTER[byte]:
+                # Not at the line's start, where glog writes E0315 for an error on 15 March.
+                if 4 <= run < at - starts[row] and 0 < digits < run and not _IS_LETTER[byte]:
                     for back in range(to - run, to):
                         out[back] = 120
                 run, digits = 0, 0

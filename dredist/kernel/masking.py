@@ -113,10 +113,23 @@ def _label_end(data: np.ndarray, start: int, end: int) -> int:
 
 
 @compiled
+def _word_end(data: np.ndarray, start: int, end: int) -> int:
+    """Without the mark that ends a clause, and without a word after ``number:``."""
+    at = end
+    while at > max(start + 1, end - 3) and (data[at - 1] == 46 or data[at - 1] == 58):
+        at -= 1
+    word = at
+    while word > start and _CLASSES[data[word - 1]] & _LETTER:
+        word -= 1
+    follows_number = word > start + 1 and data[word - 1] == 58 and _CLASSES[data[word - 2]] & _DIGIT
+    return word - 1 if follows_number and at - word > 2 and _CLASSES[data[at - 1]] & _NOT_HEX else at
+
+
+@compiled
 def _is_value(data: np.ndarray, start: int, end: int, stop: int, seen: int, first: int) -> bool:
-    """Whether the word from ``start`` to ``end`` is a value. The message runs from ``first`` to ``stop``."""
+    """Whether a word without digits is a value. The message runs from ``first`` to ``stop``."""
     length = end - start
-    if seen & _DIGIT or length > _LONGEST_WORD or (length >= 7 and not seen & _NOT_HEX):
+    if length > _LONGEST_WORD or (length >= 7 and not seen & _NOT_HEX):
         return True
     if (seen & _PATH and length > 1) or (seen & _DOT and seen & _LOWER and not seen & _UPPER and length > 3):
         return True
@@ -163,17 +176,15 @@ def mask_messages(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bou
                 while at < stop and _CLASSES[data[at]] != _BREAK:
                     seen |= _CLASSES[data[at]]
                     at += 1
-                if seen & (_DOT | _COLON) and (data[at - 1] == 46 or data[at - 1] == 58) and at - start > 1:
-                    # The mark that ends a clause is no part of the word.
+                if seen & (_DOT | _COLON):
                     end = at
-                    while at > max(start + 1, end - 3) and (data[at - 1] == 46 or data[at - 1] == 58):
-                        at -= 1
-                    seen = 0
-                    for inner in range(start, at):
+                    at = _word_end(data, start, end)
+                    seen = seen if at == end else 0
+                    for inner in range(start, at if at < end else start):
                         seen |= _CLASSES[data[inner]]
                 follows_value = to == value_end + 1 and out[value_end] == 32
                 is_key = at < stop and data[at] == 61
-                if _is_value(data, start, at, stop, seen, bounds[row]):
+                if seen & _DIGIT or _is_value(data, start, at, stop, seen, bounds[row]):
                     label_end = _label_end(data, start, at) if seen & _COLON else start
                     for inner in range(start, label_end):
                         out[to] = data[inner]

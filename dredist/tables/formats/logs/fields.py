@@ -50,6 +50,10 @@ def _compiled(name: str, given: str | re.Pattern[str]) -> str:
         raise InputError(
             f"The pattern for the field {name!r} must be text of 1 to {_LONGEST_PATTERN:,} characters."
         )
+    if r"\C" in (token[0] for token in _TOKEN.finditer(pattern)):
+        raise InputError(
+            f"The pattern for the field {name!r} has \\C, which can cut a character in two. Use a dot."
+        )
     options = re2.Options()
     options.log_errors = False
     try:

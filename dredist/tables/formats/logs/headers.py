@@ -18,7 +18,7 @@ MOST_WORDS = 48
 TAIL_PARTS = ("pid", "thread", "program")
 
 _LEVEL = re.compile(
-    rf"(?<![\w./=-])(?P<capitals>{LEVELS})(?![\w./=-])"
+    rf"(?:(?<![\w./=-])|(?<=\.)(?=[A-Z]+:))(?P<capitals>{LEVELS})(?![\w.=-]|/(?![\w-]+\]))"
     rf"|(?:[\[<(|] *(?:\w+:)?|\b(?:level|lvl|severity)=\"?)(?P<marked>(?i:{LEVELS}))(?= *[\]>)|]|\"|(?<=\w)$| +\w+=)"
 )
 _LEVEL_HERE = re.compile(rf"[\s|:,\]-]*(?P<level>(?i:{LEVELS})\b(?![./=-])|(?<= \[)[VDIWEF](?=\]))")
@@ -27,6 +27,7 @@ _LOGCAT = re.compile(
 )
 _GLOG = re.compile(r" +(?P<thread>9+) (?P<program>[^\s:]+):9+\] ?")
 _PYTHON_DEFAULT = re.compile(rf"(?P<level>{LEVELS}):(?P<program>[\w.]+):")
+_CELERY = re.compile(rf"(?P<level>{LEVELS})/(?P<thread>[\w-]+)\]")
 _PRIORITY = re.compile(r"<(?P<priority>9{1,3})>")
 _RFC_5424 = re.compile(
     r"<(?P<priority>9{1,3})>9 (?P<time>\S+) (?:-|(?P<host>\S+)) (?:-|(?P<program>\S+)) (?:-|(?P<pid>\S+)) "
@@ -41,11 +42,11 @@ _HOST_ALONE = re.compile(r"\]? +(?P<host>\S+)")
 _AUDIT = re.compile(
     r"(?:node=(?P<host>\S+) )?type=(?P<type>\S+) msg=audit\((?P<time>[^)]+):(?P<serial>9+)\) ?:"
 )
+_ACCESS_TIME = re.compile(r" \[99/\w{3}/9999[: ]99:99:99")
 _FIELD = re.compile(r"[\[(] *(?P<bracketed>[^\])]*?) *[\])]|[^\s|]*[^\s|:,-]")
 _NAME = r"[A-Za-z_](?:[\w.$/:<>-]*[\w>])?"
-_OPENERS, _CLOSERS = "[(<", "])>"
 _SEPARATORS = re.compile(r"(?:[\s|]|[:,;-]+(?=\s|$))*")
-_MOST_FIELDS_BEFORE_LEVEL = 6
+_MOST_FIELDS_BEFORE_LEVEL, _MOST_WORDS_BEFORE = 6, 2
 
 Span = tuple[int, int]
 
@@ -58,7 +59,7 @@ class Style(NamedTuple):
     doubtful: str | None = None
     """A way to write times that needs the evidence of many lines."""
     time_leads: bool = False
-    """Only a time at the start of the line counts."""
+    """Only a time near the start of the line counts."""
     has_level: bool = True
     tail: tuple[str, ...] = ()
     """Which of ``TAIL_PARTS`` follow the time and the level."""
@@ -79,6 +80,11 @@ class Header:
         self.end = found.end()
 
     @property
+    def reach(self) -> int:
+        """How much of the line was needed to find all this."""
+        return max(self.end, self.stamp.found.end() if self.stamp else 0)
+
+    @property
     def parts(self) -> set[str]:
         return {*self.spans, *(["time"] if self.stamp else [])}
 
@@ -97,7 +103,11 @@ def parse_header(shape: str, style: Style) -> Header:
         header.take(found)
     stamp = find_stamp(shape, style.doubtful)
     leads = stamp is not None and len(shape[header.end : stamp.found.start()].strip(" [(")) <= 1
-    header.stamp = stamp if leads or not style.time_leads else None
+    if stamp and not leads and _ACCESS_TIME.match(shape, stamp.found.start() - 2):
+        header.stamp = stamp  # It stays in the message, which is parsed as a line of an access log.
+        return header
+    is_near = stamp is not None and len(shape[: stamp.found.start()].split()) <= _MOST_WORDS_BEFORE
+    header.stamp = stamp if leads or is_near or not style.time_leads else None
     if stamp and stamp.part("uptime"):
         header.spans["uptime"] = stamp.found.span("uptime")
     if stamp and leads and _take_known(header, shape, stamp.found.end(), style):
@@ -129,14 +139,16 @@ def _take_general(header: Header, shape: str, style: Style) -> None:
     if level:
         header.spans["level"] = level
     taken = sorted(_with_marks(shape, span) for span in (time, level) if span)
-    is_header = len(shape[: taken[0][0]].split()) <= 2 if taken else False
+    is_header = len(shape[: taken[0][0]].split()) <= _MOST_WORDS_BEFORE if taken else False
     for place, (start, end) in enumerate(taken):
-        if place and is_header:
+        if place and is_header and not header.leftovers:
             _name_fields(header, shape, start)
         elif shape[header.end : start].strip(" \t|:,-"):
             header.leftovers.append((header.end, len(shape[:start].rstrip(" \t|,-"))))
         header.end = _skip_separators(shape, max(end, header.end))
-    if is_header and (wanted := tuple(part for part in style.tail if part not in header.spans)):
+    if level and (found := _PYTHON_DEFAULT.match(shape, level[0]) or _CELERY.match(shape, level[0])):
+        header.take(found)
+    elif is_header and (wanted := tuple(part for part in style.tail if part not in header.spans)):
         found = _tail(wanted).match(shape, header.end)
         assert found is not None
         header.take(found)

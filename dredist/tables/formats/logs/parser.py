@@ -19,7 +19,7 @@ MOST_LINES = 2000
 """A record ends after this many lines, and what follows is a row for each line."""
 
 _TRACE = re.compile(
-    r"\s|Traceback \(most|Caused by: |During handling of|The above exception|[\])}]"
+    r"Traceback \(most|Caused by: |During handling of|The above exception|[\])}]"
     r"|[\w.$]*(?:Error|Exception|Interrupt|Throwable)(?::|$)"
 )
 _IS_BINARY = np.isin(np.arange(256), [*range(1, 7), *range(14, 27), 28, 30, 31])
@@ -42,8 +42,9 @@ class LogLayout:
 
     def opens_record(self, shape: str, header: Header) -> bool:
         if self.opener is None:
-            return bool(shape) and not _TRACE.match(shape)
-        return not is_indented(shape) and bool({self.opener, "priority"} & header.parts)
+            return bool(shape[:1].strip()) and not _TRACE.match(shape)
+        is_headed = bool({self.opener, "priority"} & header.parts)
+        return is_headed and not is_indented(shape) and not (self.opener == "time" and _TRACE.match(shape))
 
 
 class LogParser(Parser):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from dredist.tables.formats.logs.cutting import is_indented
-from dredist.tables.formats.logs.headers import MOST_WORDS, TAIL_PARTS, Header, Style, parse_header
+from dredist.tables.formats.logs.headers import LEVELS, MOST_WORDS, TAIL_PARTS, Style, parse_header
 from dredist.tables.formats.logs.parser import LogLayout
 from dredist.tables.formats.logs.stamps import DOUBTFUL, find_stamp
 
@@ -22,6 +22,7 @@ _PAIRS = re.compile(r'(?:[\w.@-]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)){2,}+[\w.
 _LOG_NAME = re.compile(
     r"(?i)(?:[._-]log|\.out|\.err|syslog|/messages|/secure|/dmesg)(?:[.-][\d-]+)?(?:\.(?:gz|bz2|xz|zst))?$"
 )
+_RUBY = re.compile(r"[DIWEFA], ?\[9999-")
 _TABLE_NAME = re.compile(r"(?i)\.[ct]sv(?:\.\w+)?$")
 
 
@@ -41,7 +42,7 @@ def learn_layout(shapes: list[str], wrapper: str | None = None) -> LogLayout:
     opener = next((part for part in ("time", "level") if shares[part] > _ENOUGH * len(shapes)), None)
     usual = [(shape, header) for shape, header in zip(shapes, headers, strict=True) if opener in header.parts]
     expected = sorted(part for part, count in shares.items() if opener and count >= _NEARLY_ALL * len(usual))
-    words = max((len(shape[: header.end].split()) for shape, header in usual), default=1)
+    words = max((len(shape[: header.reach].split()) for shape, header in usual), default=1)
     return LogLayout(wrapper, style, min(words, MOST_WORDS), tuple(expected), opener)
 
 
@@ -154,12 +155,10 @@ def _is_table(shapes: list[str]) -> bool:
         headers = [[parse_header(cell.strip(), Style()) for cell in row[:12]] for row in (body[0], body[-1])]
         if not any(header.stamp for header in headers[0]) and any(header.stamp for header in headers[1]):
             return True  # Its first line names the columns.
-        is_levelled = any(
-            _fills(cell, header, "level") for cell, header in zip(body[-1], headers[1], strict=False)
-        )
+        is_levelled = any(re.fullmatch(LEVELS, cell.strip().upper()) for cell in body[-1])
         if separator in "\t|" and is_levelled and all(any(h.stamp for h in row) for row in headers):
             continue
-        if not _starts_as_log(body[-1][0]):
+        if not _starts_as_log(body[-1][0]) and not _RUBY.match(separator.join(body[-1])):
             return True
     return False
 
@@ -169,10 +168,6 @@ def _cells(line: str, separator: str) -> list[str]:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:
         return line.split(separator)
-
-
-def _fills(cell: str, header: Header, part: str) -> bool:
-    return part in header.parts and header.end >= len(cell.strip()) and not header.leftovers
 
 
 def _starts_as_log(cell: str) -> bool:
@@ -195,5 +190,5 @@ def _is_spaced_table(shapes: list[str], layout: LogLayout) -> bool:
         return False
     cells = _without_stamp(shapes[-1], layout.style).split()
     is_numeric = 2 * sum(not re.search("[A-Za-z]", cell) for cell in cells[1:]) >= len(cells) - 1
-    has_names = len(rows) > 1 and "9" in shapes[-1] and not parse_header(shapes[0], layout.style).parts
+    has_names = len(rows) > 1 and "9" in shapes[-1] and "9" not in shapes[0]
     return is_numeric or has_names
