@@ -64,11 +64,9 @@ def write_log(folder: Path, lines: int, *, all_different: bool) -> Path:
 
 def peak_megabytes(arguments: list[str]) -> float:
     """The peak of the largest process that a command starts."""
-    with subprocess.Popen(
-        [sys.executable, "-m", "dredist", *arguments], stdout=subprocess.DEVNULL
-    ) as process:
-        with peak_memory(process.pid) as peaks:
-            code = process.wait()
+    process = subprocess.Popen([sys.executable, "-m", "dredist", *arguments], stdout=subprocess.DEVNULL)
+    with peak_memory(process.pid) as peaks:
+        code = process.wait()
     if code:
         sys.exit(f"dredist {arguments[0]} failed with exit code {code}.")
     return max(peaks.values())

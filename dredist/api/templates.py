@@ -14,7 +14,7 @@ from dredist.tables.templates.forms import FormCounts, masked
 from dredist.tables.templates.frozen import Templates
 from dredist.tables.values import as_text
 
-_STEP = 2**15
+_STEP = 2**14
 
 
 def templates(messages: Iterable[str | None]) -> list[str | None]:
@@ -40,10 +40,9 @@ def templates(messages: Iterable[str | None]) -> list[str | None]:
     """
     text = _as_arrow(messages)
     forms = [masked(as_text(text[start : start + _STEP])) for start in range(0, len(text), _STEP)]
-    coded = [some.dictionary_encode() for some in forms]
-    learnt = Templates.learn(sum(map(FormCounts.of, coded), FormCounts.none()))
+    learnt = Templates.learn(sum(map(FormCounts.of, forms), FormCounts.none()))
     found: list[str | None] = []
-    for some in map(learnt.of_forms, coded):
+    for some in map(learnt.of_forms, forms):
         texts = np.array([*some.dictionary.to_pylist(), None], object)
         found += texts[some.indices.fill_null(-1).to_numpy()].tolist()
     return found

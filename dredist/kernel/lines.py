@@ -175,7 +175,7 @@ def first_addresses(data: np.ndarray, bounds: np.ndarray, spans: np.ndarray) -> 
             end, marks, size, value, doubled, digits, is_sound = first, 0, 0, 0, False, 0, True
             while end < stop and is_sound:
                 is_last = end + 1 == stop or not (_IS_HEX[data[end + 1]] or data[end + 1] == 58)
-                if data[end] == byte and not (is_last and data[end - 1] != 58):
+                if data[end] == byte and not (is_last and (doubled or data[end - 1] != 58)):
                     doubled |= size == 0 and marks > 0
                     is_sound = marks < 8 and (size > 0 or byte == 58)
                     marks, size, value = marks + 1, 0, 0

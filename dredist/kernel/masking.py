@@ -38,6 +38,8 @@ def _packed(words: str) -> np.ndarray:
 
 _CLASSES = _classes()
 _IS_QUOTE, _IS_GAP = (np.isin(np.arange(256), list(characters)) for characters in (b"'\"", b" ,"))
+_IS_DIGIT = (_CLASSES & _DIGIT).astype(np.uint8)
+_NINES = np.where(_IS_DIGIT, ord("9"), np.arange(256)).astype(np.uint8)
 _CALENDAR = _packed("mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec")
 _CONSTANTS = _packed("true false null nil")
 _UNITS = _packed(
@@ -212,4 +214,19 @@ def mask_messages(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bou
             value_end, value_sort = to, sort
         if to > first and out[to - 1] == 32:
             to -= 1
+    out_bounds[-1] = to
+
+
+@compiled
+def shorten_numbers(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bounds: np.ndarray) -> None:
+    """Write each run of digits as one 9. It has no branches, so it is far quicker than masking."""
+    to = np.uint64(0)
+    for row in range(len(bounds) - 1):
+        out_bounds[row] = to
+        before = np.uint8(0)
+        for at in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
+            is_digit = _IS_DIGIT[data[at]]
+            out[to] = _NINES[data[at]]
+            to += np.uint64(1) - np.uint64(is_digit & before)
+            before = is_digit
     out_bounds[-1] = to

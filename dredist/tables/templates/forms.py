@@ -21,15 +21,22 @@ def is_raw_log(schema: pa.Schema) -> bool:
     return place >= 0 and (schema.field(place).metadata or {}).get(KIND) == FORM_KIND
 
 
-def masked(messages: pa.StringArray) -> pa.StringArray:
+def masked(messages: pa.StringArray) -> pa.DictionaryArray:
     """Each message's form: numbers, addresses, paths, dates and assigned values become ``<*>``."""
-    from dredist.kernel.masking import ROOM, mask_messages
+    from dredist.kernel.masking import ROOM, mask_messages, shorten_numbers
 
+    # Most messages differ only in their digits, so few are left for the slower loop.
     given = Strings.of(messages)
+    short = Strings.empty(len(messages), int(given.bounds[-1] - given.bounds[0]) + 1)
+    shorten_numbers(*given, *short)
+    coded = short.to_arrow(as_mask(messages.is_valid()) if messages.null_count else None).dictionary_encode()
+    distinct = Strings.of(coded.dictionary)
     # The worst case is a one-byte value, which takes three.
-    out = Strings.empty(len(messages), int(np.minimum(3 * np.diff(given.bounds), ROOM).sum()) + 4)
-    mask_messages(*given, *out)
-    return out.to_arrow(as_mask(messages.is_valid()) if messages.null_count else None)
+    forms = Strings.empty(
+        len(coded.dictionary), int(np.minimum(3 * np.diff(distinct.bounds), ROOM).sum()) + 4
+    )
+    mask_messages(*distinct, *forms)
+    return forms.to_arrow().dictionary_encode().take(coded.indices)
 
 
 @dataclass(frozen=True, eq=False)

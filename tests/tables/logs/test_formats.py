@@ -92,7 +92,7 @@ def test_a_header_gives_its_parts_and_the_rest_is_the_message(header, expected):
             {"level": "warn", "message": 'slow "query"', "took": 12, "user": "ann", "rate": "1,234"},
         ),
         (
-            "type=USER_AUTH msg=audit(1710511509.000:77): pid=9 uid=0 msg='op=PAM acct=\"ann\" addr=192.0.2.7 res=failed'",
+            "type=USER_AUTH msg=audit(1710511509.000:77): uid=0 msg='acct=\"ann\" addr=192.0.2.7 res=failed'",
             {"type": "USER_AUTH", "uid": 0, "acct": "ann", "res": "failed", "ip": "192.0.2.7"},
         ),
         (

@@ -15,6 +15,7 @@ from dredist.tables.templates.forms import FORM_COLUMN, FORM_KIND, masked
 
 ALWAYS = ("time", "level", "message", FORM_COLUMN)
 _FROM_HEADER = ("host", "program", "pid", "thread", "type", "serial", "message_id", "uptime")
+OWN_COLUMNS = (*ALWAYS, *_FROM_HEADER, "ip", "user")
 _KINDS = {
     "level": b"category", "message": b"message", FORM_COLUMN: FORM_KIND, "pid": b"identifier", "log": b"message",
     "thread": b"identifier", "serial": b"identifier", "uptime": b"identifier", "ip": b"ip", "user": b"category",
@@ -52,7 +53,7 @@ def log_table(records: Lines, wrapped: Columns, style: Style, calendar: Calendar
         if columns["message"] is message
         else Messages(columns["message"], forms := masked(columns["message"]))
     )
-    columns |= {FORM_COLUMN: forms, "level": pc.coalesce(columns["level"], said.levels())}
+    columns |= {FORM_COLUMN: forms.dictionary_decode(), "level": pc.coalesce(columns["level"], said.levels())}
     _add(columns, {name: column for name, column in wrapped.items() if name != "time"})
     _fill(columns, "user", whole.actors())
     for found in (carried, requests, objects, pairs):
@@ -123,7 +124,7 @@ def _add(columns: Columns, found: Columns) -> None:
         if key.lower() in ("ip", "user") and not pa.types.is_nested(column.type):
             _fill(columns, key.lower(), column.cast(pa.string()))
         else:
-            is_taken = key in columns or (key.lower() in columns and key.lower() in (*ALWAYS, *_FROM_HEADER))
+            is_taken = key in columns or (key.lower() in columns and key.lower() in OWN_COLUMNS)
             columns.setdefault(f"message.{key}" if is_taken else key, column)
 
 

@@ -44,7 +44,7 @@ _AUDIT = re.compile(
 )
 _ACCESS_TIME = re.compile(r" \[99/\w{3}/9999[: ]99:99:99")
 _FIELD = re.compile(r"[\[(] *(?P<bracketed>[^\])]*?) *[\])]|[^\s|]*[^\s|:,-]")
-_NAME = r"[A-Za-z_](?:[\w.$/:<>-]*[\w>])?"
+_NAME = r"9*[A-Za-z_](?:[\w.$/:<>-]*[\w>])?"
 _SEPARATORS = re.compile(r"(?:[\s|]|[:,;-]+(?=\s|$))*")
 _MOST_FIELDS_BEFORE_LEVEL, _MOST_WORDS_BEFORE = 6, 2
 

@@ -11,6 +11,7 @@ from dredist.tables.formats.logs.columns import log_table
 from dredist.tables.formats.logs.cutting import Calendar, Lines, is_indented
 from dredist.tables.formats.logs.headers import MOST_WORDS, Header, Style
 from dredist.tables.formats.logs.wrappers import Unwrapped, unwrap
+from dredist.tables.formats.text.key_cases import KnownKeys, Speller
 from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, Window, line_starts
 from dredist.tables.formats.text.stream import to_utf8
 from dredist.types import Integers, Mask
@@ -36,6 +37,7 @@ class LogLayout:
     opener: str | None = None
     """``time`` or ``level``: a line without it continues the one before. Otherwise only traces continue."""
     calendar: Calendar = Calendar()  # noqa: RUF009
+    keys: KnownKeys = KnownKeys()  # noqa: RUF009
 
     def lines(self, unwrapped: Unwrapped) -> Lines:
         return Lines.parse(unwrapped.text, self.style, self.words, frozenset(self.expected))
@@ -51,6 +53,7 @@ class LogParser(Parser):
     def __init__(self, layout: Layout) -> None:
         assert isinstance(layout.details, LogLayout)
         self._layout, self._log = layout, layout.details
+        self._speller = Speller(self._log.keys)
 
     def first_record(self, window: Window) -> int:
         if not window.size:
@@ -78,6 +81,7 @@ class LogParser(Parser):
         wrapped = {name: column.take(firsts) for name, column in unwrapped.columns.items()}
         table = log_table(records, wrapped, self._log.style, self._log.calendar)
         chunk = Chunk(table, firsts, notes=notes, heights=lasts - firsts + 1)
+        self._speller.unify(chunk)
         if (lasts > firsts).any():
             chunk.notes.append(
                 "stack traces and other continuation lines were joined to the line before them"

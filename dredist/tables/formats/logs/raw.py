@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -10,14 +11,17 @@ import numpy as np
 
 from dredist.tables.files import File
 from dredist.tables.formats.logs.calendar import in_sequence, is_open, settle_calendar, usual_stamp
-from dredist.tables.formats.logs.columns import ALWAYS
+from dredist.tables.formats.logs.columns import ALWAYS, OWN_COLUMNS
 from dredist.tables.formats.logs.parser import LogParser
 from dredist.tables.formats.logs.style import is_log, learn_layout, shapes_of
 from dredist.tables.formats.logs.wrappers import Unwrapped, find_wrapper, unwrap
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.head import HEAD_BYTES, Head
+from dredist.tables.formats.text.key_cases import KnownKeys
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.stream import blocks, can_split, to_utf8
+
+_KEY = re.compile(rb"(?<![\w.-])([A-Za-z_][\w.-]{0,39})=")
 
 
 class RawLog(Format):
@@ -42,7 +46,7 @@ class RawLog(Format):
         if is_open(usual_stamp(lines)):
             lines = log.lines(_unwrapped(first + _last_lines(head, len(first)), head, wrapper))
         calendar, notes = settle_calendar(lines, head.file, head.options.date_order)
-        details = replace(log, calendar=calendar)
+        details = replace(log, calendar=calendar, keys=_known_keys(head))
         return replace(head.layout, names=ALWAYS, details=details, notes=() if wrapper else tuple(notes))
 
     def reconcile(self, files: Sequence[File], layouts: Sequence[Layout]) -> Sequence[Layout]:
@@ -61,6 +65,14 @@ class ContainerLog(RawLog):
 
     def recognises(self, head: Head) -> bool:
         return head.options.reading_version > 1 and find_wrapper(head.lines) is not None
+
+
+def _known_keys(head: Head) -> KnownKeys:
+    """The reader's own columns come first, so that a key never renames one."""
+    keys = KnownKeys.of(head.lines, _KEY)
+    return KnownKeys(
+        (*OWN_COLUMNS, *keys.spellings), tuple(key for key in keys.distinct if key not in OWN_COLUMNS)
+    )
 
 
 def _unwrapped(data: bytes, head: Head, wrapper: str | None) -> Unwrapped:

@@ -39,9 +39,9 @@ Columns = dict[str, pa.Array]
 class Messages:
     """Each kind of value is looked for only in the messages whose form shows that they may hold it."""
 
-    def __init__(self, messages: pa.StringArray, forms: pa.StringArray) -> None:
+    def __init__(self, messages: pa.StringArray, forms: pa.DictionaryArray) -> None:
         self._messages = messages
-        self._forms = forms.dictionary_encode()
+        self._forms = forms
 
     def addresses(self) -> pa.StringArray:
         from dredist.kernel.lines import first_addresses

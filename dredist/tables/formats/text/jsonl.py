@@ -18,7 +18,7 @@ import pyarrow.json
 
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.head import Head
-from dredist.tables.formats.text.json_keys import KEY, KnownKeys, Speller
+from dredist.tables.formats.text.key_cases import KEY, KnownKeys, Speller
 from dredist.tables.formats.text.layout import (
     BadLine,
     Chunk,

@@ -1,4 +1,4 @@
-"""Keys that one JSON file spells in several cases, such as ``wait`` and ``Wait``, as one column."""
+"""Keys that one file spells in several cases, such as ``wait`` and ``Wait``, as one column."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ class KnownKeys(NamedTuple):
     """Folded keys that one record has in two cases. They are different fields."""
 
     @classmethod
-    def of(cls, lines: Iterable[bytes]) -> KnownKeys:
+    def of(cls, lines: Iterable[bytes], pattern: re.Pattern[bytes] = KEY) -> KnownKeys:
         spellings: dict[str, None] = {}
         distinct: dict[str, None] = {}
         for line in lines:
-            keys = dict.fromkeys(key.decode(errors="replace") for key in KEY.findall(line)[:_MOST_KEYS])
+            keys = dict.fromkeys(key.decode(errors="replace") for key in pattern.findall(line)[:_MOST_KEYS])
             first: dict[str, str] = {}
             distinct |= {key.casefold(): None for key in keys if first.setdefault(key.casefold(), key) != key}
             spellings |= keys
@@ -47,19 +47,25 @@ class Speller:
         names = chunk.table.column_names
         if all(self._usual(name) == name for name in names):
             return
+        fields = {about.name: about for about in chunk.table.schema}
         columns = {name: chunk.table[name].combine_chunks() for name in names}
         for name in names:
             usual, column = self._usual(name), columns[name]
-            if usual == name or column.null_count == len(column):
+            if usual == name:
                 continue
             if usual in columns and pc.and_(columns[usual].is_valid(), column.is_valid()).true_count:
                 self._distinct.add(name)
                 continue
-            columns[usual] = _merged(columns[usual], column) if usual in columns else column
+            if column.null_count < len(column):
+                columns[usual] = _merged(columns[usual], column) if usual in columns else column
+                metadata = {
+                    **(fields[name].metadata or {}),
+                    **(fields.get(usual, fields[name]).metadata or {}),
+                }
+                fields[usual] = pa.field(usual, columns[usual].type, metadata=metadata or None)
+                chunk.notes.append(f"the keys {usual!r} and {name!r} were read as one column")
             del columns[name]
-            chunk.notes.append(f"the keys {usual!r} and {name!r} were read as one column")
-        hollow = [n for n, c in columns.items() if self._usual(n) != n and c.null_count == len(c)]
-        chunk.table = pa.table({name: column for name, column in columns.items() if name not in hollow})
+        chunk.table = pa.table(list(columns.values()), pa.schema([fields[name] for name in columns]))
 
     def _usual(self, name: str) -> str:
         if name in self._distinct:
