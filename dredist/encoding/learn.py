@@ -21,7 +21,7 @@ from dredist.encoding.coders import (
 from dredist.encoding.encoder import ColumnEncoding, Encoder
 from dredist.encoding.kinds import LeftOut, choose_kind, names_a_period
 from dredist.encoding.messages import TemplateCoder
-from dredist.encoding.sparse import drowning_fields
+from dredist.encoding.sparse import drowning_fields, rare_keys
 from dredist.encoding.times import time_coders
 from dredist.encoding.views import Views
 from dredist.encoding.wording import usual_values
@@ -148,7 +148,10 @@ def choose_kinds(
             kinds[name] = kind
     if not kinds:
         raise InputError(_no_columns([table], left_out))
-    left_out |= drowning_fields({n: k for n, k in kinds.items() if n not in selection.wanted}, sample)
+    unasked = {
+        n: k for n, k in kinds.items() if n not in selection.wanted and n not in dict(selection.cut_fields)
+    }
+    left_out |= drowning_fields(unasked, sample) | (rare_keys(unasked, sample) if table.templates else {})
     kinds = {name: kind for name, kind in kinds.items() if name not in left_out}
     return replace(selection, names=list(kinds), left_out=left_out, kinds=kinds)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import cached_property
 
 import pyarrow as pa
@@ -38,7 +38,7 @@ class TemplateCoder(LevelCoder):
         if lone_values < 0.1 or lone_templates * _LEAST_GAIN > lone_values:
             return None
         coder = LevelCoder.learn("value", levels)
-        return cls(*(getattr(coder, item.name) for item in fields(LevelCoder)), templates.texts)
+        return cls(**asdict(coder), templates=templates.texts)
 
     def codes(self, views: Views) -> Integers:
         return super().codes(Views(self.frozen.of_messages(views.text("value"))))

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
-_SPARSE_BELOW = 0.2
+_SPARSE_BELOW, _RARE_BELOW = 0.2, 0.01
+_ALWAYS_JUDGED = ("time", "level", "host", "program", "ip", "user", "duration_ms", "size_bytes")
 _MANY, _KEPT = 24, 8
+
+
+def rare_keys(names: Iterable[str], sample: pa.Table) -> dict[str, str]:
+    """A raw log's keys that hardly any line has. They say little more than those lines' templates do."""
+    keys = (name for name in names if name not in _ALWAYS_JUDGED)
+    rare = (name for name in keys if sample[name].null_count > (1 - _RARE_BELOW) * len(sample))
+    return dict.fromkeys(
+        rare, f"under {_RARE_BELOW:.0%} of lines have this key; they are judged by their templates"
+    )
 
 
 def drowning_fields(kinds: Mapping[str, str], sample: pa.Table) -> dict[str, str]:

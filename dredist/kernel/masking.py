@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from dredist.kernel.compiling import compiled
@@ -143,11 +145,11 @@ def _is_value(data: np.ndarray, start: int, end: int, stop: int, seen: int, firs
 @compiled
 def mask_messages(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bounds: np.ndarray) -> None:
     """Mask the first line of each string. Strings are Arrow's: bytes, and the bounds between them."""
-    to = np.int64(0)
+    to: Any = np.int64(0)  # With a literal, numba would compile each helper twice.
     for row in range(len(bounds) - 1):
         at, stop, first = np.int64(bounds[row]), np.int64(bounds[row + 1]), to
         out_bounds[row] = to
-        value_end, value_sort = -9, _STANDS_ALONE
+        value_end, value_sort = to - 9, _STANDS_ALONE
         while at < stop and to - first < LONGEST:
             byte, sort = data[at], _STANDS_ALONE
             if _CLASSES[byte] == _BREAK:
@@ -174,7 +176,7 @@ def mask_messages(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bou
                 sort = _MERGES if assigned == at else _STANDS_ALONE
                 at = assigned
             else:
-                start, seen = at, np.int64(0)
+                start, seen = at, _CLASSES[byte] + 0
                 while at < stop and _CLASSES[data[at]] != _BREAK:
                     seen |= _CLASSES[data[at]]
                     at += 1

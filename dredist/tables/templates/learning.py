@@ -96,7 +96,8 @@ def _is_variable(
     if at == 0 or constants < 2:
         return constants > 0 and len(fillers) >= _MANY_ON_WEAK_GROUNDS
     is_name = merged[at - 1].lower() in _NAMING_WORDS or len(fillers & names) >= 2
-    return is_name or len(fillers) + (VALUE in fillers) >= _MANY
+    stands_for_value = VALUE in fillers and constants > 2 and all(word == word.lower() for word in fillers)
+    return is_name or stands_for_value or len(fillers) + (VALUE in fillers) >= _MANY
 
 
 def _join(groups: _Groups, patterns: Sequence[_Words], merged: _Words) -> None:

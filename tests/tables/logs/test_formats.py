@@ -65,6 +65,11 @@ def first_row(line, **options):
         ("240315 140509 71 INFO a.B: ", {"level": "INFO", "pid": 71, "program": "a.B"}),
         ("3/15/2024 2:05:09 PM [Information] ", {"level": "Information"}),
         ("15.03.2024 14:05:09 WARN ", {"level": "WARN"}),
+        ("20240315-14:05:09:000|Step|", {}),
+        ("2024-03-15 14:05:09, Info       CBS  ", {"level": "Info"}),
+        ("2024-03-15 14:05:09;INFO;", {"level": "INFO"}),
+        ("web_1  | 2024-03-15 14:05:09,000 INFO ", {"level": "INFO"}),
+        ("2024-03-15 14:05:09,000 - INFO  [Peer[id=1]/0:2181] - ", {"thread": "Peer[id=1]/0:2181"}),
         ("1710511509000 ERROR ", {"level": "ERROR"}),
         ("\x1b[2m2024-03-15T14:05:09Z\x1b[0m \x1b[32mINFO\x1b[0m ", {"level": "INFO"}),
         ("2024-03-15T14:05:09.000000000Z stderr F ", {"stream": "stderr"}),
@@ -138,6 +143,7 @@ def test_what_else_a_line_carries(line, expected):
     [
         ("WARNING:shop.db:no luck", {"level": "WARNING", "program": "shop.db", "message": "no luck"}),
         ("[   12.500000] usb 1-1: new device", {"uptime": 12.5, "message": "usb 1-1: new device"}),
+        ("INFO: sent 2 KiB in 1.5s, id 7", {"size_bytes": 2048, "duration_ms": 1500}),
         ("job 7 ran out of luck", {"template": "job <*> ran out of luck"}),
     ],
 )
@@ -223,6 +229,11 @@ def test_records_under_one_key(indent):
     assert found.columns["eventName"] == ["e0", "e1", "e2"] * 3 and set(found.columns["who.name"]) == {"ann"}
     order = json.dumps({"id": 1, "items": events}, indent=indent)
     assert read(order).columns["id"] == [1] and read(f"{order}\n{order}\n").columns["id"] == [1, 1]
+
+
+def test_trailing_and_no_break_spaces_change_nothing():
+    assert read("#fields\tn \n#types\tcount \n7 \n- \n").columns == {"n": [7, None]}
+    assert first_row("Mar 15 14:05:09 a sshd[1]: no key from\xa0192.0.2.7")["ip"] == "192.0.2.7"
 
 
 def test_a_key_in_two_cases_is_one_column_unless_a_record_has_both():

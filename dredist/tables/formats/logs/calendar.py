@@ -23,8 +23,8 @@ _DISORDER = 7 * _DAY
 _ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 _NO_ZONE = "times name no zone, and were read as UTC"
 _NO_YEAR = (
-    "times have no year: the last line was put in {year}, the latest year that the file's own date allows, "
-    "and lines from later in the calendar in the year before"
+    "times have no year: going by the file's date, its last line is from {year}, "
+    "and the others are from the twelve months up to it"
 )
 _NO_DATE = "times have no date: each was put in the 24 hours up to the last line, on the file's own date"
 _GUESSED_ORDER = "dates can be read in several orders, and were read as {}; --date-order names another"

@@ -56,7 +56,7 @@ def log_table(records: Lines, wrapped: Columns, style: Style, calendar: Calendar
     columns |= {FORM_COLUMN: forms.dictionary_decode(), "level": pc.coalesce(columns["level"], said.levels())}
     _add(columns, {name: column for name, column in wrapped.items() if name != "time"})
     _fill(columns, "user", whole.actors())
-    for found in (carried, requests, objects, pairs):
+    for found in (carried, requests, objects, pairs, said.measures()):
         _add(columns, found)
     _fill(columns, "ip", whole.addresses())
     _fill(columns, "user", whole.users())
@@ -112,7 +112,8 @@ def _promote(columns: Columns, found: Columns, calendar: Calendar) -> None:
 
 def _promote_request(columns: Columns, requests: Columns) -> None:
     """An access-log line knows its year and zone, and its message is its request."""
-    columns["time"] = pc.coalesce(requests.pop("time").cast(TIME), columns["time"])
+    if "time" in requests:
+        columns["time"] = pc.coalesce(requests.pop("time").cast(TIME), columns["time"])
     if "path" in requests:
         request = pc.binary_join_element_wise(requests.get("method", ""), requests["path"], " ")
         columns["message"] = pc.coalesce(request, requests["path"], columns["message"])
@@ -135,6 +136,12 @@ def _fill(columns: Columns, name: str, values: pa.Array | None) -> None:
 
 def _field(name: str, column: pa.Array, *, is_request: bool) -> pa.Field:
     kind = _KINDS.get(name) or (ACCESS_KINDS.get(name) if is_request else None)
+    # What stands in brackets may be a logger's name. Threads are numbered.
+    if (
+        name == "thread"
+        and not pc.any(pc.match_substring_regex(column[:500].cast(pa.string()), r"\d")).as_py()
+    ):
+        kind = None
     about = (
         pa.field(name, column.type, metadata={VERBATIM: b""})
         if name in _ALWAYS_TEXT

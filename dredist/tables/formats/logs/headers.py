@@ -21,7 +21,7 @@ _LEVEL = re.compile(
     rf"(?:(?<![\w./=-])|(?<=\.)(?=[A-Z]+:))(?P<capitals>{LEVELS})(?![\w.=-]|/(?![\w-]+\]))"
     rf"|(?:[\[<(|] *(?:\w+:)?|\b(?:level|lvl|severity)=\"?)(?P<marked>(?i:{LEVELS}))(?= *[\]>)|]|\"|(?<=\w)$| +\w+=)"
 )
-_LEVEL_HERE = re.compile(rf"[\s|:,\]-]*(?P<level>(?i:{LEVELS})\b(?![./=-])|(?<= \[)[VDIWEF](?=\]))")
+_LEVEL_HERE = re.compile(rf"[\s|:;,\]-]*(?P<level>(?i:{LEVELS})\b(?![./=-])|(?<= \[)[VDIWEF](?=\]))")
 _LOGCAT = re.compile(
     r" +(?:(?P<pid>9+) +(?P<thread>9+) )?(?P<level>[VDIWEFA])[ /](?P<program>[^:(]*?) *(?:\( *9+\))?:(?: |$)"
 )
@@ -42,10 +42,11 @@ _HOST_ALONE = re.compile(r"\]? +(?P<host>\S+)")
 _AUDIT = re.compile(
     r"(?:node=(?P<host>\S+) )?type=(?P<type>\S+) msg=audit\((?P<time>[^)]+):(?P<serial>9+)\) ?:"
 )
+RUBY = re.compile(r"[DIWEFA], \[(?P<time>\S+) ?#(?P<pid>9+)\] +(?P<level>[A-Z]+) -- (?P<program>[^:]*):")
 _ACCESS_TIME = re.compile(r" \[99/\w{3}/9999[: ]99:99:99")
-_FIELD = re.compile(r"[\[(] *(?P<bracketed>[^\])]*?) *[\])]|[^\s|]*[^\s|:,-]")
+_FIELD = re.compile(r"[\[(] *(?P<bracketed>[^\])]*?) *[\])]|[^\s|;]*[^\s|;:,-]")
 _NAME = r"9*[A-Za-z_](?:[\w.$/:<>-]*[\w>])?"
-_SEPARATORS = re.compile(r"(?:[\s|]|[:,;-]+(?=\s|$))*")
+_SEPARATORS = re.compile(r"(?:[\s|;]|[:,-]+(?=\s|$))*")
 _MOST_FIELDS_BEFORE_LEVEL, _MOST_WORDS_BEFORE = 6, 2
 
 Span = tuple[int, int]
@@ -94,7 +95,7 @@ def parse_header(shape: str, style: Style) -> Header:
     header = Header()
     if style.family == "pairs":
         return header
-    if found := _RFC_5424.match(shape) or _AUDIT.match(shape):
+    if found := _RFC_5424.match(shape) or _AUDIT.match(shape) or RUBY.match(shape):
         header.take(found)
         header.stamp = find_stamp(shape[: found.end("time")], "epoch")
         header.leftovers = [header.spans["type"]] if "type" in header.spans else []
@@ -120,6 +121,7 @@ def parse_header(shape: str, style: Style) -> Header:
 
 
 def _take_known(header: Header, shape: str, after_time: int, style: Style) -> bool:
+    patterns: tuple[re.Pattern[str], ...]
     if style.family == "syslog":
         patterns = (_SYSLOG_WITH_HOST, _SYSLOG, _HOST_ALONE)
     elif style.doubtful == "glog":
@@ -143,8 +145,8 @@ def _take_general(header: Header, shape: str, style: Style) -> None:
     for place, (start, end) in enumerate(taken):
         if place and is_header and not header.leftovers:
             _name_fields(header, shape, start)
-        elif shape[header.end : start].strip(" \t|:,-"):
-            header.leftovers.append((header.end, len(shape[:start].rstrip(" \t|,-"))))
+        elif shape[header.end : start].strip(" \t|:;,-"):
+            header.leftovers.append((header.end, len(shape[:start].rstrip(" \t|;,-"))))
         header.end = _skip_separators(shape, max(end, header.end))
     if level and (found := _PYTHON_DEFAULT.match(shape, level[0]) or _CELERY.match(shape, level[0])):
         header.take(found)
@@ -206,7 +208,7 @@ def _name_fields(header: Header, shape: str, stop: int) -> None:
 def _tail(parts: tuple[str, ...]) -> re.Pattern[str]:
     patterns = {
         "pid": r"(?:(?:\[pid )?(?P<pid>9+)(?:#9+: | --- |(?::tid 9+)?\] ))?",
-        "thread": r"(?:\[ *(?P<thread>[^\]]*?) *\][\s:-]*)?",
+        "thread": r"(?:\[ *(?P<thread>(?:[^\[\]]|\[[^\]]*\])*?) *\][\s:-]*)?",
         "program": rf"(?:(?P<program>{_NAME})(?:\[9+\])?(?::\s|(?: [^\sA-Za-z]+)??\s+[-:|]\s|\t))?",
     }
     return re.compile("".join(patterns[part] for part in parts))

@@ -50,7 +50,7 @@ _DOUBTFUL = {
     "uptime": r"(?<=^\[) *(?P<uptime>9+\.9{6})",
 }
 DOUBTFUL = tuple(_DOUBTFUL)
-_CERTAIN_PATTERNS = tuple(re.compile(rf"(?<![A-Za-z9]){pattern}") for pattern in _CERTAIN)
+_CERTAIN_PATTERNS = tuple(re.compile(rf"(?<![A-Za-z9])(?<!\w\.){pattern}") for pattern in _CERTAIN)
 _DOUBTFUL_PATTERNS = {name: re.compile(pattern) for name, pattern in _DOUBTFUL.items()}
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from dredist.tables.formats.logs.cutting import is_indented
-from dredist.tables.formats.logs.headers import LEVELS, MOST_WORDS, TAIL_PARTS, Style, parse_header
+from dredist.tables.formats.logs.headers import LEVELS, MOST_WORDS, RUBY, TAIL_PARTS, Style, parse_header
 from dredist.tables.formats.logs.parser import LogLayout
 from dredist.tables.formats.logs.stamps import DOUBTFUL, find_stamp
 
@@ -22,7 +22,6 @@ _PAIRS = re.compile(r'(?:[\w.@-]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)){2,}+[\w.
 _LOG_NAME = re.compile(
     r"(?i)(?:[._-]log|\.out|\.err|syslog|/messages|/secure|/dmesg)(?:[.-][\d-]+)?(?:\.(?:gz|bz2|xz|zst))?$"
 )
-_RUBY = re.compile(r"[DIWEFA], ?\[9999-")
 _TABLE_NAME = re.compile(r"(?i)\.[ct]sv(?:\.\w+)?$")
 
 
@@ -117,13 +116,14 @@ def _is_syslog(shapes: list[str], style: Style) -> bool:
 def is_log(name: str, lines: Sequence[bytes]) -> bool:
     """Tables have times and levels too, so a file that has the regular columns of one is left to be one."""
     shapes = shapes_of(lines[:100])
-    if not shapes or _is_table(shapes):
+    if not shapes or _is_table(shapes, is_named_log=bool(_LOG_NAME.search(name))):
         return False
     layout = learn_layout(shapes)
     if layout.style.family != "general":
         return True
     if _TABLE_NAME.search(name):
-        return {"time", "level"} <= set(layout.expected) and bool(parse_header(shapes[0], layout.style).parts)
+        first_cell = re.split(r"[;\t|]|,(?!999 )", shapes[0])[0]
+        return {"time", "level"} <= set(layout.expected) and _starts_as_log(first_cell)
     if _share(shapes, lambda shape: re.search("[A-Za-z]{2}", _without_stamp(shape, layout.style))) < 0.5:
         return False
     if _LOG_NAME.search(name):
@@ -142,23 +142,26 @@ def _without_stamp(shape: str, style: Style) -> str:
     return f"{shape[: stamp.found.start()]}9{shape[stamp.found.end() :]}" if stamp else shape
 
 
-def _is_table(shapes: list[str]) -> bool:
-    """A separator gives most lines as many cells, and any time fills a cell."""
+def _is_table(shapes: list[str], *, is_named_log: bool) -> bool:
+    """A separator gives most lines as many cells, and these are not a log's time, level and message."""
     for separator in ",;\t|":
-        if _share(shapes, lambda shape, mark=separator: mark in shape) < 0.5:  # type: ignore[misc]
+        if sum(separator in shape for shape in shapes) < 0.5 * len(shapes):
             continue
-        rows = [_cells(re.sub(r"(?<=:99),(?=999[ \t\]|:])", ".", shape), separator) for shape in shapes]
+        rows = [_cells(re.sub(r"(?<=:99),(?=999[ \t\]|:;])", ".", shape), separator) for shape in shapes]
         width, count = Counter(map(len, rows)).most_common(1)[0]
-        if width < 2 or count < 0.5 * len(rows):
+        if width < 2 or count < 0.5 * len(rows) or RUBY.match(shapes[0]):
             continue
-        body = [row for row in rows if len(row) == width]
-        headers = [[parse_header(cell.strip(), Style()) for cell in row[:12]] for row in (body[0], body[-1])]
-        if not any(header.stamp for header in headers[0]) and any(header.stamp for header in headers[1]):
+        first, last = (next(row for row in order if len(row) == width) for order in (rows, rows[::-1]))
+        is_first_timed, is_timed = (any(map(find_stamp, row[:12])) for row in (first, last))
+        if is_timed and not is_first_timed and "9" not in "".join(first) and rows[0] is first:
             return True  # Its first line names the columns.
-        is_levelled = any(re.fullmatch(LEVELS, cell.strip().upper()) for cell in body[-1])
-        if separator in "\t|" and is_levelled and all(any(h.stamp for h in row) for row in headers):
-            continue
-        if not _starts_as_log(body[-1][0]) and not _RUBY.match(separator.join(body[-1])):
+        has_level = any(re.match(rf"({LEVELS})\b", cell.strip().upper()) for cell in last[:6])
+        ends_in_words = bool(re.search(r"[A-Za-z]{2}.* |\s.*[A-Za-z]{2}", last[-1].strip()))
+        is_loglike = (has_level and (ends_in_words or separator in "\t|")) or (
+            ends_in_words and (is_named_log or separator == "|")
+        )
+        is_loglike |= is_timed and any(re.match(rf"({LEVELS})  ", cell.strip().upper()) for cell in last[:2])
+        if not (is_timed and is_first_timed and is_loglike) and not _starts_as_log(last[0]):
             return True
     return False
 
@@ -189,6 +192,6 @@ def _is_spaced_table(shapes: list[str], layout: LogLayout) -> bool:
     if any(len(one) != len(other) for one, other in pairwise(rows[1:])):
         return False
     cells = _without_stamp(shapes[-1], layout.style).split()
-    is_numeric = 2 * sum(not re.search("[A-Za-z]", cell) for cell in cells[1:]) >= len(cells) - 1
+    is_numeric = 2 * sum(bool(re.fullmatch(r"[-+]?9*[.,]?9+", cell)) for cell in cells) > len(cells)
     has_names = len(rows) > 1 and "9" in shapes[-1] and "9" not in shapes[0]
     return is_numeric or has_names

@@ -32,6 +32,31 @@ _NOT_NAMES = (
     "exists invalid illegal child"
 )
 _LEADING_LEVEL = rf"^(?:[\[<](?P<marked>(?i:{LEVELS}))[\]>]|(?P<said>(?i:{LEVELS})):|(?P<capitals>{LEVELS}) )"
+_UNITS: dict[str, dict[str, float]] = {
+    "duration_ms": {
+        "ns": 1e-6,
+        "us": 1e-3,
+        "µs": 1e-3,
+        "ms": 1,
+        "s": 1e3,
+        "sec": 1e3,
+        "secs": 1e3,
+        "seconds": 1e3,
+    },
+    "size_bytes": {
+        "B": 1,
+        "bytes": 1,
+        "kB": 1e3,
+        "KB": 1e3,
+        "MB": 1e6,
+        "GB": 1e9,
+        "KiB": 2**10,
+        "MiB": 2**20,
+        "GiB": 2**30,
+    },
+}
+_MEASURE = r"(?:^|[ (\[])(?P<number>\d+(?:\.\d+)?) ?(?P<unit>{})(?:$|[\s,.;:)\]])"
+_ANY_MEASURE = _MEASURE.format("|".join(unit for units in _UNITS.values() for unit in units))
 
 Columns = dict[str, pa.Array]
 
@@ -60,6 +85,17 @@ class Messages:
             _ACTOR, lambda some: {"": pc.extract_regex(some, _ACTOR).flatten()[0]}
         ).get("")
 
+    def measures(self) -> Columns:
+        """The first duration and the first size. A unit tells such numbers from ports, counters and the like."""
+        rows = np.flatnonzero(as_mask(pc.match_substring_regex(self._messages, _ANY_MEASURE)))
+        some = self._messages.take(rows)
+        found = {name: _measure(some, units) for name, units in _UNITS.items()} if len(rows) else {}
+        return {
+            name: scattered(c, rows, len(self._messages))
+            for name, c in found.items()
+            if c.null_count < len(c)
+        }
+
     def levels(self) -> pa.StringArray:
         """For logs that have no place for a level, but start some messages with one."""
         found = pc.extract_regex(self._forms.dictionary, _LEADING_LEVEL).flatten()
@@ -81,6 +117,12 @@ class Messages:
         rows, count = np.flatnonzero(is_like[self._forms.indices.to_numpy()]), len(self._messages)
         found = parse(self._messages if len(rows) == count else self._messages.take(rows))
         return {name: scattered(c, rows, count) for name, c in found.items() if c.null_count < len(c)}
+
+
+def _measure(messages: pa.StringArray, units: dict[str, float]) -> pa.DoubleArray:
+    numbers, names = pc.extract_regex(messages, _MEASURE.format("|".join(units))).flatten()
+    factors = pa.array(list(units.values()), pa.float64()).take(pc.index_in(names, pa.array(list(units))))
+    return pc.multiply(numbers.cast(pa.float64()), factors)
 
 
 def _users(messages: pa.StringArray) -> Columns:

@@ -58,13 +58,15 @@ def unwrap(data: bytes, wrapper: str | None) -> Unwrapped:
 
 
 def _plain(lines: pa.StringArray) -> Strings:
-    """Without colour codes, carriage returns, and the zeros that a crash leaves in a file."""
+    """Without colour codes, carriage returns, no-break spaces, and the zeros that a crash leaves in a file."""
     text = Strings.of(lines)
     controls = text.data[text.data < 28]
     if 27 in controls:
         lines = pc.replace_substring_regex(lines, _COLOUR, "")
     if 13 in controls:
         lines = pc.replace_substring(lines, "\r\n", "\n")
+    if 0xC2 in text.data:
+        lines = pc.replace_substring(lines, "\N{NO-BREAK SPACE}", " ")
     if 0 in controls:
         lines = pc.utf8_ltrim(lines, "\0")
     return Strings.of(lines)

@@ -55,7 +55,7 @@ def _sample(head: Head) -> pa.StringArray:
 def access_columns(lines: pa.StringArray, version: int = READING_VERSION) -> dict[str, pa.Array]:
     """The fields of each line, which are all null if it is not in the format."""
     found = pc.extract_regex(lines, _LINE_OF_VERSION_1 if version == 1 else _LINE)
-    columns = {}
+    columns: dict[str, pa.Array] = {}
     for name, column in zip(found.type.names, found.flatten(), strict=True):
         split = None if version == 1 and name != "request" else _SPLITTERS.get(name)
         columns.update(split(column) if split else {name: column})

@@ -30,7 +30,7 @@ _LATEST_TIME = 253_402_300_800  # The year 10000.
 def sniff_zeek(name: str, lines: list[bytes], layout: Layout) -> Layout:
     separator, header = "\t", dict[str, list[str]]()
     for raw in lines:
-        line = raw.decode(errors="replace").rstrip("\r\n")
+        line = raw.decode(errors="replace").rstrip(" \r\n")
         if found := re.fullmatch(r"#separator[ \t](?:\\x([0-7][0-9a-fA-F])|([!-~]))", line):
             separator = found[2] or chr(int(found[1], 16))
         elif line.startswith("#"):
@@ -57,6 +57,8 @@ class ZeekParser(HeadedParser):
     def take(self, window: Window) -> tuple[list[Chunk], int]:
         wanted = window.wanted_lines()
         data, notes = to_utf8(wanted, self._layout)
+        if not self._layout.types[-1].startswith("string") and (b" \n" in data or b" \r\n" in data):
+            data = b"\n".join(line.rstrip(b" \r") for line in data.split(b"\n"))
         chunk = self._rows(data)
         try:
             chunk.table = self._typed(chunk.table)
@@ -70,7 +72,7 @@ class ZeekParser(HeadedParser):
         return read_strings(data, self._layout.names, self._layout.separator, [self._unset], quoted=False)
 
     def _check_header(self, line: int, raw: bytes) -> None:
-        key, *values = raw.decode().split(self._layout.separator)
+        key, *values = raw.decode().rstrip(" ").split(self._layout.separator)
         expected = {"#fields": self._layout.names, "#types": self._layout.types}
         if key in expected and tuple(values) != expected[key]:
             raise Unreadable(line, OTHER_FIELDS)
