@@ -12,12 +12,13 @@ import pyarrow as pa
 from dredist.encoding.views import Views
 from dredist.encoding.wording import spell_column, usual_values
 from dredist.jobs.outliers.blame import Departures
-from dredist.jobs.outliers.oddness import USUAL, oddness
+from dredist.jobs.outliers.oddness import MISSING, USUAL, oddness
 from dredist.tables.values import decoded
 from dredist.types import Floats, Integers, Mask
 
 _MOST_REASONS = 3
 _MINOR_SHARE, _SLIGHT_SHARE = 0.3, 0.15
+_FEWEST_ORDINARY = 8
 _COMBINATION = "a rare combination: "
 
 
@@ -35,7 +36,12 @@ class Reasons:
     def _codes(self) -> Integers:
         """By row and column."""
         rows, columns = self.departures.rows, self.departures.columns
-        return np.column_stack([oddness(c, rows[c.name], self.ordinary[c.name]) for c in columns])
+        codes = np.column_stack([oddness(c, rows[c.name], self.ordinary[c.name]) for c in columns])
+        if len(self.ordinary) < _FEWEST_ORDINARY:
+            # A saved model may find no row ordinary. Its own scale then tells which numbers are usual.
+            is_near = np.abs(self.departures.encoded[:, self.departures.starts]) < 1.5
+            codes[is_near & (codes != MISSING) & [column.kind == "number" for column in columns]] = USUAL
+        return codes
 
     @cached_property
     def leading(self) -> list[list[int]]:
