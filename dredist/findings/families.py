@@ -24,14 +24,14 @@ class Family:
     """What each value shares with its family; null where it has none."""
     term: Callable[[str, str], OneOf | Like]
     """From the column and that part."""
-    kind: str = "family"
+    kind: str
 
 
 def families_of(kind: str, templates: Templates | None) -> list[Family]:
     """For a column of this kind, and if it is free text, with these templates."""
     if templates is not None:
         return [Family(partial(_template, templates), partial(Like, word="fits"), TEMPLATE)]
-    return [Family(partial(_part, pattern), term) for pattern, term in _PATTERNS.get(kind, ())]
+    return [Family(partial(_part, pattern), term, own) for own, pattern, term in _PATTERNS.get(kind, ())]
 
 
 def _part(pattern: str, values: pa.Array) -> pa.Array:
@@ -59,11 +59,11 @@ def _network(column: str, part: str) -> OneOf:
 
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-_PATTERNS: dict[str, list[tuple[str, Callable[[str, str], OneOf | Like]]]] = {
-    "ip": [(rf"^(?P<part>(?:{_OCTET}\.){{3}}){_OCTET}$", _network)],
+_PATTERNS: dict[str, list[tuple[str, str, Callable[[str, str], OneOf | Like]]]] = {
+    "ip": [("network", rf"^(?P<part>(?:{_OCTET}\.){{3}}){_OCTET}$", _network)],
     "text": [
-        (r"^(?P<part>[^?\s]+\?)", _starting),
-        (r"^(?P<part>/[^/?\s]+/)", _starting),
-        (r"^[^/\s]*?(?P<part>\.[^./\s]+\.[[:alpha:]]+)$", _ending),
+        ("page", r"^(?P<part>[^?\s]+\?)", _starting),
+        ("folder", r"^(?P<part>/[^/?\s]+/)", _starting),
+        ("domain", r"^[^/\s]*?(?P<part>\.[^./\s]+\.[[:alpha:]]+)$", _ending),
     ],
 }

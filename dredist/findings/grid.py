@@ -42,12 +42,19 @@ class Levels:
     kind: str
     codes: Integers
     values: list[Constant]
+    places: Integers
+    """A number for each distinct value, named or not."""
     family: Family | None = None
     """If the values are the parts that families share."""
 
     @property
     def holds_templates(self) -> bool:
         return self.kind == TEMPLATE or (self.column == TEMPLATE and self.family is None)
+
+    @property
+    def is_trait(self) -> bool:
+        """Its values say what was done, as a status, a template or a page does."""
+        return self.kind in ("category", TEMPLATE, "page")
 
     @property
     def takes_sets(self) -> bool:
@@ -187,7 +194,7 @@ def _levels(name: str, kind: str, array: pa.Array, focus: list[Mask], public: Ma
     usable = [k for k, text in enumerate(texts) if text is None or len(text) <= _LONGEST_LEVEL]
     code_of = np.full(len(spelled), len(usable), np.int16)
     code_of[order[usable]] = np.arange(len(usable))
-    return Levels(name, kind, code_of[places], [_typed(texts[k], array.type) for k in usable])
+    return Levels(name, kind, code_of[places], [_typed(texts[k], array.type) for k in usable], places)
 
 
 def _family(name: str, family: Family, array: pa.Array, focus: list[Mask]) -> Levels:
@@ -205,7 +212,9 @@ def _family(name: str, family: Family, array: pa.Array, focus: list[Mask]) -> Le
     codes = np.where(levels.codes == gap, levels.size - 2, levels.codes - (levels.codes > gap)).astype(
         np.int16
     )
-    return Levels(name, family.kind, codes, [value for value in levels.values if value is not None], family)
+    return Levels(
+        name, family.kind, codes, [value for value in levels.values if value is not None], places, family
+    )
 
 
 def _typed(text: str | None, kind: pa.DataType) -> Constant:

@@ -17,11 +17,11 @@ from dredist.findings.wording import (
     share_in_words,
     template_of,
     terms_in_words,
+    trait_in_words,
 )
 from dredist.types import Floats, Integers
 
 _SAME = 1.2
-_LONGEST_COMPANION = 50
 _VERBS = {"new": "is new", "grown": "grew", "shrunk": "shrank", "vanished": "vanished"}
 
 
@@ -33,12 +33,7 @@ class Companion:
     is_address: bool = False
 
     def in_words(self, rows: int, total: int) -> str:
-        template = template_of(self.term, _LONGEST_COMPANION)
-        what = (
-            f'saying "{template}"'
-            if template
-            else f"with {terms_in_words(self.term, longest=_LONGEST_COMPANION)}"
-        )
+        what = trait_in_words(self.term)
         if self.is_address and isinstance(self.term, OneOf):
             what = f"from {spell(self.term.values[0])}"
         return what if total == 1 else f"{'all' if rows == total else f'{rows:,} of them'} {what}"
@@ -60,6 +55,8 @@ class Lead:
     is_whole_context: bool = False
     """The slice is the place of a changed column, so its own count is no news."""
     companions: tuple[Companion, ...] = ()
+    is_alarm: bool = False
+    """Its rows are extreme together, whatever each one scores."""
 
     @property
     def slices(self) -> list[Slice]:

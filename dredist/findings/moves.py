@@ -64,7 +64,11 @@ def simple_move(before: Numbers, now: Numbers) -> str | None:
     if min(scaled, shifted) > (0.25 + 2 * noise) * np.abs(new - now.median).mean() > 0:
         return None
     if factor > 0 and scaled <= 1.1 * shifted:
-        margin = min(0.015 * (1 + abs(np.log(factor))) + 2 * noise * old.std() / np.abs(old).mean(), 0.25, abs(np.log(factor)) / 5)
+        margin = min(
+            0.015 * (1 + abs(np.log(factor))) + 2 * noise * old.std() / np.abs(old).mean(),
+            0.25,
+            abs(np.log(factor)) / 5,
+        )
         size = max(factor, 1 / factor) if factor < 0.4 else factor
         size = roundest(size * (1 - margin), size * (1 + margin))
         return times_in_words(1 / size if factor < 0.4 else size)

@@ -10,7 +10,7 @@ import numpy as np
 from dredist.encoding.wording import spell
 from dredist.findings.slices import TEMPLATE, Like, OneOf, Slice, Term
 
-_LONGEST_VALUE, _LONGEST_TEMPLATE = 90, 120
+_LONGEST_VALUE, _LONGEST_TEMPLATE, _LONGEST_TRAIT = 90, 120, 50
 
 
 def roundest(low: float, high: float) -> float:
@@ -62,6 +62,12 @@ def offset_in_words(offset: float) -> str:
 def terms_in_words(*terms: Term, longest: int = _LONGEST_VALUE) -> str:
     """The filter, with long values cut short."""
     return Slice(tuple(_shortened(term, longest) for term in terms)).where
+
+
+def trait_in_words(term: Term) -> str:
+    """What some rows have, as in "with status = 404"."""
+    template = template_of(term, _LONGEST_TRAIT)
+    return f'saying "{template}"' if template else f"with {terms_in_words(term, longest=_LONGEST_TRAIT)}"
 
 
 def _shortened(term: Term, longest: int) -> Term:

@@ -69,7 +69,7 @@ def _details(result: OutlierResult) -> list[str]:
     if result.n_extreme:
         details.append(
             f"Flagged at a false-discovery rate of {rate}: {result.n_flagged:,}. "
-            f"Extreme, with a score that no ordinary {_unit(result)} nears: {result.n_extreme:,}."
+            f"Extreme, alone or as the work of one source: {result.n_extreme:,}."
         )
     if not result.alert:
         differs = " These findings raise no alert:" if result._findings else ""

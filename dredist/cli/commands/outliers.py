@@ -50,7 +50,7 @@ def outliers(
     dry_run: DryRun = False,
 ) -> None:
     """Flag the strange rows, and say what happened and where. One table is judged against itself."""
-    judging = {"method": method, "ignore": ignore, "sample": sample, "time": flags.time}
+    judging: dict[str, object] = {"method": method, "ignore": ignore, "sample": sample, "time": flags.time}
     judging |= {"entity": entity, "every": every}
     _run(flags, _tables(flags, reference, data), dry_run, judging, fdr=fdr, flagged_only=flagged_only)
 

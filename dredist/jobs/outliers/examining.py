@@ -23,7 +23,8 @@ from dredist.jobs.outliers.blame import Departures
 from dredist.jobs.outliers.gathering import Gathered, Rescorer, gather
 from dredist.jobs.outliers.reasons import Reasons
 from dredist.jobs.outliers.search import Samples, search_leads
-from dredist.jobs.outliers.tally import Tally
+from dredist.jobs.outliers.tally import MAX_FLAGGED, Tally
+from dredist.solve.discovery import bin_floors
 from dredist.tables.table import Table
 from dredist.types import Floats
 
@@ -36,6 +37,8 @@ class Examined:
     findings: Findings
     worst: pd.DataFrame
     """The rows that were examined, worst first, with their reasons."""
+    extreme: pd.DataFrame
+    n_extreme: int
     groups: pd.DataFrame
     samples: Samples
 
@@ -55,24 +58,37 @@ class Examiner:
         """It takes one pass over the data, and none over the reference."""
         samples = self._samples(tally, min(threshold, extreme_from), extreme_from)
         leads = search_leads(samples, self.fit.model, self.clock, is_private=self.is_private)
-        marks, stands_for = tally.to_examine(samples.odd_from)
+        alarms = [lead.slice for lead in leads if lead.is_alarm]
+        is_alarming = np.any(
+            [np.zeros(len(tally.values), bool), *SliceCounter(alarms).masks(tally.values)], axis=0
+        )
+        marks, stands_for = tally.to_examine(samples.odd_from, is_alarming)
         scorer = None if self.is_private else Rescorer(self.fit.scoring)
         gathered = gather(self.table, tally.values.column_names, marks["position"], leads, scorer)
         items = self._concluded(leads, gathered)
-        worst, groups, rows = self._explained(
+        frame, groups, rows = self._explained(
             gathered.examined, marks, stands_for * (marks["score"] >= threshold), n_flagged, items, samples
         )
-        if self.is_private:
-            return Examined(Findings(items, is_private=True), worst, groups, samples)
+        findings = (
+            Findings(items, is_private=True) if scorer is None else self._shown(items, leads, gathered, rows)
+        )
+        is_extreme = (marks["score"] >= extreme_from) | np.isin(
+            marks["position"], tally.sampled["position"][is_alarming]
+        )
+        counted_twice = np.count_nonzero(is_alarming & (tally.sampled["score"] >= extreme_from))
+        n_extreme = int(tally.histogram[bin_floors() >= extreme_from].sum() - counted_twice)
+        n_extreme += sum(item.rows for item in items if item.slice in alarms)
+        return Examined(findings, _worst(frame), _worst(frame[is_extreme]), n_extreme, groups, samples)
+
+    def _shown(
+        self, items: list[Finding], leads: Sequence[Lead], gathered: Gathered, worst: Rows | None
+    ) -> Findings:
         by_slice = dict(zip((lead.slice for lead in leads), gathered.examples, strict=True))
         found = {item.id: own for item in items if (own := by_slice[item.slice])}
-        sets = completed(self.table, [*found.values(), *([rows] if rows else [])])
-        worst_rows = sets[-1] if rows else None
+        sets = completed(self.table, [*found.values(), *([worst] if worst else [])])
         examples = dict(zip(found, sets, strict=False)) | self._vanished_rows(items)
-        source = RowSource(self.table, self.reference, scorer, self.fit.scoring.columns)
-        return Examined(
-            Findings(items, examples, source, worst_rows, are_examples_worst=True), worst, groups, samples
-        )
+        source = RowSource(self.table, self.reference, Rescorer(self.fit.scoring), self.fit.scoring.columns)
+        return Findings(items, examples, source, sets[-1] if worst else None, are_examples_worst=True)
 
     def _samples(self, tally: Tally, odd_from: float, extreme_from: float) -> Samples:
         stands_for, reference = tally.stands_for(odd_from), None
@@ -80,8 +96,9 @@ class Examiner:
             reference = self.reference_sample.data.filter(~self.rules.matching(self.reference_sample.data))
         drawn = stands_for > 0
         scores = tally.sampled["score"][drawn]
+        rows = self.reference.rows if self.reference else 0
         return Samples(
-            tally.values.filter(drawn), stands_for[drawn], scores, odd_from, extreme_from, reference
+            tally.values.filter(drawn), stands_for[drawn], scores, odd_from, extreme_from, reference, rows
         )
 
     def _concluded(self, leads: Sequence[Lead], gathered: Gathered) -> list[Finding]:
@@ -133,4 +150,8 @@ class Examiner:
         whole = replace(
             rows, added=pa.table(added | {name: rows.added[name] for name in (SOURCE_FILE, SOURCE_ROW)})
         )
-        return frame.sort_values("score", ascending=False, kind="stable"), groups, whole.worst(KEPT_ROWS)
+        return frame, groups, whole.worst(KEPT_ROWS)
+
+
+def _worst(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.sort_values("score", ascending=False, kind="stable")[:MAX_FLAGGED]

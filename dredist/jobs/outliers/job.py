@@ -25,7 +25,7 @@ from dredist.jobs.outliers.examining import Examiner
 from dredist.jobs.outliers.hint import suggesting_entity
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.jobs.outliers.search import log_clock
-from dredist.jobs.outliers.tally import MAX_FLAGGED, Judge, Tally
+from dredist.jobs.outliers.tally import Judge, Tally
 from dredist.jobs.outliers.writing import fit_once, keep_flagged, only_candidates, open_checkpoint
 from dredist.jobs.result import input_summary
 from dredist.solve.discovery import benjamini_hochberg, bin_floors
@@ -125,7 +125,7 @@ class _Job:
     conclude: Callable[[OutlierResult], OutlierResult]
 
     def _clock(self, fit: Fit) -> str | None:
-        return None if "reference" in self.tables else log_clock(self.tables["data"], fit.model, self.time)
+        return log_clock(self.tables["data"], fit.model, self.time)
 
     def row_map(self, fit: Fit) -> RowMap:
         rows, scoring = self.tables["data"].rows, fit.scoring
@@ -159,7 +159,6 @@ class _Job:
         table, reference = self.tables["data"], self.tables.get("reference")
         threshold, n_flagged = benjamini_hochberg(tally.histogram, fit.scoring.p_by_bin, self.fdr)
         extreme_from = fit.scoring.extreme_threshold(table.rows)
-        n_extreme = int(tally.histogram[bin_floors() >= extreme_from].sum())
         sample = None if reference is None else fit.reference_sample or self.sample_again()
         examiner = Examiner(
             table, reference, sample, fit, self.kept, self.rules, self._clock(fit), self.is_private
@@ -167,13 +166,13 @@ class _Job:
         examined = examiner.examine(tally, threshold, n_flagged, extreme_from)
         for each in self.tables.values():
             each.require_unchanged()
-        inputs, worst = input_summary(self.tables), examined.worst[:MAX_FLAGGED]
+        inputs, worst = input_summary(self.tables), examined.worst
         inputs["notes"] += self._notes(fit, tally)
         matched = zip(self.rules.active, tally.by_rule.tolist(), strict=True)
         result = OutlierResult(
             _scores=partial(lazy_frame, table, self.row_map(fit), None) if frame is None else frame,
             flagged=worst[:n_flagged], groups=examined.groups, n_flagged=n_flagged, threshold=threshold,
-            fdr=self.fdr, model=fit.model, extreme=worst[:n_extreme], n_extreme=n_extreme,
+            fdr=self.fdr, model=fit.model, extreme=examined.extreme, n_extreme=examined.n_extreme,
             extreme_threshold=extreme_from, n_ignored=int(tally.ignored.sum()), _findings=examined.findings,
             _worst=worst, _samples=None if self.is_private else examined.samples,
             _histograms=(fit.scoring.calibration, tally.histogram),

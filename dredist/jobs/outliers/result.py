@@ -32,7 +32,7 @@ class OutlierResult(HasFindings, Result):
     fdr: float
     model: OutlierModel
     extreme: pd.DataFrame
-    """Like ``flagged``: the rows far beyond anything in the reference, however few they are."""
+    """Like ``flagged``: rows far beyond anything in the reference, alone or as the work of one source."""
     n_extreme: int
     extreme_threshold: float
     n_ignored: int

@@ -13,6 +13,7 @@ from dredist.findings.leads import Lead
 from dredist.findings.odd import OddRows, add_odd
 from dredist.findings.pair import Pair
 from dredist.findings.slices import TEMPLATE
+from dredist.findings.sources import add_sources
 from dredist.findings.telling import Account
 from dredist.findings.two_sample import MOST_FINDINGS, Inquiry
 from dredist.jobs.outliers.blame import Departures
@@ -21,7 +22,7 @@ from dredist.tables.schema import is_text, plain_type
 from dredist.tables.table import Table
 from dredist.types import Floats, Integers, Mask
 
-_MOST_BURSTS = 4
+_MOST_BURSTS, _MOST_SOURCES = 4, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Samples:
     extreme_from: float
     reference: pa.Table | None
     """A uniform sample, if there is a reference."""
+    reference_rows: int
 
     @property
     def is_odd(self) -> Mask:
@@ -59,7 +61,7 @@ def log_clock(table: Table, model: OutlierModel, time: str | None) -> str | None
 def search_leads(samples: Samples, model: OutlierModel, clock: str | None, *, is_private: bool) -> list[Lead]:
     """The slices that gather odd rows, and those that differ from the reference though no row in them is odd.
 
-    A log with no reference has its ``clock``, and is searched for bursts.
+    A log has its ``clock``. It is searched for sources in excess too, and if it has no reference, for bursts.
     """
     ordinary, is_odd = samples.ordinary, samples.is_odd
     if not (len(ordinary) and len(samples.data)) or (
@@ -76,13 +78,18 @@ def search_leads(samples: Samples, model: OutlierModel, clock: str | None, *, is
         describing=kept | ({clock: "time"} if clock else {}), templates=templates, private=is_private,
     )  # fmt: skip
     inquiry, odd = Inquiry(pair), _odd_rows(samples, ordinary, model)
+    if clock:
+        # A short reference had less chance to show what one source may do.
+        scale = max(samples.reference_rows / len(ordinary), odd.stands_for[0])
+        counts_as = np.where(pair.is_current, odd.stands_for, scale)
+        add_sources(inquiry, counts_as, _MOST_SOURCES, has_reference=samples.reference is not None)
     add_odd(inquiry, odd, MOST_FINDINGS)
     if samples.reference is not None:
         inquiry.add_changes(max(MOST_FINDINGS, len(inquiry.accounts) + 2))
     elif clock and not is_private:
         add_bursts(inquiry, clock, odd.stands_for, _MOST_BURSTS)
     leads = [replace(account.lead, gravity=_gravity(account, odd, samples)) for account in inquiry.accounts]
-    return sorted(leads, key=lambda lead: -lead.gravity)[:MOST_FINDINGS]
+    return sorted(leads, key=lambda lead: (not lead.is_alarm, -lead.gravity))[:MOST_FINDINGS]
 
 
 def _odd_rows(samples: Samples, ordinary: pa.Table, model: OutlierModel) -> OddRows:
