@@ -12,6 +12,7 @@ from dredist.findings.finding import Finding
 from dredist.findings.slices import TEMPLATE as TEMPLATE
 from dredist.findings.slices import Like, OneOf, Slice
 from dredist.findings.wording import (
+    amount,
     counts_in_words,
     rows_in_words,
     share_in_words,
@@ -113,7 +114,11 @@ def _finding(
     elif template := template_of(first):
         place = f" where {terms_in_words(*others)}" if others else ""
         change = counts if math.isnan(earlier) else f"{earlier:,.0f} → {rows:,}"
-        text = f"{template}{place}: {change}"
+        # Where the tables differ in size, the two counts alone may mislead.
+        is_plain = rows >= 2 * earlier if rows > expected else earlier >= 2 * rows
+        text = f"{template}{place}: {change}" + (
+            "" if is_plain or math.isnan(earlier) else f" ({amount(expected)} expected)"
+        )
     else:
         text = f"{terms_in_words(*lead.slice.terms)} {_VERBS.get(kind, 'stands out')}: {counts}"
     if lead.slice.excluding:

@@ -21,7 +21,7 @@ from dredist.findings.wording import amount, terms_in_words, trait_in_words
 from dredist.types import Floats, Integers
 
 _KIND = "excess"
-_TIMES, _FEWEST_ROWS = 3, 5
+_TIMES, _FEWEST_ROWS = 3, 4
 _FEWEST_PEERS = 2
 _TIMES_ALONE = 20
 """With no reference some source is always ahead of the rest, so only one that is this far ahead is an alarm."""

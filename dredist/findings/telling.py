@@ -163,7 +163,8 @@ class _Teller:
             return self._counted(gained)
         there = self.pair.within(place)
         now, before = there.shares(grid.mask([gained])), there.shares(grid.mask([lost]))
-        if not 0.7 < (now[0] - now[1]) / (before[1] - before[0]) < 1.4:
+        is_stark = now[0] > 3 * now[1] or (len(gained.codes) == 1 and before[1] > 10 * before[0])
+        if not (is_stark and 0.7 < (now[0] - now[1]) / (before[1] - before[0]) < 1.4):
             return self._counted(gained)
         new, old = (grid.axes[cut.axis].term(cut) for cut in (gained, lost))
         assert isinstance(new, OneOf) and isinstance(old, OneOf)

@@ -60,7 +60,7 @@ def test_the_first_finding_holds_the_spoilt_rows_worst_first(result):
 
 def test_no_usual_value_is_quoted_as_odd(result):
     assert (result.flagged["top_column"][DATA.index[SPOILT]] == "ms").all()
-    reasons = " ".join([*result._worst["reason"], *result.groups["reason"]])
+    reasons = "; ".join([*result._worst["reason"], *result.groups["reason"]])
     quoted = re.findall(r"(ms|score) = (-?[\d.]+) \(usually (-?[\d.]+) to (-?[\d.]+)\)", reasons)
     assert quoted and not any(float(low) <= float(value) <= float(high) for _, value, low, high in quoted)
     assert not re.search(r"site = [^;]* \(usually", reasons)
