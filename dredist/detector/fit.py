@@ -9,6 +9,7 @@ from functools import reduce
 
 import numpy as np
 
+from dredist.detector.core import without_wild_rows
 from dredist.detector.folding import FOLDS, Folding, choose_folding, find_clock
 from dredist.detector.layout import Layout, place_layout
 from dredist.detector.model import OutlierModel, ReferenceFacts
@@ -154,6 +155,8 @@ def _place(
 ) -> list[Layout]:
     def from_rows(masks: Sequence[np.ndarray]) -> Layout:
         reference, data = (side.sample.data.filter(mask) for side, mask in zip(sides, masks, strict=True))
+        if not len(sides[1].folds):
+            reference = without_wild_rows(selection, reference)
         encoder = learn_encoder(selection, reference)
         return place_layout(method, encoder, encoder.encode(reference), encoder.encode(data), rng)
 

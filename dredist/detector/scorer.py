@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from dredist.detector.boxes import Boxes
+from dredist.detector.core import few_of
 from dredist.detector.layout import Layout
 from dredist.detector.parts import DISTANCE, WHITENED_DISTANCE, parts_of, weigh
 from dredist.kernel.basis import columns_of
@@ -80,8 +81,9 @@ class Measures:
             theta, intercept = solution[:size], 1 + solution[size] if problem.shrink_to else 0.0
             prior = _PSEUDO_ROWS / min(n, m)
             excess = np.log((data.bins / m + prior) / (reference.bins / n + prior))
+        rarity = _rarity(reference.bins, 0 if m else few_of(n))
         table = layout.values.table(reference.values, data.values) if layout.values else None
-        return cls(layout, theta, float(intercept), _rarity(reference.bins), excess.astype(np.float32), table)
+        return cls(layout, theta, float(intercept), rarity, excess.astype(np.float32), table)
 
     def with_boxes(self, x: np.ndarray, is_data: np.ndarray, rng: np.random.Generator) -> Measures:
         """Grown on encoded rows that the counts include. A value's frequency is a feature beside the value."""
@@ -118,11 +120,16 @@ class Measures:
         return parts, np.clip(2 - fitted, 0, 2)
 
 
-def _rarity(counts: np.ndarray) -> np.ndarray:
-    """It goes on rising past the reference's range, so that far outside counts for more than just outside."""
-    seen, steps = counts > 0, np.arange(counts.shape[1])
-    first, last = seen.argmax(axis=1)[:, None], steps[-1] - seen[:, ::-1].argmax(axis=1)[:, None]
-    beyond = np.maximum(np.maximum(first - steps, steps - last) - 1, 0)
+def _rarity(counts: np.ndarray, spare: int) -> np.ndarray:
+    """It goes on rising past the reference's range, so that far outside counts for more than just outside.
+
+    The range leaves out ``spare`` rows at each end, and is then given more room.
+    """
+    steps = np.arange(counts.shape[1])
+    first, from_end = (
+        (side.cumsum(axis=1) > spare).argmax(axis=1)[:, None] for side in (counts, counts[:, ::-1])
+    )
+    beyond = np.maximum(np.maximum(first - steps, steps - (steps[-1] - from_end)) - (3 if spare else 1), 0)
     surprise = np.log((counts.max(axis=1, keepdims=True) + 0.3) / (counts + 0.3)) + _PER_BIN_BEYOND * beyond
     return np.power(surprise, 4).astype(np.float32)
 
