@@ -32,7 +32,7 @@ tls() {
 }
 eval "$(tls scheduler worker)"
 export DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True
-# Dask's profiler and its quick pulse take about 6% of each worker's core.
+# Dask's profiler and its frequent event-loop tick take about 6% of each worker's core.
 export DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED=${DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED:-False}
 export DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL=${DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL:-500ms}
 
