@@ -24,7 +24,11 @@ def is_refusal(error: BaseException) -> bool:
 
 
 def without_credentials(error: Exception) -> Exception:
-    """The error itself, unless it or one of its causes quotes a URL."""
+    """The error itself, unless it or one of its causes quotes a URL, or it has a plainer wording."""
+    if type(error) is ValueError and "support range requests" in str(error):
+        return InputError(
+            "The web server cannot send parts of a file, and this one is large. Download it first."
+        )
     chain: list[BaseException] = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)

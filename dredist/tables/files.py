@@ -18,7 +18,7 @@ from dredist.tables.extras import install_command, not_installed
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
-_READ_AHEAD = 2**20
+_READ_AHEAD, _SMALL_DOWNLOAD = 2**20, 5 * 2**20
 _WILDCARD = re.compile(r"[*?\[]")
 # What marks a job's output folder, and a monitor's store.
 _OWN_FOLDER = re.compile(r"(.*)/(?:\.dredist|states/\d{10}\.json)")
@@ -51,10 +51,11 @@ class File:
 
     def open(self, *, read_ahead: bool = True) -> IO[bytes]:
         """An object store's client would fetch up to 50 MB ahead, and again after every jump."""
-        if not read_ahead:
-            return self.fs.open(self.path, "rb", cache_type="none")
-        # A web server that ignores ranges can only be read in one go, so there the larger default stays.
-        return self.fs.open(self.path, "rb", block_size=None if is_web(self.fs) else _READ_AHEAD)
+        # In one go, which works even if the server ignores ranges.
+        if is_web(self.fs) and 0 < self.size <= _SMALL_DOWNLOAD:
+            return self.fs.open(self.path, "rb", cache_type="all")
+        options = {"block_size": _READ_AHEAD} if read_ahead else {"cache_type": "none"}
+        return self.fs.open(self.path, "rb", **options)
 
 
 def is_web(fs: AbstractFileSystem) -> bool:
@@ -83,6 +84,10 @@ def locate(location: str | os.PathLike[str], **storage_options: Any) -> tuple[Ab
         cure = install_command("s3") if url.startswith(("s3://", "s3a://")) else str(error)
         raise not_installed(redact(url), cure) from None
     except ValueError as error:
+        if url.startswith("iceberg:"):
+            raise InputError(
+                "Name an Iceberg table without the //, as iceberg:CATALOG/NAMESPACE.TABLE."
+            ) from None
         raise InputError(f"{redact(url)} is not a path or a known kind of URL: {error}") from None
     fs.invalidate_cache()
     return fs, path

@@ -20,9 +20,9 @@ class Handler(BaseHTTPRequestHandler):
     def send_head(self):
         path, _, query = self.path.partition("?")
         content, status = FILES[path], 200
-        if query != f"Signature={GOOD}":
+        if query not in (f"Signature={GOOD}", GOOD, "no-ranges"):
             content, status = b"", 403
-        elif wanted := self.headers["Range"]:
+        elif query != "no-ranges" and (wanted := self.headers["Range"]):
             first, last = map(int, wanted.removeprefix("bytes=").split("-"))
             content, status = content[first : last + 1], 206
         self.send_response(status)
@@ -53,6 +53,25 @@ def test_a_signed_link_is_read_and_its_signature_not_kept(site, name, job):
     summary = job(FRAME, f"{site}{name}?Signature={GOOD}").summary()
     assert list(summary["rows"].values()) == [300, 300]
     assert GOOD not in repr(summary)
+
+
+def test_a_bare_token_is_in_no_output(site, tmp_path):
+    dredist.outliers(FRAME * 0.1, f"{site}/rows.parquet?{GOOD}", out=tmp_path)
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    tables = [pd.read_parquet(path).to_csv().encode() for path in files if path.suffix == ".parquet"]
+    written = b"".join([*tables, *(path.read_bytes() for path in files)])
+    assert b"/rows.parquet" in written
+    assert GOOD.encode() not in written
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_server_that_ignores_ranges_serves_small_files(site, name, monkeypatch):
+    assert dredist.read(f"{site}{name}?no-ranges").compute()["a"].tolist() == pytest.approx(
+        FRAME["a"].tolist()
+    )
+    monkeypatch.setattr("dredist.tables.files._SMALL_DOWNLOAD", 100)
+    with pytest.raises(dredist.InputError, match="Download it first"):
+        dredist.read(f"{site}{name}?no-ranges").compute()
 
 
 @pytest.mark.parametrize("job", [dredist.shift, dredist.outliers, lambda _, url: dredist.load(url)])
