@@ -41,7 +41,7 @@ class _ByPosition(Expr):
     def _lower(self) -> Expr:
         return self.frame
 
-    def _simplify_up(self, parent: Expr, dependents: _Dependents) -> Expr | None:
+    def _simplify_up(self, parent: Expr, dependents: _Dependents) -> Any:
         readers = {
             each._name: each for join in _joins_above(self, dependents) for each in _readers_below(join)
         }

@@ -130,7 +130,7 @@ def list_path(fs: AbstractFileSystem, path: str) -> Listing:
     else:
         raise InputError(f"{shown_name(fs, path)} does not exist. Check the path.")
     names = [name for name in found if not _is_hidden(name[len(root) :])]
-    nearby = list(found) if is_folder else _around(fs, root, names)
+    nearby = [*found, *([] if is_folder else _around(fs, root, names))]
     own = tuple({f"{match[1]}/" for match in map(_OWN_FOLDER.fullmatch, nearby) if match} - {f"{root}/"})
     data = [name for name in names if not name.startswith(own)]
     # A pattern such as runs/*/scores matches nothing else, and means these very files.

@@ -67,6 +67,11 @@ def test_a_folder_or_glob_inside_or_around_a_table_has_no_deleted_rows(tmp_path)
         assert sorted(rows_of(lake.parent / place)["id"]) == even
     for place in ("", "*", "orders/*", "*/*/*.parquet", "**/*.parquet"):
         assert sorted(rows_of(lake.parent / place)["id"]) == every
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links" / "orders").symlink_to(lake)
+    (tmp_path / "to links").symlink_to(tmp_path / "links")
+    for place in ("", "*"):
+        assert sorted(rows_of(tmp_path / "to links" / place)["id"]) == every
     assert "part" not in rows_of(lake / "part=p%200")
     DeltaTable(lake).delete("part = 'p 1'")
     with pytest.raises(InputError, match="is in the current version of the table"):

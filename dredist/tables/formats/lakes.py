@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -99,12 +99,13 @@ def _files_at(location: str) -> tuple[list[File], bool]:
     if not (logs := _logs_below(fs, listing, location) or _log_above(fs, listing, location)):
         return plain, False
     real = os.path.realpath if isinstance(fs, LocalFileSystem) else str
-    is_wanted = _matcher(real(listing.root), path[len(listing.root) :].strip("/"), real)
+    is_wanted = _matcher([listing.root, real(listing.root)], path[len(listing.root) :].strip("/"))
     inside = tuple(f"{real(folder)}/" for folder in logs)
     files = [file for file in plain if not real(file.path).startswith(inside)]
     for folder, log in logs.items():
-        fixed = partition_of(real(listing.root) + "/", real(folder)) if isinstance(log, DeltaLog) else {}
-        outer = partition_of(f"{folder}/", listing.root)
+        is_above = isinstance(log, DeltaLog) and real(listing.root).startswith(f"{folder}/")
+        fixed = partition_of(f"{real(listing.root)}/", folder) if is_above else {}
+        outer = partition_of(f"{folder}/", listing.root) if folder.startswith(listing.root) else {}
         for file in log.files():
             # A shallow clone's files lie outside its folder.
             if is_wanted(folder) or is_wanted(file.path):
@@ -113,18 +114,20 @@ def _files_at(location: str) -> tuple[list[File], bool]:
                 files.append(replace(file, partition=outer | own))
     if not files:
         table = next(iter(logs.values())).name
-        raise InputError(f"No file at {name} is in the current version of the table {table}. Check the path.")
+        raise InputError(
+            f"No file at {name} is in the current version of the table {table}. Check the path, or move files "
+            "that do not belong to the table out of its folder."
+        )
     return files, True
 
 
-def _matcher(root: str, pattern: str, real: Callable[[str], str]) -> Callable[[str], bool]:
-    """Whether a path, or a folder above it, matches the pattern below the root."""
+def _matcher(roots: Sequence[str], pattern: str) -> Callable[[str], bool]:
+    """Whether a path, or a folder above it, matches the pattern below the root, in either of its spellings."""
     wanted = re.compile(glob_translate(pattern or "*"))
 
     def matches(path: str) -> bool:
-        found = path if path.startswith(f"{root}/") else real(path)
-        parts = found.removeprefix(f"{root}/").split("/") if found.startswith(f"{root}/") else []
-        return any(wanted.match("/".join(parts[:end])) for end in range(1, len(parts) + 1))
+        below = (path.removeprefix(f"{root}/").split("/") for root in roots if path.startswith(f"{root}/"))
+        return any(wanted.match("/".join(parts[:end])) for parts in below for end in range(1, len(parts) + 1))
 
     return matches
 
