@@ -35,6 +35,13 @@ def vectors(rows: int, rng: np.random.Generator) -> pa.Array:
     return pa.ListArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * 1536, values)
 
 
+TABLES = {
+    "repeated": (repeated_text, 200_000),
+    "distinct": (distinct_text, 200_000),
+    "vectors": (vectors, 100_000),
+}
+
+
 def write(path: Path, cells: Callable[[int, np.random.Generator], pa.Array], rows: int) -> None:
     """One row group, from a chunk that is repeated so that writing it needs little memory."""
     rng = np.random.default_rng(0)
@@ -58,8 +65,9 @@ def peak_megabytes(*arguments: object) -> float:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--jobs", nargs="+", default=["inspect", "shift", "outliers"])
+    options.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     arguments, met = options.parse_args(), []
-    for cells, rows in ((repeated_text, 200_000), (distinct_text, 200_000), (vectors, 100_000)):
+    for cells, rows in (TABLES[name] for name in arguments.tables):
         with tempfile.TemporaryDirectory() as folder:
             path, rows = Path(folder, "table.parquet"), _CHUNK if arguments.quick else rows
             # Elsewhere, as a child's recorded peak starts at its parent's.

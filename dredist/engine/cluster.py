@@ -30,7 +30,7 @@ _CONNECT_SECONDS = 10
 # A terminal sends Ctrl-C to the workers too, and each would print a traceback. The client stops them.
 _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 LEAN_DASK = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
-"""For clusters that dredist starts. Dask's profiler and its frequent event-loop tick take about 6% of each worker's core."""
+"""For clusters that dredist starts. Dask's profiler and its frequent tick take about 6% of each core."""
 # Dask retires for good a worker that takes 15 s to restart, as one may on a busy machine.
 _PATIENT_DASK = {"distributed.deploy.lost-worker-timeout": "1h"}
 _TLS_ADVICE = (
