@@ -69,11 +69,12 @@ def _first_values(table: Table, names: Sequence[str]) -> Tallies[list[str]]:
 def matched(first: Table, second: Table, options: Sequence[TextOptions]) -> tuple[Table, Table]:
     """The two tables with each shared column in one form: the first's, unless the second's is better."""
     ahead: dict[str, Form] = {}
+    held, is_file = dict.fromkeys(second.columns), has_lines(first)
     for name in (
         first.columns if first.column_forms or second.column_forms or first.schema != second.schema else ()
     ):
-        other = find_name(name, second.columns)
-        if other and _yields(first.form(name), second.form(other), is_file=has_lines(first)):
+        other = find_name(name, held)
+        if other and _yields(first.form(name), second.form(other), is_file=is_file):
             ahead[name] = second.form(other)
     first = in_forms(first, ahead, options[0], second.name)
     forms = {name: first.form(name) for name in first.columns}
