@@ -157,7 +157,7 @@ def open_fitted(model: BaseEstimator, X: TableLike) -> Table:
     """The table that a fitted estimator is applied to. An array has the features, in the order of the fit."""
     check_is_fitted(model)
     names = getattr(model, "feature_names_in_", None)
-    table = open_table(as_matrix(X), "X", names=None if names is None else list(names))
+    table = open_table(as_matrix(X), "X", names=None if names is None else list(names), like=model.encoder_)
     if table.nameless and len(table.schema) != model.n_features_in_:
         raise InputError(
             f"X has {len(table.schema)} features, but {type(model).__name__} is expecting "
