@@ -15,7 +15,7 @@ from dredist.detector.layout import Layout, place_layout
 from dredist.detector.model import OutlierModel, ReferenceFacts
 from dredist.detector.parts import Evidence, parts_of, weights_without_data
 from dredist.detector.scorer import Counts, Measures, Scorer
-from dredist.detector.scoring import Scoring, held_out_rows
+from dredist.detector.scoring import Scoring, held_out_rows, led_by
 from dredist.detector.tuning import Tuning, tune
 from dredist.encoding.learn import (
     Selection,
@@ -80,12 +80,13 @@ def fit_detector(
     columns: Names | None = None,
     exclude: Names | None = None,
     time: str | None = None,
+    surprise: str | None = None,
     random_state: Seed = 0,
 ) -> Fit:
     """Two passes over the data (sample, sum) and three over the reference (sample, sum, calibrate).
 
     With no reference the data takes the reference's three, and is judged against itself. ``time`` names the
-    clock by which the reference is cut into folds.
+    clock by which the reference is cut into folds, and ``surprise`` is as in ``Scoring``.
     """
     tables = [data] if reference is None else [reference, data]
     _check(tables[0], method, has_reference=reference is not None)
@@ -117,14 +118,19 @@ def fit_detector(
         tuning = tuning.on_every_row(*(_total(side[0]).moments for side in counts))
         copies = folding.copies * len(samples[0]) / tables[0].rows
         scorers, whole, evidence = _scorers(method, layouts, counts, sides, tuning, copies, rng)
-    context = (scorers, whole, folding.reference, samples[0].positions[~sides[0].free])
+    context = (scorers, whole, folding.reference, samples[0].positions[~sides[0].free], surprise)
     histograms = reduce_blocks(tables[0], _calibrate, context, label="Calibrating")
     by_fold, as_saved = (counted_once(each, folding.copies) for each in histograms)
     has_reference = reference is not None
     facts = ReferenceFacts(folding.copies, evidence is not None and evidence.is_dirty)
     return Fit(
-        OutlierModel(method, Scoring([whole], as_saved, has_reference=has_reference), tuning.record(), facts),
-        Scoring(scorers, by_fold, folding.data, has_reference),
+        OutlierModel(
+            method,
+            Scoring([whole], as_saved, has_reference=has_reference, surprise=surprise),
+            tuning.record(),
+            facts,
+        ),
+        Scoring(scorers, by_fold, folding.data, has_reference, surprise),
         is_shift=evidence is not None and evidence.is_shift,
         reference_sample=samples[0] if has_reference else None,
     )
@@ -243,9 +249,11 @@ def _scorers(
     return by_fold, *scorer(solve(0, without=None), without=None)
 
 
-def _calibrate(block: Block, context: tuple[list[Scorer], Scorer, FoldRule, np.ndarray]) -> np.ndarray:
+def _calibrate(
+    block: Block, context: tuple[list[Scorer], Scorer, FoldRule, np.ndarray, str | None]
+) -> np.ndarray:
     """Histograms of the reference's scores: with each fold's weights, and with the saved model's."""
-    scorers, saved, rule, placers = context
+    scorers, saved, rule, placers, surprise = context
     counts = np.zeros((2, SCORE_BINS), np.int64)
     for run, folds in _folded_runs(block, scorers[0].layout, rule):
         free = np.ones(len(folds), bool)
@@ -254,5 +262,7 @@ def _calibrate(block: Block, context: tuple[list[Scorer], Scorer, FoldRule, np.n
         for fold, rows, x in held_out_rows([scorer.layout for scorer in scorers], run.data, folds):
             scorer = scorers[fold]
             measured, as_saved = scorer.measures(x)[0], replace(scorer, weights=saved.weights, cut=saved.cut)
-            counts += [histogram(each.of_measured(measured)[free[rows]]) for each in (scorer, as_saved)]
+            own = run.data.select([surprise]).take(rows) if surprise else run.data
+            scores = (led_by(surprise, own, each.of_measured(measured)) for each in (scorer, as_saved))
+            counts += [histogram(score[free[rows]]) for score in scores]
     return counts

@@ -109,7 +109,12 @@ class OutlierModel:
             "lam": (("lam",), tuning.lams),
             "loocv": (("sigma", "lam"), tuning.losses),
         }
-        meta |= {"method": self.method, "lam": tuning.lam, "has_reference": self.has_reference}
+        meta |= {
+            "surprise": self.scoring.surprise,
+            "method": self.method,
+            "lam": tuning.lam,
+            "has_reference": self.has_reference,
+        }
         return Stored("outliers", FORMAT_VERSION, arrays, meta | {"reference": asdict(self.reference)})
 
 
@@ -117,7 +122,10 @@ def from_stored(stored: Stored) -> OutlierModel:
     stored.require_version(FORMAT_VERSION)
     meta = stored.meta
     scoring = Scoring(
-        [scorer_from_stored(stored)], stored["calibration"], has_reference=meta.get("has_reference", True)
+        [scorer_from_stored(stored)],
+        stored["calibration"],
+        has_reference=meta.get("has_reference", True),
+        surprise=meta.get("surprise"),
     )
     tuning = TuningRecord(stored["sigma"], stored["lam"], stored["loocv"], meta["sigma"], meta["lam"])
     return OutlierModel(meta["method"], scoring, tuning, ReferenceFacts(**meta.get("reference", {})))

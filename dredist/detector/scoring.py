@@ -18,6 +18,7 @@ from dredist.solve.discovery import core_p_values, extreme_score, p_values, scor
 
 OUTPUTS = {"score": np.float32, "p_value": np.float64, "ratio": np.float32}
 _SPARE_WITHOUT_REFERENCE = 10
+_SHARE_WHEN_LED = 0.1
 
 
 def _split_by_fold(x: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -48,6 +49,13 @@ def held_out_rows(
             start += len(x)
 
 
+def led_by(surprise: str | None, data: pa.RecordBatch | pa.Table, score: np.ndarray) -> np.ndarray:
+    """The detector's score, as a part of one that this column leads."""
+    if surprise is None:
+        return score
+    return (_SHARE_WHEN_LED * score + data.column(surprise).to_numpy()).astype(np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Scoring:
     """The function that workers apply: a scorer for each fold, or one for rows that took no part in the fit."""
@@ -58,6 +66,8 @@ class Scoring:
     rule: FoldRule = BY_POSITION
     has_reference: bool = True
     """If not, the calibration is of the data itself, outliers and all."""
+    surprise: str | None = None
+    """A column that is a score already, and leads the detector's own."""
 
     @property
     def columns(self) -> list[str]:
@@ -69,9 +79,9 @@ class Scoring:
 
     def extreme_threshold(self, rows: int) -> float:
         """The score from which a row is extreme in a table of so many. It is the floor of a score bin."""
-        return extreme_score(
-            self.calibration, rows, spare=0 if self.has_reference else _SPARE_WITHOUT_REFERENCE
-        )
+        spare = 0 if self.has_reference else _SPARE_WITHOUT_REFERENCE
+        # A surprise is near 0 for all but a few rows, so the highest that are passed over need no making up for.
+        return extreme_score(self.calibration, rows // (spare + 1) if self.surprise else rows, spare=spare)
 
     def __call__(self, data: pa.RecordBatch, offset: int) -> dict[str, np.ndarray]:
         """The outputs for consecutive rows, of which the first is at ``offset`` in its table."""
@@ -90,4 +100,5 @@ class Scoring:
         if folds is not None:
             for fold, rows, x in held_out_rows([scorer.layout for scorer in self.scorers], data, folds):
                 score[rows], ratio[rows] = self.scorers[fold](x)
+        score = led_by(self.surprise, data, score)
         return {"score": score, "p_value": self.p_by_bin.take(score_bins(score)), "ratio": ratio}

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.encoding.wording import spell
-from dredist.jobs.entities.habits import ODDEST_EVENT, ODDEST_STEP, UNMATCHED, Habits
+from dredist.jobs.entities.habits import ODDEST_STEP, SURPRISE, UNMATCHED, Habits
 from dredist.jobs.entities.measures import DURATION, EVENTS, EXACT_DISTINCT, STEPS, Distinct
 from dredist.jobs.entities.profile import TEMPLATE, Profile
 from dredist.types import Floats
@@ -30,9 +30,9 @@ class Conduct:
 
     def __init__(self, profile: Profile, habits: Habits, reference: pa.Table) -> None:
         self._profile, self._habits = profile, habits
-        # The oddest event is told by its own count.
+        # The surprise is told by the count that causes it.
         names = [
-            item.name for item in reference.schema if item.type == pa.float64() and item.name != ODDEST_EVENT
+            item.name for item in reference.schema if item.type == pa.float64() and item.name != SURPRISE
         ]
         known = {name: np.sort(_known(reference[name].to_numpy())) for name in names}
         self._usual = {name: values for name, values in known.items() if len(values)}
@@ -41,6 +41,10 @@ class Conduct:
             for column, values in profile.counted.items()
             for name, value in zip(profile.counts(column).names, [*values, None], strict=True)
         }
+        self._distinct = {Distinct(column).name: f"distinct {column} values" for column in profile.varied}
+        if within := profile.within:
+            for name, count in zip(within.names, within.counts.names, strict=True):
+                self._distinct[name] = f"{within.distinct.name} values with {self._events[count]}"
 
     @property
     def usual_events(self) -> float:
@@ -90,8 +94,9 @@ class Conduct:
             return f"{self._events[name]} {_times(deed.value)}"
         if name == EVENTS:
             return f"{value} event{'s' * (deed.value != 1)}"
-        if name in {Distinct(column).name for column in self._profile.varied}:
-            return f"{'about ' * (deed.value > EXACT_DISTINCT)}{value} {name} value{'s' * (deed.value != 1)}"
+        if name in self._distinct:
+            values = f"{'about ' * (deed.value > EXACT_DISTINCT)}{value} {self._distinct[name]}"
+            return values.replace(" values", " value", deed.value == 1)
         return f"{name} {value}{' s' * (name == DURATION)}"
 
     def usually(self, deed: Deed) -> str:

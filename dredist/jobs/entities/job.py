@@ -18,19 +18,21 @@ from dredist.engine.sampling import SOURCE_ROW, random_generator, sample_rows, t
 from dredist.errors import InputError
 from dredist.findings.rules import Rules
 from dredist.jobs.entities.deeds import Conduct
-from dredist.jobs.entities.habits import Habits
+from dredist.jobs.entities.habits import SURPRISE, Habits
 from dredist.jobs.entities.model import Behaviour, EntityModel
 from dredist.jobs.entities.naming import Suspects, name_entities
 from dredist.jobs.entities.profile import Profile, learn_profile
 from dredist.jobs.entities.table import Gathered, entity_table, with_habits
 from dredist.jobs.outliers.job import check_fdr, find_outliers, open_inputs
 from dredist.jobs.outliers.result import OutlierResult
+from dredist.solve.discovery import bin_floors
 from dredist.store.output import OutputFolder
 from dredist.tables.conditions import Combination
 from dredist.tables.table import Block, Table
 from dredist.types import Integers, Location, Names, Seed, TableLike
 
 _HABIT_SAMPLE = 20_000
+_NOTABLE = 12
 
 
 def find_odd_entities(
@@ -100,8 +102,8 @@ def find_odd_entities(
 
     return find_outliers(
         saved.detector if saved else tables.get("reference"), tables["data"], folder,
-        columns=None if saved else behaviour.usual.column_names, exclude=None, keep=profile.kept(keep, tables["data"]),
-        random_state=random_state, conclude=concluded, **options,
+        columns=None if saved else behaviour.detected, exclude=None, keep=profile.kept(keep, tables["data"]),
+        random_state=random_state, surprise=SURPRISE, conclude=concluded, **options,
     )  # fmt: skip
 
 
@@ -153,10 +155,10 @@ def _learn(events: Table, entities: Table, profile: Profile, rng: np.random.Gene
             f"{MIN_REFERENCE_ROWS} are needed. Use more events, or {cure}."
         )
     sample = sample_rows(entities, entities.columns, _HABIT_SAMPLE, rng)
-    habits = Habits.learn(profile, sample.data, is_whole=sample.is_whole)
     (batch,) = sample.data.combine_chunks().to_batches()
+    habits = Habits.learn(profile, batch, is_whole=sample.is_whole)
     usual = {item.name: batch[item.name] for item in batch.schema if item.type == pa.float64()}
-    usual |= {name: habits.column(name, batch, is_reference=True) for name in habits.names}
+    usual |= habits.columns(batch, is_reference=True)
     reading = Encoder(
         (), dict.fromkeys(profile.columns, ""), forms={name: events.form(name) for name in profile.columns},
         templates=events.templates.texts if events.templates else (),
@@ -184,7 +186,11 @@ def _told(result: OutlierResult, events: Table, entities: Table, behaviour: Beha
     rows = take_rows(entities, entities.columns, positions, label="Explaining").data.take(order)
     conduct = Conduct(profile, behaviour.habits, behaviour.usual)
     suspects = Suspects(rows, worst["score"].to_numpy(), conduct.deeds(rows), profile, conduct)
-    reasons, alerting = suspects.reasons(), min(max(result.n_flagged, result.n_extreme), len(worst))
+    reasons, n_extreme = (
+        suspects.reasons(),
+        int(result._histograms[1][bin_floors() >= result.extreme_threshold].sum()),
+    )
+    alerting = min(max(result.n_flagged, n_extreme, _count_notable(result)), len(worst))
     labels = np.full(len(worst), -1)
     for label, group in enumerate(suspects.groups(alerting)):
         labels[np.concatenate(group)] = label
@@ -196,6 +202,14 @@ def _told(result: OutlierResult, events: Table, entities: Table, behaviour: Beha
         rows=("score", "size"), top_column=("top_column", "first"), reason=("reason", "first")
     )
     return replace(
-        result, model=EntityModel.of(result.model, behaviour), flagged=flagged, extreme=worst[: result.n_extreme],
+        result, model=EntityModel.of(result.model, behaviour), flagged=flagged, extreme=worst[:n_extreme], n_extreme=n_extreme,
         groups=groups, _worst=worst, _findings=name_entities(events, suspects, alerting, reasons),
     )  # fmt: skip
+
+
+def _count_notable(result: OutlierResult) -> int:
+    """A reference that holds attacks itself makes alerts rare. Entities that outdo those still get a finding."""
+    reference, data = result._histograms
+    return int(
+        data[(bin_floors() >= _NOTABLE) & (np.arange(len(data)) > np.flatnonzero(reference)[-1])].sum()
+    )

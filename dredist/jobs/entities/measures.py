@@ -14,7 +14,7 @@ from dredist.tables.values import as_numbers, as_seconds, distinct
 from dredist.tables.where import quote_text
 from dredist.types import Floats, Integers
 
-EVENTS, DURATION, STEPS = "events", "duration", "steps"
+EVENTS, DURATION, STEPS, DISTINCT = "events", "duration", "steps", "distinct "
 EXACT_DISTINCT = 256
 """Distinct values are counted exactly up to here, and beyond it from the smallest hashes, to about 6%."""
 _HASH_BITS = 52
@@ -101,7 +101,7 @@ class Distinct:
 
     @property
     def name(self) -> str:
-        return f"distinct {self.column}"
+        return DISTINCT + self.column
 
     def reduce(self, data: pa.RecordBatch, groups: Integers, size: int) -> Entries:
         values, positions = distinct(data.column(self.column))
@@ -120,13 +120,40 @@ class Distinct:
 
 
 @dataclass(frozen=True)
+class DistinctWithin:
+    """Distinct values among the events of each sort. Many paths that were not found make a scan; one does not."""
+
+    distinct: Distinct
+    counts: Counts
+
+    @property
+    def slots(self) -> int:
+        return self.counts.slots
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.distinct.name} with {name}" for name in self.counts.names]
+
+    def reduce(self, data: pa.RecordBatch, groups: Integers, size: int) -> Entries:
+        codes = self.counts.codes(data)
+        cells = (groups * self.slots + codes)[codes >= 0]
+        found = self.distinct.reduce(data.select([self.distinct.column]).filter(codes >= 0), cells, 0)
+        return Entries(*np.divmod(found.groups, self.slots), found.values)
+
+    def finish(self, entries: Entries, size: int) -> dict[str, Floats | pa.Array]:
+        cells = entries._replace(groups=entries.slots * size + entries.groups)
+        (counts,) = self.distinct.finish(cells, self.slots * size).values()
+        return dict(zip(self.names, np.reshape(counts, (self.slots, size)), strict=True))
+
+
+@dataclass(frozen=True)
 class Amounts:
     column: str
     slots = 3
 
     @property
     def names(self) -> list[str]:
-        return [f"mean {self.column}", f"highest {self.column}"]
+        return [f"mean {self.column}", f"highest {self.column}", f"total {self.column}"]
 
     def reduce(self, data: pa.RecordBatch, groups: Integers, size: int) -> Entries:
         values = as_numbers(data.column(self.column))[0].astype(np.float64)
@@ -143,7 +170,7 @@ class Amounts:
     def finish(self, entries: Entries, size: int) -> dict[str, Floats | pa.Array]:
         counts, totals = (np.bincount(*entries.at(slot), size) for slot in (0, 1))
         means = np.divide(totals, counts, out=np.full(size, np.nan), where=counts > 0)
-        return dict(zip(self.names, (means, _largest(*entries.at(2), size)), strict=True))
+        return dict(zip(self.names, (means, _largest(*entries.at(2), size), totals), strict=True))
 
 
 @dataclass(frozen=True)

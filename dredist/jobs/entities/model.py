@@ -11,7 +11,7 @@ from dredist.detector import model as detector
 from dredist.detector.model import OutlierModel
 from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_table
-from dredist.jobs.entities.habits import Habits
+from dredist.jobs.entities.habits import ODDEST_STEP, Habits
 from dredist.jobs.entities.profile import Profile
 from dredist.jobs.entities.table import entity_table, with_habits
 from dredist.store.stored import Stored, write_stored
@@ -32,6 +32,12 @@ class Behaviour:
     habits: Habits
     usual: pa.Table
     """The measures of a sample of the reference's entities, without their names."""
+
+    @property
+    def detected(self) -> list[str]:
+        """The measures that the detector gets. The others count through the surprise alone."""
+        others = {ODDEST_STEP, *(self.profile.within.names if self.profile.within else ())}
+        return [name for name in self.usual.column_names if name not in others]
 
     def open(self, data: TableLike) -> Table:
         events = open_table(data, like=self.reading)

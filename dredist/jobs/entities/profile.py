@@ -13,7 +13,16 @@ from dredist.encoding.kinds import LeftOut, choose_kind
 from dredist.encoding.learn import select_columns
 from dredist.engine.sampling import sample_rows, stack
 from dredist.errors import InputError
-from dredist.jobs.entities.measures import Amounts, Counts, Distinct, Duration, Events, Measure, Steps
+from dredist.jobs.entities.measures import (
+    Amounts,
+    Counts,
+    Distinct,
+    DistinctWithin,
+    Duration,
+    Events,
+    Measure,
+    Steps,
+)
 from dredist.tables.names import as_names, find_name, listing, require_name
 from dredist.tables.periods import Periods
 from dredist.tables.schema import is_instant
@@ -34,7 +43,7 @@ class Profile:
     counted: dict[str, list[str]]
     """The values that are counted one by one, by column."""
     varied: list[str]
-    """Columns whose distinct values are counted."""
+    """Columns whose distinct values are counted, the most varied first."""
     amounts: list[str]
     sequence: str | None
     """The counted column whose order is followed."""
@@ -68,9 +77,19 @@ class Profile:
         return Counts(column, tuple(self.counted[column]))
 
     @property
+    def within(self) -> DistinctWithin | None:
+        varied = [name for name in self.varied if name != self.sequence]
+        return (
+            DistinctWithin(Distinct(varied[0]), self.counts(self.sequence))
+            if self.sequence and varied
+            else None
+        )
+
+    @property
     def measures(self) -> list[Measure]:
         measures: list[Measure] = [Events(), *map(self.counts, self.counted)]
         measures += [*map(Distinct, self.varied), *map(Amounts, self.amounts)]
+        measures += filter(None, [self.within])
         if self.time:
             measures.append(Duration(self.time))
         if self.sequence:
@@ -133,9 +152,10 @@ def learn_profile(
     )
     kinds = {name: kind for name, kind in kinds.items() if name not in left_out}
     counted = {name: _values(name, samples) for name, kind in kinds.items() if kind == "category"}
+    varied = [name for name, kind in kinds.items() if kind != "number" and _has_many(name, counted)]
     return Profile(
         entity, time, None if every is None else str(every), counted,
-        varied=[name for name, kind in kinds.items() if kind != "number" and _has_many(name, counted)],
+        varied=sorted(varied, key=lambda name: -pc.count_distinct(as_text(sample[name])).as_py()),
         amounts=[name for name, kind in kinds.items() if kind == "number"],
         sequence=TEMPLATE if TEMPLATE in counted else max(counted, key=lambda name: len(counted[name]), default=None),
         left_out=left_out,

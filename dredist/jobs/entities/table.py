@@ -64,11 +64,10 @@ class _WithHabits:
         return self.piece.nbytes
 
     def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        derived = [name for name in columns if name in self.habits.names]
-        needed = [name for name in columns if name not in derived]
-        needed += [each for name in derived for each in self.habits.needs(name)]
-        for rows in self.piece.read(list(dict.fromkeys(needed))):
-            made = {name: self.habits.column(name, rows, is_reference=self.is_reference) for name in derived}
+        needed = [name for name in columns if name not in self.habits.names]
+        is_derived = len(needed) < len(columns)
+        for rows in self.piece.read(list(dict.fromkeys(needed + self.habits.needs * is_derived))):
+            made = self.habits.columns(rows, is_reference=self.is_reference) if is_derived else {}
             arrays = [pa.array(made[name]) if name in made else rows.column(name) for name in columns]
             yield pa.record_batch(arrays, names=list(columns))
 

@@ -55,6 +55,7 @@ def find_outliers(
     time: str | None = None,
     ignore: Location | None = None,
     sample: bool = True,
+    surprise: str | None = None,
     conclude: Callable[[OutlierResult], OutlierResult] = suggesting_entity,
 ) -> OutlierResult:
     """With no reference, the data is judged against itself. ``conclude`` amends the result before it is written."""
@@ -71,7 +72,7 @@ def find_outliers(
             return Fit.of(reference)
         return fit_detector(
             tables.get("reference"), table, method, columns=columns, exclude=exclude, time=time,
-            random_state=random_state,
+            surprise=surprise, random_state=random_state,
         )  # fmt: skip
 
     def sample_again() -> Sample:
