@@ -18,7 +18,7 @@ from dredist.solve.discovery import core_p_values, extreme_score, p_values, scor
 
 OUTPUTS = {"score": np.float32, "p_value": np.float64, "ratio": np.float32}
 _SPARE_WITHOUT_REFERENCE = 10
-_SHARE_WHEN_LED = 0.1
+_SHARE_WHEN_LED = 0.05
 
 
 def _split_by_fold(x: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:

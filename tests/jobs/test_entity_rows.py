@@ -43,7 +43,10 @@ def by_pandas(frame):
     def describe(own):
         codes = own["action"].dropna().map({"a": 0, "b": 1, "c": 2}).fillna(3).astype(int).to_numpy()
         numbers = [len(own), *np.bincount(codes, minlength=4), own["path"].nunique(), own["ms"].mean()]
-        numbers += [own["ms"].max(), (own["ts"].max() - own["ts"].min()) / pd.Timedelta("1s")]
+        sorts = own["action"].where(own["action"].isin([*"abc"]) | own["action"].isna(), "other")
+        numbers += [own["ms"].max(), own["ms"].sum()]
+        numbers += [own["path"][sorts == sort].nunique() for sort in ("a", "b", "c", "other")]
+        numbers += [(own["ts"].max() - own["ts"].min()) / pd.Timedelta("1s")]
         return numbers, sorted(set(4 * codes[:-1] + codes[1:]))
 
     frame = frame.dropna(subset="user")

@@ -202,8 +202,9 @@ def _told(result: OutlierResult, events: Table, entities: Table, behaviour: Beha
         rows=("score", "size"), top_column=("top_column", "first"), reason=("reason", "first")
     )
     return replace(
-        result, model=EntityModel.of(result.model, behaviour), flagged=flagged, extreme=worst[:n_extreme], n_extreme=n_extreme,
-        groups=groups, _worst=worst, _findings=name_entities(events, suspects, alerting, reasons),
+        result, model=EntityModel.of(result.model, behaviour), flagged=flagged, extreme=worst[:n_extreme],
+        n_extreme=n_extreme, groups=groups, _worst=worst,
+        _findings=name_entities(events, suspects, alerting, reasons),
     )  # fmt: skip
 
 
