@@ -1,7 +1,6 @@
 """Findings in real logs: the brute force in auth.log, and attacks planted in a day of access.log.
 
-Each case is run on the lines as they are, and with an entity. The ranking was designed on 20 May; the other
-days are reported apart.
+Each case is run on the lines as they are, and with an entity. The attacks were first tried on 20 May.
 """
 
 from __future__ import annotations
@@ -88,14 +87,14 @@ def _written(path: Path, lines: list[str]) -> Path:
     return path
 
 
-def attacked_day(folder: Path, day: int, attack: str, seed: int) -> tuple[Path, Path, str, int]:
+def attacked_day(folder: Path, day: int, attack: str | None, seed: int) -> tuple[Path, Path, str, int]:
     """The other days, the day with the attack, the attacker's address, and the number of its requests."""
     rng, lines, date = np.random.default_rng([seed, day]), _lines("access.log.gz"), f"[{day}/May/2015:"
     address = ".".join(map(str, rng.integers(11, 99, 4)))
     planted = [
         f'{address} - - {date}{at // 3600:02}:{at // 60 % 60:02}:{at % 60:02} +0000] "{request} HTTP/1.1" '
         f'{status} {size} "-" "{agent}"\n'
-        for at, request, status, size, agent in ATTACKS[attack](rng)
+        for at, request, status, size, agent in (ATTACKS[attack](rng) if attack else ())
     ]
     own = sorted(
         [line for line in lines if date in line] + planted, key=lambda line: line.partition(date)[2][:8]
@@ -146,6 +145,9 @@ def main() -> bool:
                         f"{'reference' if len(tables) == 2 else 'alone'}, {'entity' if entity else 'lines'}"
                     )
                     outcomes.append((day, attack, form, is_first(result, address, requests) and result.alert))
+        for day in () if arguments.quick else (17, *DAYS):
+            others, own, _, _ = attacked_day(Path(folder), day, None, arguments.seed)
+            print(f"{day} May, untouched: alert {dredist.outliers(others, own).alert}")
     if outcomes:
         table = pd.DataFrame(outcomes, columns=["day", "attack", "form", "first and alerts"])
         print(table.pivot_table("first and alerts", ["attack", "day"], "form").astype(bool))

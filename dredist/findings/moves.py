@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dredist.encoding.wording import spell
-from dredist.findings.wording import offset_in_words, roundest, times_in_words
+from dredist.findings.wording import offset_in_words, rounded, times_in_words
 from dredist.types import Floats
 
 _HUGE = 1e100
@@ -70,7 +70,7 @@ def simple_move(before: Numbers, now: Numbers) -> str | None:
             abs(np.log(factor)) / 5,
         )
         size = max(factor, 1 / factor) if factor < 0.4 else factor
-        size = roundest(size * (1 - margin), size * (1 + margin))
+        size = rounded(size, size * margin)
         return times_in_words(1 / size if factor < 0.4 else size)
     margin = min(0.01 * abs(offset) + 2 * noise * old.std(), abs(offset) / 5)
-    return offset_in_words(roundest(offset - margin, offset + margin)) if offset else None
+    return offset_in_words(rounded(offset, margin)) if offset else None

@@ -17,7 +17,7 @@ from dredist.findings.pair import Pair
 from dredist.findings.slices import Range
 from dredist.findings.telling import Account
 from dredist.findings.two_sample import Inquiry
-from dredist.findings.wording import amount, terms_in_words, trait_in_words
+from dredist.findings.wording import amount, template_of, terms_in_words, trait_in_words
 from dredist.types import Floats, Integers
 
 _KIND = "excess"
@@ -61,9 +61,11 @@ def _excesses(pair: Pair, source: int, stands_for: Floats, has_reference: bool) 
     sources, variety = pair.grid.axes[source], _variety(pair)
     assert isinstance(sources, Levels)
     is_named = np.array([*(value is not None for value in sources.values), False])[sources.codes]
+    # Of several columns with pages, the first is taken for what was asked; a referrer is nobody's doing.
+    later_pages = [index for index in pair.axes if pair.grid.axes[index].kind == "page"][1:]
     for index in pair.axes:
         axis = pair.grid.axes[index]
-        if not (isinstance(axis, Levels) and axis.is_trait):
+        if not (isinstance(axis, Levels) and axis.is_trait) or index in later_pages:
             continue
         cells = axis.codes.astype(np.int64) * sources.size + sources.codes
         rows, peers = (
@@ -122,9 +124,23 @@ def _account(pair: Pair, excess: _Excess, is_alarm: bool) -> Account:
     column = inside.columns[0]
     lead = Lead(
         inside, column, excess.gravity, _KIND,
-        f"{terms_in_words(inside.terms[0])} has far more rows {trait_in_words(trait)} than any other {column}",
-        before=f"at most {amount(excess.most_of_others)} distinct for one {column}", after=amount(excess.rows),
+        f"{terms_in_words(*inside.terms)} outdoes every other {column}",
+        before=f"one {column} had at most {amount(excess.most_of_others)} distinct rows {trait_in_words(trait)}",
+        after=amount(excess.rows),
         companions=tuple(dict.fromkeys([*([Companion(trait)] if is_whole else []), *shared]))[:4],
         is_alarm=is_alarm,
     )  # fmt: skip
     return Account(lead, rows, rows, inside, excess.source.axis)
+
+
+def is_one_visit(pair: Pair, account: Account) -> bool:
+    """Sources come and go. Rows of one that is no busier than others have been are no news, however many."""
+    if pair.source is None or template_of(account.lead.slice.terms[0]):
+        return False
+    axis, side = pair.grid.axes[pair.source], pair.sides[int(np.subtract(*pair.shares(account.rows)) < 0)]
+    assert isinstance(axis, Levels)
+    is_named = np.array([*(value is not None for value in axis.values), False])
+    own, usual = (np.bincount(axis.codes, each, axis.size) for each in (side * account.rows, pair.sides[1]))
+    busiest = (own * is_named).max()
+    is_open = np.count_nonzero(usual) > _FEW_VALUES
+    return bool(is_open and busiest >= 0.7 * own.sum() and busiest <= (usual * is_named).max())

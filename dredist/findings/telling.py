@@ -181,7 +181,8 @@ class _Teller:
         shared = () if is_fault and place else companions(self.pair, rows, [column, *inside.columns])
         lead = Lead(inside, column, self.evidence, companions=shared, **words)  # type: ignore[arg-type]
         explained = np.logical_or.reduce([rows, *self.also_explained])
-        is_all = bool(place) and not (grid.mask(place) & ~explained).any()
+        is_all = bool(is_fault and place and self.pair.within(grid.mask(place)).shares(explained)[0] >= 0.9)
+        explained |= is_all and grid.mask(place)
         return Account(
             lead,
             rows,

@@ -27,6 +27,12 @@ def roundest(low: float, high: float) -> float:
     return high
 
 
+def rounded(value: float, margin: float) -> float:
+    """With the fewest significant digits that keep it within the margin."""
+    options = (float(f"{value:.{digits}g}") for digits in (1, 2))
+    return next((option for option in options if abs(option - value) <= margin), value)
+
+
 def amount(value: float) -> str:
     """An estimated count: whole from 10, and to one decimal below."""
     return f"{value:,.0f}" if value >= 9.5 else f"{value:.1f}".removesuffix(".0")

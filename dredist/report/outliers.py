@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from dredist.encoding.wording import spell
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW
 from dredist.jobs.entities.model import EntityModel
 from dredist.jobs.outliers.result import OutlierResult
@@ -20,7 +21,8 @@ from dredist.report.text import count_of, percent, plural
 from dredist.solve.discovery import p_values
 from dredist.tables.names import listing
 
-_WORST_IN_REPORT, _WORST_IN_TERMINAL = 20, 5
+_WORST_IN_REPORT, _WORST_IN_TERMINAL = 10, 5
+_LONGEST_REASON = 130
 
 
 def overview(result: OutlierResult) -> Overview:
@@ -32,7 +34,8 @@ def overview(result: OutlierResult) -> Overview:
     notes = input_notes(inputs) + _heavier_tail(result)
     # Findings come with their own rows, but the very worst must be seen even if no finding holds it.
     worst = _worst_rows(result)[: 3 if result._findings else _WORST_IN_TERMINAL]
-    table = None if _shows_worst(result) else worst.drop(columns="p_value")
+    reasons = [spell(reason, _LONGEST_REASON) for reason in worst["reason"]]
+    table = None if _shows_worst(result) else worst.drop(columns="p_value").assign(reason=reasons)
     return Overview(_headline(result), result.alert, _details(result), facts, table, notes, result._findings)
 
 

@@ -13,7 +13,7 @@ from dredist.findings.leads import Lead
 from dredist.findings.odd import OddRows, add_odd
 from dredist.findings.pair import Pair
 from dredist.findings.slices import TEMPLATE
-from dredist.findings.sources import add_sources
+from dredist.findings.sources import add_sources, is_one_visit
 from dredist.findings.telling import Account
 from dredist.findings.two_sample import MOST_FINDINGS, Inquiry
 from dredist.jobs.outliers.blame import Departures
@@ -85,7 +85,12 @@ def search_leads(samples: Samples, model: OutlierModel, clock: str | None, *, is
         add_sources(inquiry, counts_as, _MOST_SOURCES, has_reference=samples.reference is not None)
     add_odd(inquiry, odd, MOST_FINDINGS)
     if samples.reference is not None:
-        inquiry.add_changes(max(MOST_FINDINGS, len(inquiry.accounts) + 2))
+        known = len(inquiry.accounts)
+        inquiry.add_changes(max(MOST_FINDINGS, known + 2))
+        changes = inquiry.accounts[known:]
+        inquiry.accounts[known:] = [
+            each for each in changes if each.place is not None or not is_one_visit(pair, each)
+        ]
     elif clock and not is_private:
         add_bursts(inquiry, clock, odd.stands_for, _MOST_BURSTS)
     leads = [replace(account.lead, gravity=_gravity(account, odd, samples)) for account in inquiry.accounts]
