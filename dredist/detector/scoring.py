@@ -18,7 +18,7 @@ from dredist.solve.discovery import core_p_values, extreme_score, p_values, scor
 
 OUTPUTS = {"score": np.float32, "p_value": np.float64, "ratio": np.float32}
 _SPARE_WITHOUT_REFERENCE = 10
-_SHARE_WHEN_LED = 0.05
+_SHARE_WHEN_LED, _LEAST_SURPRISE = 0.05, 2.0
 
 
 def _split_by_fold(x: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -79,7 +79,9 @@ class Scoring:
 
     def extreme_threshold(self, rows: int) -> float:
         """The score from which a row is extreme in a table of so many. It is the floor of a score bin."""
-        spare = 0 if self.has_reference else _SPARE_WITHOUT_REFERENCE
+        if self.has_reference:
+            return extreme_score(self.calibration, rows, least=_LEAST_SURPRISE if self.surprise else None)
+        spare = _SPARE_WITHOUT_REFERENCE
         # A surprise is near 0 for all but a few rows, so the highest that are passed over need no making up for.
         return extreme_score(self.calibration, rows // (spare + 1) if self.surprise else rows, spare=spare)
 

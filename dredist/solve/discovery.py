@@ -65,15 +65,16 @@ def core_p_values(counts: np.ndarray) -> np.ndarray:
     return np.where(floors > edge, np.clip(tail, ranks[-1], ranks), ranks)
 
 
-def extreme_score(counts: np.ndarray, rows: int, *, spare: int = 0) -> float:
+def extreme_score(counts: np.ndarray, rows: int, *, spare: int = 0, least: float | None = None) -> float:
     """A score that the highest of so many ordinary rows seldom reaches. It is the floor of a bin.
 
     ``counts`` is of the reference's scores, whose ``spare`` highest may be anomalies and are passed over. Real
     tails are too uneven for a fitted one: it is a margin above the highest score, which grows for more rows.
+    The highest counts as ``least`` if it is lower, by default as high as a few thousand of the detector's scores reach.
     """
     reaching = at_or_above(counts)
     rank = min(spare + 1, reaching[0])
     highest = float(bin_floors()[np.flatnonzero(reaching >= rank)[-1]])
     rarer = np.log(max(rank * rows / reaching[0], 1))
-    score = _EXTREME_MARGIN * max(highest, _LEAST_HIGHEST) + _PER_LOG_ROWS * rarer
+    score = _EXTREME_MARGIN * max(highest, least or _LEAST_HIGHEST) + _PER_LOG_ROWS * rarer
     return float(bin_floors()[score_bins(np.array([score]))[0]])

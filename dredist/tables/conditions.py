@@ -71,7 +71,8 @@ class Comparison:
             return decoded(array).cast(exact), pa.scalar(int(number), exact)
         if is_number(kind) and pd.notna(number):
             numbers = as_numbers(array)[0]
-            return pa.array(numbers), numbers.dtype.type(number)
+            with np.errstate(over="ignore"):
+                return pa.array(numbers), numbers.dtype.type(number)
         raise InputError(f"Column {self.column!r} holds {kind}, which cannot be compared with {value!r}.")
 
     def _instants(self, array: pa.Array) -> pa.Array:
