@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 import numpy as np
 import pyarrow as pa
 from sklearn.metrics import roc_auc_score
@@ -34,8 +36,8 @@ def main() -> None:
         blamed = result.flagged[planted[result.flagged.index]]["top_column"] == "query"
         figures.append([roc_auc_score(planted, result.scores["score"]), blamed.sum() / planted.sum()])
     auc, named = np.mean(figures, axis=0)
-    target("AUC of the planted queries", auc, at_least=0.99)
     print(f"Flagged with `query` as the first reason: {named:.1%}")
+    sys.exit(not target("AUC of the planted queries", auc, at_least=0.99))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import dask.dataframe as dd
 import numpy as np
@@ -92,8 +93,11 @@ def _sgemm_rate() -> float:
     return 2 * 1500**3 / seconds(lambda: matrix @ matrix, 8)
 
 
-def against_peers(data: Path, out: Path, sample: pd.DataFrame) -> None:
-    """The same 128 centres on both sides; then the whole default detector, which does far more."""
+def against_peers(data: Path, out: Path, sample: pd.DataFrame, repeats: int) -> list[bool]:
+    """The same 128 centres on both sides; then the whole default detector, which does far more.
+
+    Every job runs once on a small table to warm the workers, and then equally often on the large one.
+    """
     rows, names = open_table(data).rows, list(sample)
     centers, theta = sample.to_numpy()[:128], np.ones(128, np.float32)
     fitted = (
@@ -103,53 +107,46 @@ def against_peers(data: Path, out: Path, sample: pd.DataFrame) -> None:
     )
     forest = IsolationForest(random_state=0).fit(sample.to_numpy())
     scoring = dredist.outliers(sample[::2], sample[1::2]).model.scoring
-    rates = {
-        name: rows / seconds(work, repeats) / 1e6
-        for name, (work, repeats) in {
-            "dredist, score": (
-                lambda: write_rows(partial(_ratio, fitted), names, {"ratio": "f4"}, data, out),
-                3,
-            ),
-            "dredist, default detector": (lambda: write_rows(scoring, names, OUTPUTS, data, out), 3),
-            "dredist, accumulate": (
-                lambda: table_moments(open_table(data), fitted.encoder, fitted.basis.centers, [3.0]),
-                2,
-            ),
-            "rbf_kernel, score": (
-                lambda: write_with(lambda x: rbf_kernel(x, centers, gamma=1 / 18) @ theta, data, out),
-                1,
-            ),
-            "rbf_kernel, accumulate": (lambda: sum_with_rbf(data, centers, 1 / 18), 1),
-            "Isolation Forest": (lambda: write_with(forest.score_samples, data, out), 1),
-        }.items()
+    jobs: dict[str, Callable[[Path], object]] = {
+        "dredist, score": lambda path: write_rows(partial(_ratio, fitted), names, {"ratio": "f4"}, path, out),
+        "dredist, default detector": lambda path: write_rows(scoring, names, OUTPUTS, path, out),
+        "dredist, sum": lambda path: table_moments(
+            open_table(path), fitted.encoder, fitted.basis.centers, [3.0]
+        ),
+        "rbf_kernel, score": lambda path: write_with(
+            lambda x: rbf_kernel(x, centers, gamma=1 / 18) @ theta, path, out
+        ),
+        "rbf_kernel, sum": lambda path: sum_with_rbf(path, centers, 1 / 18),
+        "Isolation Forest": lambda path: write_with(forest.score_samples, path, out),
     }
+    small, rates = data.with_name("small"), {}
+    small.mkdir()
+    for part in range(2 * WORKERS):
+        sample.to_parquet(small / f"{part}.parquet")
+    for name, job in jobs.items():
+        with patch("dredist.tables.table.BLOCK_ROWS", len(sample)):
+            job(small)
+        rates[name] = rows / seconds(partial(job, data), repeats) / 1e6
     print("Million rows a second:", {name: round(rate, 2) for name, rate in rates.items()})
-    target(
-        "score and write, over rbf_kernel", rates["dredist, score"] / rates["rbf_kernel, score"], at_least=10
-    )
-    target(
-        "score and write, over Isolation Forest",
-        rates["dredist, score"] / rates["Isolation Forest"],
-        at_least=20,
-    )
-    target(
-        "default detector, over Isolation Forest",
-        rates["dredist, default detector"] / rates["Isolation Forest"],
-        at_least=20,
-    )
-    target(
-        "accumulate, over rbf_kernel",
-        rates["dredist, accumulate"] / rates["rbf_kernel, accumulate"],
-        at_least=6,
-    )
+    return [
+        target(f"{ours}, over {theirs}", rates[ours] / rates[theirs], at_least=goal)
+        for ours, theirs, goal in (
+            ("dredist, score", "rbf_kernel, score", 10),
+            ("dredist, score", "Isolation Forest", 20),
+            ("dredist, default detector", "Isolation Forest", 20),
+            ("dredist, sum", "rbf_kernel, sum", 6),
+        )
+    ]
 
 
-def against_the_limit(name: str, data: Path, out: Path, sample: pd.DataFrame, flops: float) -> None:
+def against_the_limit(name: str, data: Path, out: Path, sample: pd.DataFrame, flops: float) -> list[bool]:
     """The limit is reading and writing alone, plus the detector's matrix products at the sgemm rate."""
     table, scoring = open_table(data), dredist.outliers(sample[::2], sample[1::2]).model.scoring
     layout, names = scoring.scorers[0].layout, scoring.columns
     width, size = layout.encoder.width, len(layout.basis.centers)
-    centers = size + len(layout.landmarks.centers) + len(layout.whitened_landmarks.centers)
+    # Only the oddest quarter of the rows meet the landmarks.
+    centers = size + len(layout.landmarks.centers) / 4 + len(layout.whitened_landmarks.centers)
+    centers += len(layout.regions.centers) + layout.core.axes.shape[1]
     passes = {
         "score": (
             lambda: write_rows(scoring, names, OUTPUTS, data, out),
@@ -162,36 +159,36 @@ def against_the_limit(name: str, data: Path, out: Path, sample: pd.DataFrame, fl
             2 * (width + 2) * size + size * (size + 1),
         ),
     }
+    met = []
     for job, (work, moving, per_row) in passes.items():
         took, limit = seconds(work, 2), seconds(moving, 2) + table.rows * per_row / flops
-        target(
-            f"{name}, {job} at {table.rows / took / 1e6:.2f} M rows/s: share of the limit",
-            limit / took,
-            at_least=0.5,
-        )
+        label = f"{name}, {job} at {table.rows / took / 1e6:.2f} M rows/s: share of the limit"
+        met.append(target(label, limit / took, at_least=0.5))
+    return met
 
 
-def small_jobs(rows: int) -> None:
+def small_jobs(rows: int, repeats: int) -> list[bool]:
     p, q = np.random.default_rng(0).normal(size=(2, rows, 10)) + np.array([0.2, 0])[:, None, None]
-    ours = seconds(lambda: dredist.ULSIF().fit(p, q), 3)
-    theirs = seconds(lambda: densratio(p, q, verbose=False))
-    target(f"fit with LOOCV ({ours:.2f} s), over densratio ({theirs:.0f} s)", theirs / ours, at_least=100)
+    times = []
+    for fit in (lambda p, q: dredist.ULSIF().fit(p, q), partial(densratio, verbose=False)):
+        fit(p[:100], q[:100])
+        times.append(seconds(partial(fit, p, q), repeats))
     commands = ([sys.executable, "-m", "dredist", "--help"], [sys.executable, "-c", "import numpy"])
     ours, theirs = (
         seconds(partial(subprocess.run, command, capture_output=True, check=True), 10) for command in commands
     )
-    target("--help, as a multiple of `import numpy`", ours / theirs, at_most=3)
+    return [
+        target(
+            "fit with LOOCV ({:.2f} s), over densratio ({:.0f} s)".format(*times),
+            times[1] / times[0],
+            at_least=100,
+        ),
+        target("--help, as a multiple of `import numpy`", ours / theirs, at_most=3),
+    ]
 
 
-def main() -> None:
-    options = parser(__doc__)
-    options.add_argument(
-        "--only", nargs="+", choices=["peers", "limit", "small"], default=["peers", "limit", "small"]
-    )
-    given = options.parse_args()
-    cells = 100_000 if given.quick else 200_000_000
-    if "small" in given.only:
-        small_jobs(100 if given.quick else 10_000)
+def on_the_cluster(only: list[str], cells: int, repeats: int) -> list[bool]:
+    met = []
     with (
         tempfile.TemporaryDirectory() as scratch,
         Client(n_workers=WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client,
@@ -199,17 +196,32 @@ def main() -> None:
         folder, out = Path(scratch), Path(scratch, "out")
         flops = sum(client.run(_sgemm_rate).values())
         print(f"sgemm on both workers at once: {flops / 1e9:.0f} GFLOP/s")
-        for width in (10, 50, 200, 0) if "limit" in given.only else (10,):
+        for width in (10, 50, 200, 0) if "limit" in only else (10,):
             data = (
                 numeric_table(folder / f"{width}", cells // width, width)
                 if width
                 else log_table(folder / "log", cells // 50)
             )
             sample = pd.read_parquet(data / "part-000000.parquet")[:20_000]
-            if width == 10 and "peers" in given.only:
-                against_peers(data, out, sample)
-            if "limit" in given.only:
-                against_the_limit(f"{width} columns" if width else "log", data, out, sample, flops)
+            if width == 10 and "peers" in only:
+                met += against_peers(data, out, sample, repeats)
+            if "limit" in only:
+                met += against_the_limit(f"{width} columns" if width else "log", data, out, sample, flops)
+    return met
+
+
+def main() -> None:
+    options, parts = parser(__doc__), ["peers", "limit", "small"]
+    options.add_argument("--only", nargs="+", choices=parts, default=parts)
+    options.add_argument("--rows", type=int, default=20_000_000, help="of the table with 10 columns")
+    options.add_argument(
+        "--repeats", type=int, default=1, help="the best of so many runs counts, on both sides"
+    )
+    given = options.parse_args()
+    met = small_jobs(100 if given.quick else 10_000, given.repeats) if "small" in given.only else []
+    if set(given.only) - {"small"}:
+        met += on_the_cluster(given.only, 100_000 if given.quick else 10 * given.rows, given.repeats)
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

@@ -29,3 +29,13 @@ def test_a_reference_that_missed_the_preparation_is_pointed_out():
 def test_an_option_that_is_no_number_is_refused(option):
     with pytest.raises(dredist.InputError, match=next(iter(option))):
         dredist.OutlierDetector(**option).fit(DATA)
+
+
+def test_a_loaded_detector_asks_for_its_reference_before_refitting(tmp_path):
+    dredist.OutlierDetector(reference=REFERENCE).fit(DATA).save(tmp_path / "with")
+    loaded = dredist.load(tmp_path / "with")
+    with pytest.raises(dredist.InputError, match="reference is not saved"):
+        loaded.fit(DATA)
+    assert (loaded.set_params(reference=REFERENCE).fit_predict(DATA)[:20] == -1).all()
+    dredist.OutlierDetector().fit(DATA).save(tmp_path / "without")
+    assert dredist.load(tmp_path / "without").reference is None
