@@ -58,16 +58,15 @@ def splits(seeds: int, is_quick: bool) -> list[bool]:
 
 
 def drift(seeds: int, is_quick: bool) -> list[bool]:
-    """A day of flights against the 28 days before. The first half of the year took part in the design."""
+    """A day of flights against the 28 days before. Days up to the 200th took part in the design."""
     flights = pd.read_parquet(next((DATA / "flights").glob("*.parquet")))[:: 30 if is_quick else 1]
     day = pd.to_datetime(flights[["year", "month", "day"]]).dt.day_of_year
     shares = pd.Series(np.nan, np.linspace(30, 360, 1 if is_quick else 20 * seeds).astype(int))
     for today in shares.index:
         result = dredist.outliers(flights[day.between(today - 28, today - 1)], flights[day == today])
         shares[today] = np.mean(result.scores["p_value"] <= 0.01)
-    print(
-        f"Flights: {shares.loc[:200].mean():.2%} to day 200, {shares.loc[201:].mean():.2%} after, at most {shares.max():.2%}"
-    )
+    design, later = shares.loc[:200].mean(), shares.loc[201:].mean()
+    print(f"Flights: {design:.2%} to day 200, {later:.2%} after, and at most {shares.max():.2%}")
     return [target("a day's share of rows with p <= 0.01", shares.mean(), at_most=0.015)]
 
 
@@ -109,9 +108,9 @@ def main() -> None:
     options.add_argument("--only", nargs="+", choices=list(checks), default=list(checks))
     options.add_argument("--seeds", type=int, default=3)
     given = options.parse_args()
-    sys.exit(
-        not all([all(checks[name](1 if given.quick else given.seeds, given.quick)) for name in given.only])
-    )
+    seeds = 1 if given.quick else given.seeds
+    met = [each for name in given.only for each in checks[name](seeds, given.quick)]
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

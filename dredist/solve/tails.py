@@ -10,6 +10,7 @@ import numpy as np
 _KNOTS = 512
 _TOP_SHARE = 0.01
 _TOP_SHARE_IF_RESISTING = 0.2
+_UNITS_IF_TIED = 10
 _LARGEST_LOG_RATIO, _PER_LOG_RATIO = 8.0, 4.0
 
 
@@ -41,8 +42,9 @@ class Tails:
     @classmethod
     def learn(cls, measured: np.ndarray, parts: Sequence[Part], *, all_resist: bool = False) -> Tails:
         """``measured`` is (parts, reference rows), from rows that the measures were not fitted on."""
-        parts = [replace(part, resists=True) for part in parts] if all_resist else parts
-        limits, tables = zip(*map(_tail, np.sort(measured.astype(np.float64), axis=1), parts), strict=True)
+        ordered = np.sort(measured.astype(np.float64), axis=1)
+        parts = list(map(_resisting, ordered, parts)) if all_resist else parts
+        limits, tables = zip(*map(_tail, ordered, parts), strict=True)
         floors = np.array([[part.floor] for part in parts])
         return cls(np.array(limits), np.maximum(tables, floors).astype(np.float32))
 
@@ -58,6 +60,12 @@ class Tails:
 
         low, high, slope = self.limits[number]
         interpolate(values, low, high, self.tables[number], slope, out)
+
+
+def _resisting(values: np.ndarray, part: Part) -> Part:
+    """Where most rows tie, the bulk says little about the scale of the rest, so the unit grows."""
+    tied = float(np.mean(np.diff(values) == 0)) if len(values) > 1 else 0.0
+    return replace(part, resists=True, unit=part.unit * max(_UNITS_IF_TIED * tied, 1))
 
 
 def _tail(values: np.ndarray, part: Part) -> tuple[list[float], np.ndarray]:
