@@ -72,7 +72,7 @@ def measure(shape: str, rows: int, evidently: str | None) -> None:
             )
         frames = [pd.read_parquet(path) for path in paths]
         dredist.shift(*(frame[:2000] for frame in frames))
-        ours = seconds(lambda: dredist.shift(*frames), repeats=3)
+        ours = seconds(lambda: dredist.shift(*frames))
         name, theirs = peer(paths, frames, evidently)
     label = "a log table" if shape == "log" else f"{shape} columns"
     print(f"{label}: dredist {ours:.2f} s, {name} {theirs:.2f} s")

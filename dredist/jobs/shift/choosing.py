@@ -93,8 +93,9 @@ def _most(basis: SketchBasis) -> int:
 
 def _kinds(basis: SketchBasis, by: Sequence[str]) -> dict[str, str]:
     """A column of ``by`` may say where a change is even if it is not compared."""
+    cuttable = {each.name: each.kind for each in basis.encoder.columns if each.kind != "length"}
     places = [name for name in by if not basis.left_out.get(name, "").startswith("defines")]
-    return dict.fromkeys(places, "category") | {column.name: column.kind for column in basis.encoder.columns}
+    return dict.fromkeys(places, "category") | cuttable
 
 
 def searched_rows(sample: Sample, columns: int) -> pa.Table:
