@@ -77,11 +77,15 @@ def _categories(found: Comparison, name: str, counts: np.ndarray) -> list[tuple[
     return [*parts, ("all others", max(rest[0], 0), max(rest[1], 0))]
 
 
+def _strength(parts: pd.DataFrame) -> pd.Series:
+    gain = parts.current - parts.reference
+    return gain * gain.abs() / (parts.current + parts.reference)
+
+
 def moves(found: Comparison, name: str) -> tuple[str, str]:
     """Where a watched column gained most, and where it lost most."""
     parts = shares(found, name)
-    gain = parts.current - parts.reference
-    strength = gain * gain.abs() / (parts.current + parts.reference)
+    strength = _strength(parts)
     gained, lost = (
         f"{part.label}: {percent(part.reference)} → {percent(part.current)}"
         for part in (parts.loc[strength.idxmax()], parts.loc[strength.idxmin()])
@@ -103,7 +107,12 @@ def what_changed(found: Comparison, name: str, change: str, correlations: Correl
     if change == "missing values":
         part = shares(found, name).iloc[-1]
         return f"missing: {percent(part.reference)} → {percent(part.current)}"
-    return moves(found, name)[0]
+    parts = shares(found, name)
+    strength = _strength(parts)
+    is_category = isinstance(
+        found.reference.basis.bins[found.reference.basis.names.index(name)], CategoryBins
+    )
+    return moves(found, name)[bool(is_category and -strength.min() > 2 * strength.max())]
 
 
 def _correlation(before: float, after: float) -> str:

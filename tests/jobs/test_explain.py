@@ -82,6 +82,13 @@ def test_heavy_tails_and_rare_events_give_no_finding_by_chance():
             assert result.findings.empty and not result.alert
 
 
+def test_one_odd_reference_row_does_not_set_the_usual_mean_of_many():
+    reference, current = calls(0), calls(1)
+    reference.loc[0, ["size", "ms"]] = 500, 900
+    current.loc[:1000, "size"] = 500
+    assert dredist.explain(reference, current, metric="ms").findings.empty
+
+
 def minutes(rates, seed=0):
     """A row for each minute, server and plan, with the failure rate that ``rates`` gives them."""
     grid = pd.MultiIndex.from_product(

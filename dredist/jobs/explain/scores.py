@@ -18,6 +18,7 @@ from dredist.types import Floats, Mask
 _TINY = 1e-300
 _AGAINST_THE_MOVE = 0.5
 _SURE_SQUARE = 16.0
+_FEWEST_ROWS = 4.5
 
 
 def _over(a: Floats, b: Floats | float) -> Floats:
@@ -80,6 +81,10 @@ class Rates:
         squares = np.square(own.excess)
         score = _over(np.maximum(squares - own.swing, 0), own.size) / (2 * self.per_size)
         sureness = np.minimum(_over(squares, own.variance) / _SURE_SQUARE, 1)
+        if not self.rows.counted:
+            # A mean of few reference rows is a poor guide to many current ones, and a few rows show no spread.
+            thinness = _over(own.now, own.before) * self.whole.before[0] / self.whole.now[0]
+            sureness *= (np.minimum(*own.counts) >= _FEWEST_ROWS) / np.maximum(thinness / 2, 1)
         return score * sureness * np.where(own.excess * self.whole.excess[0] < 0, _AGAINST_THE_MOVE, 1)
 
 
@@ -133,6 +138,11 @@ class RateSums:
     def _noise(self) -> Floats:
         return self.sums[3 + 2 * STRETCHES :]
 
+    @property
+    def counts(self) -> tuple[Floats, Floats]:
+        """The effective number of current rows, and of the reference's."""
+        return _over(self.now**2, self._noise[0]), _over(self.before**2, self._noise[3])
+
     @cached_property
     def _pooled_variance(self) -> Floats:
         mean = _over(self.sums[2] + self._usual * self.before, self.now + self.before)
@@ -162,9 +172,7 @@ class RateSums:
         surprise = _normal_surprise(_over(squares, self.variance))
         if len(self._noise) == 1:
             return surprise
-        counts = [
-            np.maximum(_over(w**2, self._noise[k]) - 1, 1e-3) for w, k in ((self.now, 0), (self.before, 3))
-        ]
+        counts = [np.maximum(count - 1, 1e-3) for count in self.counts]
         variances = [
             own * (1 + 1 / count) + 1e-12 for own, count in zip(self._own_variances, counts, strict=True)
         ]

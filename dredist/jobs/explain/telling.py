@@ -84,8 +84,9 @@ def tell(metric: str, inside: Slice, move: Move) -> Finding:
     text = f"{claim}{' (apart from the other findings)' * bool(inside.excluding)}: {rows_in_words(rows)}{_part(move)}"
     if move.is_usual:
         text += "; it swings about as much within the reference"
+    means = means_in_words(move.before.mean, move.after.mean)
     return Finding(
-        kind, metric, inside, rows, expected, text, *map(_side, (move.before, move.after), move.shares)
+        kind, metric, inside, rows, expected, text, *map(_side, (move.before, move.after), means, move.shares)
     )
 
 
@@ -97,7 +98,7 @@ def _part(move: Move) -> str:
     return f", against the overall {word}" if part < 0 else ""
 
 
-def _side(totals: Totals, share: float) -> str:
+def _side(totals: Totals, mean: str, share: float) -> str:
     if not totals.weight:
         return rows_in_words(totals.rows)
-    return f"mean {totals.mean:,.6g} in {rows_in_words(totals.rows)}, {share_in_words(share)} of the weight"
+    return f"mean {mean} in {rows_in_words(totals.rows)}, {share_in_words(share)} of the table"

@@ -13,6 +13,8 @@ from dredist.solve.histograms import share_test
 from dredist.solve.views import LEVEL, SMALLEST_P
 
 Groups = Mapping[Hashable, Sketch]
+_LEVEL = LEVEL / 5
+"""For all segments together, as the test of the whole table raises false alarms of its own."""
 _FIELDS = ["segment", "reference_rows", "current_rows", "effect", "p_value", "alert", "column"]
 
 
@@ -29,7 +31,7 @@ def compare_segments(
     independent = sizes / copies
     by_chance = share_test(*independent.T, *independent.sum(axis=0)) / 2
     is_gone = (sizes[:, 1] < 2) & (sizes[:, 1] * sizes[:, 0].sum() < sizes[:, 0] * sizes[:, 1].sum() / 10)
-    is_gone &= by_chance * len(keys) < LEVEL / 5
+    is_gone &= by_chance * len(keys) < _LEVEL
     rows = []
     for key, size, gone, chance in zip(keys, sizes.tolist(), is_gone, by_chance, strict=True):
         if gone:
@@ -44,7 +46,7 @@ def compare_segments(
             )
     frame = pd.DataFrame(rows, columns=_FIELDS)
     frame["segment"] = pd.Series(keys, dtype=object)
-    frame["alert"] |= (frame.p_value * frame.p_value.count() < LEVEL) & (frame.effect > threshold)
+    frame["alert"] |= (frame.p_value * frame.p_value.count() < _LEVEL) & (frame.effect > threshold)
     order = np.lexsort((-frame.effect, ~frame.alert, -sizes[:, 0] * is_gone))
     return frame.iloc[order].reset_index(drop=True)
 
