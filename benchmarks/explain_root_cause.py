@@ -41,6 +41,15 @@ def is_hit(label: dict[str, Any], *, as_text: bool, is_verbose: bool) -> bool:
     return hit
 
 
+def halves_differ(label: dict[str, Any]) -> bool:
+    """Whether two random halves of the minutes before the incident give a finding."""
+    rows = pd.read_csv(FOLDER / label["file"])
+    rows = rows[rows["min"].between(label["minute"] - 240, label["minute"] - 1)].eval("rate = value / cnt")
+    rows = rows.drop(columns=["min", "value"]).sample(frac=1, random_state=0)
+    first, second = rows[: len(rows) // 2].sort_index(), rows[len(rows) // 2 :]
+    return len(dredist.explain(first, second, metric="rate", weight="cnt").findings) > 0
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument(
@@ -48,10 +57,14 @@ def main() -> None:
     )
     options.add_argument("--as-read", action="store_true", help="leave the numeric codes as numbers")
     options.add_argument("--misses", action="store_true", help="print each miss")
+    options.add_argument("--halves", action="store_true", help="count false alarms instead")
     arguments = options.parse_args()
     labels = json.loads((FOLDER / "labels.json").read_text())[: 2 if arguments.quick else None]
+    if arguments.halves:
+        target("findings between random halves", float(np.mean([*map(halves_differ, labels)])), at_most=0.05)
+        return
     hits = []
-    for half, name in list(enumerate(("design half", "held-out half")))[: 1 if arguments.design else 2]:
+    for half, name in list(enumerate(("even incidents", "odd incidents")))[: 1 if arguments.design else 2]:
         own = [
             is_hit(each, as_text=not arguments.as_read, is_verbose=arguments.misses)
             for each in labels[half::2]

@@ -42,6 +42,9 @@ def whole(table):
 def assert_same(first, second):
     np.testing.assert_allclose(first.sums, second.sums, rtol=1e-4, atol=1e-3)
     assert (first.present, first.others) == (second.present, second.others)
+    if len(first.distinct.hashes) and len(second.distinct.hashes):
+        np.testing.assert_array_equal(first.distinct.hashes, second.distinct.hashes)
+        np.testing.assert_array_equal(first.distinct.copies, second.distinct.copies)
 
 
 @settings(max_examples=10)
@@ -150,6 +153,15 @@ def test_the_first_format_opens_and_new_rows_are_sketched_as_they_were():
     stored = dredist.load(FIXTURES / "sketch-v1.zarr")
     assert_same(dredist.sketch(events(60), like=stored), stored)
     assert_same(Sketch.from_bytes((FIXTURES / "sketch-v1.bin").read_bytes(), stored.basis), stored)
+
+
+def test_the_second_format_keeps_its_distinct_rows_and_the_first_has_none():
+    stored, first = (dredist.load(FIXTURES / f"sketch-v{version}.zarr") for version in (2, 1))
+    again = dredist.sketch(pd.concat([events(60)] * 3), like=stored)
+    for sketch in (stored, Sketch.from_bytes((FIXTURES / "sketch-v2.bin").read_bytes(), stored.basis)):
+        assert_same(again, sketch)
+        assert sketch.distinct.copies.tolist() == [3] * 60
+    assert len((first + dredist.sketch(events(60), like=first)).distinct.hashes) == 0
 
 
 def test_like_takes_the_path_of_a_saved_sketch(tmp_path):

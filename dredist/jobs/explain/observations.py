@@ -102,32 +102,64 @@ def _by_cell(rows: Observations, is_share: bool) -> Observations | None:
     for axis in rows.grid.axes:
         keys = scrambled(keys ^ axis.codes.astype(np.uint64))
     cells = np.unique(keys, return_inverse=True)[1]
-    (now, before), (now_amount, before_amount) = (
-        [np.bincount(cells, side * factor) for side in rows.sides] for factor in (1, rows.values)
-    )
-    is_matched = (now > 0) & (before > 0)
-    if is_matched.sum() < _FEWEST_CELLS or now[is_matched].sum() < 0.5 * now.sum():
+    now, before = (_Cells.of(cells, side, rows.values) for side in rows.sides)
+    is_matched = (now.weights > 0) & (before.weights > 0)
+    if is_matched.sum() < _FEWEST_CELLS or now.weights[is_matched].sum() < 0.5 * now.weights.sum():
         return None
     overall = rows.baselines[0]
-    prior = min(1 / max(overall, 1e-9), np.median(before[is_matched])) if is_share else 1.0
-    usual = (before_amount + prior * overall) / (before + prior)
-    latest = now_amount / np.maximum(now, 1)
-    levels = np.ones(len(usual)) if rows.is_signed else (usual + latest) / 2
+    prior = min(1 / max(overall, 1e-9), np.median(before.weights[is_matched])) if is_share else 1.0
+    usual = (before.means * before.weights + prior * overall) / (before.weights + prior)
     dispersion = _dispersion(rows, cells, is_share)
-    spread = max(np.average(np.square(usual - overall), weights=before), 0 if rows.is_signed else overall**2)
-    per_weight = np.where(
-        before > 0, dispersion * levels * (1 + now / (before + prior)), spread * now + dispersion * levels
+    variances = _mean_variances(now, before, usual, dispersion, rows.is_signed)
+    own = np.where(rows.is_current, now.weights[cells], before.weights[cells])
+    counted = Counted(
+        dispersion,
+        variances[cells] * own * rows.weights * (rows.is_current | ~is_matched[cells]),
+        rows.weights * (1 + _weight_variation(now, before) * own),
     )
-    # How much a cell's weight varies, which for the large ones is far more than a count's would.
-    shares = now / now.sum(), before / before.sum()
-    gaps = np.square(shares[0] - shares[1]) / np.maximum(np.square((shares[0] + shares[1]) / 2), 1e-300)
-    variation = np.median(gaps[shares[1] >= np.median(shares[1][before > 0])]) / _MEDIAN_SQUARE / 2
-    own = np.where(rows.is_current, now[cells], before[cells])
-    counted = Counted(dispersion, per_weight[cells] * rows.sides[0], rows.weights * (1 + variation * own))
     # A table that was grouped by a column of few whole numbers has them as codes, in which ranges mean nothing.
     codes = {axis.column for axis in rows.grid.axes if isinstance(axis, Levels)}
     axes = [axis for axis in rows.grid.axes if isinstance(axis, Levels) or axis.column not in codes]
     return replace(rows, grid=replace(rows.grid, axes=axes), baselines=usual[cells], counted=counted)
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    """One table's sums for each combination of the conditions."""
+
+    weights: Floats
+    means: Floats
+    scatter: Floats
+    """The variance of each mean, going by how the cell's rows differ. It is 0 for a single row."""
+
+    @classmethod
+    def of(cls, cells: Integers, weights: Floats, values: Floats) -> _Cells:
+        totals, rows = (np.bincount(cells, each).astype(float) for each in (weights, weights > 0))
+        means = np.bincount(cells, weights * values) / np.maximum(totals, 1)
+        squares = np.bincount(cells, np.square(weights * (values - means[cells])))
+        return cls(totals, means, squares / np.maximum(totals, 1) ** 2 * rows / np.maximum(rows - 1, 1))
+
+
+def _mean_variances(now: _Cells, before: _Cells, usual: Floats, dispersion: float, is_signed: bool) -> Floats:
+    """Of the difference between each cell's two means, or of its one mean about the overall one."""
+    overall = np.average(before.means, weights=before.weights)
+    levels = 1 if is_signed else (np.maximum(usual, before.means) + now.means) / 2
+    sampling = (
+        dispersion * levels * sum((side.weights > 0) / np.maximum(side.weights, 1) for side in (now, before))
+    )
+    # Failures come in bursts, so the side with the higher mean is the one whose scatter can explain the gap.
+    bursts = np.where(now.means > before.means, now.scatter, before.scatter)
+    unseen = max(
+        np.average(np.square(usual - overall), weights=before.weights), 0 if is_signed else overall**2
+    )
+    return np.maximum(sampling, 2 * bursts) + unseen * (now.weights * before.weights == 0)
+
+
+def _weight_variation(now: _Cells, before: _Cells) -> float:
+    """The relative variance of a large cell's weight, which is far more than a count's would be."""
+    first, second = now.weights / now.weights.sum(), before.weights / before.weights.sum()
+    gaps = np.square(first - second) / np.maximum(np.square((first + second) / 2), 1e-300)
+    return float(np.median(gaps[second >= np.median(second[second > 0])]) / _MEDIAN_SQUARE / 2)
 
 
 def _dispersion(rows: Observations, cells: Integers, is_share: bool) -> float:

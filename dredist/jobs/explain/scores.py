@@ -45,7 +45,7 @@ class Rates:
         (now, before), residuals = rows.sides, (rows.values - rows.baselines) / self.unit
         stretches = before * (rows.stretches == np.arange(STRETCHES)[:, None])
         if rows.counted:
-            noise = [rows.counted.amount_variances * (now > 0) / self.unit**2]
+            noise = [rows.counted.amount_variances * (side > 0) / self.unit**2 for side in (now, before)]
         else:
             noise = [side**2 * residuals**power for side in (now, before) for power in range(3)]
         return np.vstack(
@@ -139,6 +139,10 @@ class RateSums:
         return self.sums[3 + 2 * STRETCHES :]
 
     @property
+    def _is_counted(self) -> bool:
+        return len(self._noise) == 2
+
+    @property
     def counts(self) -> tuple[Floats, Floats]:
         """The effective number of current rows, and of the reference's."""
         return _over(self.now**2, self._noise[0]), _over(self.before**2, self._noise[3])
@@ -161,8 +165,8 @@ class RateSums:
     @cached_property
     def variance(self) -> Floats:
         """Of the excess, by sampling alone. The larger of two estimates, as each fails on some small slices."""
-        if len(self._noise) == 1:
-            return self._noise[0]
+        if self._is_counted:
+            return self._noise[0] + self._noise[1] * self._ratio**2
         return np.maximum(self._pooled_variance, sum(self._own_variances))
 
     @property
@@ -170,7 +174,7 @@ class RateSums:
         """Minus the log of the excess's p-value. Means of few rows are far from normal, so the least of three."""
         squares = np.square(self.excess)
         surprise = _normal_surprise(_over(squares, self.variance))
-        if len(self._noise) == 1:
+        if self._is_counted:
             return surprise
         counts = [np.maximum(count - 1, 1e-3) for count in self.counts]
         variances = [

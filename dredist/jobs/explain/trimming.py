@@ -1,4 +1,4 @@
-"""The last word on a slice's categories, by a test of the rows that each condition would leave out.
+"""The last word on a slice's conditions, by a test of the rows that each condition would leave out.
 
 The score hardly changes with a part that is small beside the rest, even where that part plainly did or did not move.
 """
@@ -18,25 +18,32 @@ _MOST_CONDITIONS = 3
 _MOVED, _UNMOVED = 5.0, 3.0
 _LEAST_MOVE, _MOST_MOVE = 0.15, 0.6
 """Of the slice's own move, for the same two verdicts."""
-_KEPT_EXCESS = 0.85
+_KEPT_EXCESS, _MOST_OF_IT = 0.85, 0.7
 
 
 def trimmed(rates: Rates, account: Sequence[Cuts]) -> Cuts:
     """The account's first slice, widened to take in rows that moved and narrowed to leave out rows that did not."""
-    grid, cuts = rates.rows.grid, account[0]
-    free = ~np.logical_or.reduce([grid.mask(each) for each in account])
-    for cut in cuts:
+    cuts = account[0]
+    for cut in account[0]:
         rest = tuple(other for other in cuts if other != cut)
-        if rest and isinstance(grid.axes[cut.axis], Levels):
-            wider = grid.mask(rest)
-            own, added, outside = (
-                rates.within(rows) for rows in (grid.mask(cuts), wider & free, ~wider & free)
-            )
-            if _errors(added, own) > _MOVED and (added.move - outside.move)[0] / own.move[0] > _LEAST_MOVE:
-                cuts, free = rest, free & ~wider
+        if rest and _has_moved_too(rates, cuts, rest, account[1:]):
+            cuts = rest
     while 0 < len(cuts) < _MOST_CONDITIONS and (best := max(_narrowings(rates, cuts), default=None)):
         cuts = (*cuts, best[1])
     return cuts
+
+
+def _has_moved_too(rates: Rates, cuts: Cuts, wider: Cuts, others: Sequence[Cuts]) -> bool:
+    """Of the rows that the wider slice adds. Another cause that is only a part of them does not count."""
+    grid, weights = rates.rows.grid, rates.rows.weights
+    inside, around = grid.mask(cuts), grid.mask(wider)
+    added, outside = around & ~inside, ~around
+    for other in map(grid.mask, others):
+        outside &= ~other
+        if weights @ (added & other) < _MOST_OF_IT * (weights @ added):
+            added &= ~other
+    own, new, rest = (rates.within(rows) for rows in (inside, added, outside))
+    return _errors(new, own) > _MOVED and bool((new.move - rest.move)[0] / own.move[0] > _LEAST_MOVE)
 
 
 def _errors(part: RateSums, own: RateSums) -> float:
