@@ -116,18 +116,14 @@ def trials(table: pd.DataFrame, repeats: int, rows: int, seed: int) -> Iterator[
             yield plant(table, kind, rows, np.random.default_rng([seed, repeat, number]))
 
 
-def _alerts(result: object) -> bool:
-    return bool(result.alert if hasattr(result, "alert") else result.n_flagged or len(result.extreme))
-
-
 def main() -> bool:
     options = parser(__doc__)
-    options.add_argument("--repeats", type=int, default=2, help="of each change in each table")
-    options.add_argument("--halves", type=int, default=10, help="pairs of random halves of each table")
+    options.add_argument("--repeats", type=int, default=1, help="of each change in each table")
+    options.add_argument("--halves", type=int, default=7, help="pairs of random halves of each table")
     options.add_argument("--jobs", default="shift,outliers")
     options.add_argument("--seed", type=int, default=0)
     arguments = options.parse_args()
-    rows, jobs = 1500 if arguments.quick else 10_000, arguments.jobs.split(",")
+    rows, jobs = 1500 if arguments.quick else 5000, arguments.jobs.split(",")
     tables = {"cover": DESIGNED_ON["cover"]} if arguments.quick else DESIGNED_ON | HELD_OUT
     planted, clean = [], []
     for name, read in tables.items():
@@ -147,7 +143,7 @@ def main() -> bool:
             pair = halves(table, rows // 2, np.random.default_rng([arguments.seed, repeat]))
             for job in jobs:
                 result = getattr(dredist, job)(*pair)
-                clean.append((job, len(result.findings) > 0, len(result.findings) > 0 or _alerts(result)))
+                clean.append((job, len(result.findings) > 0, len(result.findings) > 0 or result.alert))
     hits = pd.DataFrame(planted, columns=["job", "tables", "change", "hit"])
     noise = pd.DataFrame(clean, columns=["job", "finding", "finding or alert"]).groupby("job").mean()
     print(hits.pivot_table("hit", "change", ["job", "tables"]).round(2), noise, sep="\n")

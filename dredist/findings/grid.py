@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dredist.findings.families import Family, families_of
 from dredist.findings.slices import TEMPLATE, OneOf, Range, Slice, Term
@@ -16,7 +17,7 @@ from dredist.solve.bins import choose_edges, even_quantiles
 from dredist.tables.conditions import Constant
 from dredist.tables.schema import is_instant, is_number, is_text, plain_type
 from dredist.tables.templates.frozen import Templates
-from dredist.tables.values import as_numbers, as_seconds, decoded, distinct, is_missing
+from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, distinct, is_missing
 from dredist.types import Floats, Integers, Mask
 
 MOST_LEVELS = 4000
@@ -151,7 +152,12 @@ class Grid:
             for family in families_of(axis.kind, (templates or {}).get(axis.column))
             if public is None
         ]
-        return cls([*varying, *(axis for axis in families if axis.values)], len(table))
+        words = [
+            _words(axis, decoded(table[axis.column]), masks)
+            for axis in varying
+            if isinstance(axis, Bins) and axis.codes.max() > axis.missing and public is None
+        ]
+        return cls([*varying, *(axis for axis in (*families, *words) if axis.values)], len(table))
 
     def mask(self, cuts: Iterable[Cut]) -> Mask:
         inside = np.ones(self.rows, bool)
@@ -204,17 +210,24 @@ def _family(name: str, family: Family, array: pa.Array, focus: list[Mask]) -> Le
     is_named = np.bincount(part_of, minlength=len(parts)) > (family.kind != TEMPLATE)
     is_named[-1] = False
     own = pa.DictionaryArray.from_arrays(part_of[places], parts[:-1], mask=~is_named[part_of[places]])
-    levels = _levels(name, family.kind, own, focus, None)
+    return replace(_without_gaps(_levels(name, family.kind, own, focus, None)), family=family)
+
+
+def _words(axis: Bins, array: pa.Array, focus: list[Mask]) -> Levels:
+    """The texts that stand where numbers belong."""
+    words = pc.if_else(axis.codes > axis.missing, as_text(array), None)
+    return _without_gaps(_levels(axis.column, "word", words, focus, None))
+
+
+def _without_gaps(levels: Levels) -> Levels:
+    """Rows that are null join the unnamed ones."""
     if None not in levels.values:
-        return replace(levels, family=family)
-    # Rows of no family join the unnamed ones.
+        return levels
     gap = levels.values.index(None)
     codes = np.where(levels.codes == gap, levels.size - 2, levels.codes - (levels.codes > gap)).astype(
         np.int16
     )
-    return Levels(
-        name, family.kind, codes, [value for value in levels.values if value is not None], places, family
-    )
+    return replace(levels, codes=codes, values=[value for value in levels.values if value is not None])
 
 
 def _typed(text: str | None, kind: pa.DataType) -> Constant:
@@ -242,6 +255,13 @@ def _bins(
     starts = np.unique(np.searchsorted(values, np.concatenate(cuts)))
     between = _round_time if kind == "time" else roundest
     edges = sorted({between(float(values[k - 1]), float(values[k])) for k in starts if 0 < k < len(values)})
+    if kind == "number" and len(values) and np.abs(values).max() < 1e30:
+        beyond = 10 ** np.ceil(np.log10(np.abs(values).max() + 1) + 1)
+        edges = (
+            [-beyond] * (numbers == -np.inf).any().item()
+            + edges
+            + [beyond] * (numbers == np.inf).any().item()
+        )
     codes = np.searchsorted(np.array(edges, numbers.dtype), numbers, "right").astype(np.int16)
     codes[np.isnan(numbers)] = len(edges) + 2
     codes[is_missing(array)] = len(edges) + 1

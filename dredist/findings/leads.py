@@ -120,7 +120,10 @@ def _finding(
             "" if is_plain or math.isnan(earlier) else f" ({amount(expected)} expected)"
         )
     else:
-        text = f"{terms_in_words(*lead.slice.terms)} {_VERBS.get(kind, 'stands out')}: {counts}"
+        named = terms_in_words(*lead.slice.terms)
+        text = (
+            f"{f'({named})' if named.endswith(' null') else named} {_VERBS.get(kind, 'stands out')}: {counts}"
+        )
     if lead.slice.excluding:
         text += " (apart from the findings above)"
     for each in lead.companions if rows else ():

@@ -9,14 +9,24 @@ from functools import partial
 import numpy as np
 
 from dredist.findings.beam import Cuts, Search
-from dredist.findings.grid import Cut
+from dredist.findings.grid import Bins, Cut
+from dredist.findings.leads import Lead
+from dredist.findings.moves import Numbers
 from dredist.findings.pair import DISCOUNT, Pair, slice_evidence
-from dredist.findings.telling import tell
+from dredist.findings.slices import Range, Slice
+from dredist.findings.telling import Account, tell
 from dredist.findings.two_sample import Inquiry
+from dredist.findings.wording import instant
 from dredist.types import Floats, Integers, Mask
 
 _LEAST_EVIDENCE = 3
+_SURE = 6
+"""A few flags are false. After the first, a slice with no extreme row needs this much evidence of its own."""
 _BLAMED_ROWS = 300
+_YEAR = 365.25 * 86_400
+_STRAY_SECONDS = 2 * _YEAR
+_YEARS = (-900 * _YEAR, 8000 * _YEAR)
+"""Those that have four digits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +60,7 @@ def add_odd(inquiry: Inquiry, odd: OddRows, most: int) -> None:
                 return
             cuts, seen = _by_blame(pair, odd, waiting, int(np.argmax(np.where(seeds, odd.scores, -np.inf))))
             what = cuts[0] if cuts else None
-        if cuts and _is_in_excess(pair, odd, pair.grid.mask(cuts), must_be_sure=may_share):
+        if cuts and _is_in_excess(pair, odd, pair.grid.mask(cuts), _SURE if inquiry.accounts else 0):
             inquiry.add(tell(pair, cuts, what))
         waiting &= ~seen
 
@@ -88,9 +98,37 @@ def _by_blame(pair: Pair, odd: OddRows, waiting: Mask, seed: int) -> tuple[Cuts,
     return (), alone
 
 
-def _is_in_excess(pair: Pair, odd: OddRows, inside: Mask, *, must_be_sure: bool) -> bool:
+def _is_in_excess(pair: Pair, odd: OddRows, inside: Mask, least_evidence: float) -> bool:
     """The tail of a column holds odd rows in any table. A finding needs more of them than the reference has."""
     rows = inside & pair.live
     now, expected = (odd.stands_for[rows & side].sum() for side in (pair.is_current, ~pair.is_current))
-    is_sure = slice_evidence(pair.sides.sum(axis=1), pair.sides @ rows) > 1.5 or expected == 0
-    return bool(now >= 2 * expected and (is_sure or not must_be_sure or (rows & odd.is_extreme).any()))
+    counts = np.stack([odd.stands_for * pair.is_current, ~pair.is_current])
+    is_sure = slice_evidence(counts.sum(axis=1), counts @ rows) >= least_evidence
+    return bool(now >= 2 * expected and (is_sure or (rows & odd.is_extreme).any()))
+
+
+def add_stray_times(inquiry: Inquiry, odd: OddRows) -> None:
+    """Times differ between any two tables, so they are not searched. Odd rows that are years off are told here."""
+    pair = inquiry.pair
+    for index, axis in enumerate(pair.grid.axes):
+        if not (isinstance(axis, Bins) and axis.kind == "time"):
+            continue
+        if not len(usual := Numbers.of(axis.numbers, pair.sides[1])):
+            continue
+        first, last = usual.at(np.array([0.01, 0.99]))
+        margin = _STRAY_SECONDS + (last - first) / 4
+        before, after = (instant(each.clip(*_YEARS))[:4] for each in (first - margin, last + margin + _YEAR))
+        for kind, term, rows in (
+            ("lower", Range(axis.column, None, f"{before}-01-01"), axis.numbers < _start_of(before)),
+            ("higher", Range(axis.column, f"{after}-01-01"), axis.numbers >= _start_of(after)),
+        ):
+            now, earlier = pair.shares(rows)
+            if (rows & odd.is_odd & inquiry.pair.live).any() and 2 * earlier < now < 0.5:
+                when = f"before {before}" if kind == "lower" else f"in {after} or later"
+                days = " to ".join(dict.fromkeys(instant(each.clip(*_YEARS))[:10] for each in (first, last)))
+                lead = Lead(Slice((term,)), axis.column, 0, kind, f"{axis.column} is {when}, usually {days}")
+                inquiry.add(Account(lead, rows, rows, lead.slice, index))
+
+
+def _start_of(year: str) -> float:
+    return float(np.datetime64(year, "s").astype(np.int64))

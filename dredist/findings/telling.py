@@ -143,8 +143,8 @@ class _Teller:
         self, what: Cut, move: str | None, before: Numbers, now: Numbers, explained: Mask | None = None
     ) -> Account:
         column, where = self.pair.grid.axes[what.axis].column, self._where(what)
-        gaps = now.at(np.linspace(0.1, 0.9, 9)) - before.at(np.linspace(0.1, 0.9, 9))
-        kind = "higher" if np.nan_to_num(gaps).sum() > 0 else "lower"
+        new, old = (each.at(np.linspace(0.1, 0.9, 9)) for each in (now, before))
+        kind = "higher" if np.count_nonzero(new > old) > np.count_nonzero(new < old) else "lower"
         if self.pair.is_private:
             words = {"claim": f"{column} is {move or f'{kind} than usual'}{where}"}
         else:

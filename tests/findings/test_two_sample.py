@@ -59,6 +59,14 @@ def test_one_change_gives_one_finding_with_its_rows(change, kind, words):
     assert found.expected == pytest.approx(rows_in(found, reference).mean() * len(current))
 
 
+def test_words_and_infinities_among_numbers_are_told_apart_from_them():
+    for value, kind in (("n.a.", str), (np.inf, float)):
+        current = table(1).astype({"ms": kind})
+        current.loc[:39, "ms"] = value
+        (found,) = findings(table(0), current)
+        assert (found.column, found.rows, found.expected) == ("ms", 40, 0)
+
+
 def test_a_renamed_category_is_one_finding():
     (found,) = findings(table(0), table(1).replace({"team": {"q": "Q"}}))
     assert found.text.startswith("team is 'Q' in place of 'q'") and found.where == "team = 'Q'"

@@ -154,3 +154,19 @@ def test_a_burst_in_one_log_is_found_with_its_address_and_what_it_did(tmp_path):
     first, rows = found.findings.iloc[0], found.rows_of(1, top=None)
     assert "10.9.9.9" in first["text"] and "refused key" in first["text"] and first["rows"] == 120
     assert [lines[line - 1].strip() for line in rows["source_line"]] == rows["raw"].tolist()
+
+
+def test_a_client_that_scans_alerts_though_no_single_request_is_odd():
+    def requests(seed, rows):
+        rng = np.random.default_rng(seed)
+        columns = {"client": [f"10.0.{k}.1" for k in rng.integers(150, size=rows)]}
+        columns |= {"time": pd.to_datetime(rng.integers(80_000, size=rows), unit="s", origin="2024-05-01")}
+        return pd.DataFrame({**columns, "status": rng.choice([200, 404], rows, p=[0.9, 0.1])})
+
+    data = requests(1, 600)
+    data.loc[:39, ["client", "status"]] = "10.0.7.1", 404
+    found = dredist.outliers(requests(0, 900), data)
+    first = found.findings.iloc[0]
+    assert (first["kind"], first["where"], found.alert) == ("excess", "client = '10.0.7.1'", True)
+    assert set(found.extreme.index) == set(data.index[data["client"] == "10.0.7.1"])
+    assert found.n_extreme == first["rows"] == len(found.extreme)

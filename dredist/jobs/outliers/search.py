@@ -10,7 +10,7 @@ import pyarrow as pa
 from dredist.detector.model import OutlierModel
 from dredist.findings.bursts import add_bursts
 from dredist.findings.leads import Lead
-from dredist.findings.odd import OddRows, add_odd
+from dredist.findings.odd import OddRows, add_odd, add_stray_times
 from dredist.findings.pair import Pair
 from dredist.findings.slices import TEMPLATE
 from dredist.findings.sources import add_sources, is_one_visit
@@ -83,6 +83,7 @@ def search_leads(samples: Samples, model: OutlierModel, clock: str | None, *, is
         scale = max(samples.reference_rows / len(ordinary), odd.stands_for[0])
         counts_as = np.where(pair.is_current, odd.stands_for, scale)
         add_sources(inquiry, counts_as, _MOST_SOURCES, has_reference=samples.reference is not None)
+    add_stray_times(inquiry, odd)
     add_odd(inquiry, odd, MOST_FINDINGS)
     if samples.reference is not None:
         known = len(inquiry.accounts)
