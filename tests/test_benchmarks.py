@@ -6,7 +6,7 @@ import sys
 import pytest
 
 QUICK = [
-    "explain_root_cause",
+    "explain_root_cause", "log_templates",
     "changes_tcpd", "log_entities", "monitor_cost", "outlier_accuracy", "outlier_calibration", "outlier_logs", "papers",
     "shift_l2", "shift_power", "text_throughput", "fuzz",
 ]  # fmt: skip

@@ -92,7 +92,9 @@ def _notes_on_gaps(names: Iterable[str], sources_by_schema: dict[pa.Schema, dict
         if lacking := [name for name in names if fold(name) not in held]:
             files = one_of(next(iter(sources)), len(sources))
             notes.append(f"{listing(lacking)}: not in {files}, and read as missing there.")
-    return notes[:20]
+    # Events with sparse fields give every file other columns.
+    many = f"{len(notes):,} files or groups of files lack some columns, which are read as missing there."
+    return notes if len(notes) <= 5 else [many, notes[0]]
 
 
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:

@@ -8,10 +8,10 @@ import socket
 import ssl
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import nbformat
-import pandas as pd
 import psutil
 import pytest
 from nbclient import NotebookClient
@@ -82,18 +82,19 @@ def test_scheduler_and_worker_accept_only_their_own_authoritys_clients(cluster, 
         assert [greeted(int(port), held) for held in (folder, None, tmp_path)] == [True, False, False]
 
 
-def test_the_log_recipe_finds_the_scan_once(cluster, tmp_path):
+def test_the_log_recipe_finds_the_brute_force_once(cluster, tmp_path, data_dir):
     folder, _, env = cluster
-    recipe = ROOT / "workflows" / "score_logs"
-    subprocess.run([sys.executable, recipe / "make_logs.py", tmp_path], check=True)
-    (tmp_path / "days" / "2024-03-01.log").touch()
-    command = [recipe / "score_logs.sh", "reference", "days", "out"]
-    run = subprocess.run(command, cwd=tmp_path, env=env | {"PAUSE": "0"}, capture_output=True, text=True)
+    log = shutil.copy(data_dir / "logs" / "auth.log.gz", tmp_path)
+    os.utime(log, (datetime(2017, 4, 21).timestamp(),) * 2)
+    env = env | {"PAUSE": "0", "DAYS": "2017-03-30"}
+    command = [ROOT / "workflows" / "score_logs" / "score_logs.sh", log, "out"]
+    run = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert run.returncode == 3, run.stderr
-    assert json.loads((tmp_path / "out" / "2024-03-11.log" / "summary.json").read_text())["n_flagged"] < 5
-    lines = (tmp_path / "days" / "2024-03-18.log").read_text().splitlines()
-    flagged = pd.read_parquet(tmp_path / "out" / "2024-03-18.log" / "flagged_scores")["source_row"]
-    assert sum("scanner" in lines[row] for row in flagged) == 60 > 0.8 * len(flagged)
+    findings = json.loads((tmp_path / "out" / "2017-03-30" / "summary.json").read_text())["findings"]
+    assert any("24.151.103.17" in finding["text"] for finding in findings[:3])
+    assert re.search(
+        r"more +10 +162 +Failed password", (tmp_path / "out" / "2017-03-30-templates.txt").read_text()
+    )
     assert subprocess.run(command, cwd=tmp_path, env=env).returncode == 0
     files = [path for place in (tmp_path / "out", folder) for path in place.rglob("*") if path.is_file()]
     assert not any(SECRET.encode() in path.read_bytes() for path in files)

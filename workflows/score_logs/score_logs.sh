@@ -1,30 +1,31 @@
 #!/usr/bin/env bash
-# Score each day's logs against a quiet period, on a cluster. Safe to run again at any time.
-# Usage: score_logs.sh REFERENCE DAYS OUT [more flags for dredist]      DAYS holds a file or folder for each day.
-# Exit code: 3 a new day has flagged rows; else 1 or 2 a day could not be scored; else 0.
+# Judge days of a raw log against the days before them: which lines are odd, and which templates changed.
+# Safe to run again at any time.
+# Usage: score_logs.sh LOG OUT [more flags for dredist outliers]      LOG is a file, a folder or a quoted glob.
+# Exit code: 3 a new day alerts; else 1 or 2 a day could not be judged; else 0.
 set -uo pipefail
-shopt -s nullglob
 
-usage="Usage: score_logs.sh REFERENCE DAYS OUT"
-reference=${1:?$usage} days=${2:?$usage} out=${3:?$usage}
-shift 3
-scheduler=${DASK_SCHEDULER_ADDRESS:?Source the client.env of cluster/start.sh, or set this to a scheduler}
-
-[[ -d $days ]] || { echo "$days is not a folder. $usage" >&2; exit 2; }
+usage="Usage: score_logs.sh LOG OUT"
+log=${1:?$usage} out=${2:?$usage}
+shift 2
+cluster=(${DASK_SCHEDULER_ADDRESS:+--scheduler "$DASK_SCHEDULER_ADDRESS"})
 
 status=0
-for day in "$days"/*; do
-    folder=$out/$(basename "$day")
-    [[ -f $folder/summary.json || (-f $day && ! -s $day) ]] && continue
+for day in ${DAYS:-$(date -u -d yesterday +%F)}; do
+    first=$(date -u -d "$day - ${HISTORY:-14} days" +%F) && next=$(date -u -d "$day + 1 day" +%F) || exit 2
+    folder=$out/$day
+    [[ -f $folder/summary.json ]] && continue
+    period=(--time time --split "$day" --where "time >= '$first' and time < '$next'")
     for try in 1 2 3; do
-        dredist outliers "$reference" "$day" --out "$folder" --scheduler "$scheduler" \
-            --flagged-only --fail-on-alert "$@"
+        dredist outliers "$log" "${period[@]}" --out "$folder" --flagged-only \
+            --fail-on-alert "${cluster[@]}" "$@"
         code=$?
         # 1 is a failure that may pass; the next try keeps the fit and the finished partitions.
         ((code == 1 && try < 3)) || break
         sleep "${PAUSE:-30}"
     done
     ((code == 130)) && exit 130
+    ((code == 0 || code == 3)) && dredist templates "$log" "${period[@]}" "${cluster[@]}" >"$out/$day-templates.txt"
     # An alert is given only once, whereas a day that failed comes up again in the next run.
     ((code != 0 && status != 3)) && status=$code
 done

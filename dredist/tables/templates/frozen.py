@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dredist.tables.templates.forms import MAX_FORMS, FormCounts, masked
 from dredist.tables.templates.learning import learn_patterns
-from dredist.tables.templates.patterns import Pattern, PatternIndex
+from dredist.tables.templates.patterns import ANY, VALUE, Pattern, PatternIndex
 
 MAX_TEMPLATES = 4096
 BOUND_MET = (
@@ -41,11 +43,33 @@ class Templates:
 
     def of_forms(self, forms: pa.Array) -> pa.DictionaryArray:
         coded = forms.dictionary_encode()
-        texts = [self._fitting(form) or form for form in coded.dictionary.to_pylist()]
-        return pa.array(texts, pa.string()).dictionary_encode().take(coded.indices)
+        texts = coded.dictionary
+        may_fit = self._may_fit(texts)
+        fitted = [self._fitting(form) or form for form in texts.filter(may_fit).to_pylist()]
+        texts = pc.replace_with_mask(texts, may_fit, pa.array(fitted, pa.string()))
+        return texts.dictionary_encode().take(coded.indices)
 
     def of_messages(self, messages: pa.StringArray) -> pa.DictionaryArray:
         return self.of_forms(masked(messages))
+
+    def _may_fit(self, forms: pa.StringArray) -> pa.BooleanArray:
+        """A quick test in Arrow, which spares Python a log whose every line is different."""
+        anchors, lengths = self._anchors
+        words = pc.split_pattern(forms, " ")
+        passed = np.isin(pc.list_value_length(words).to_numpy(), lengths)
+        passed[pc.list_parent_indices(words).filter(pc.is_in(words.flatten(), anchors)).to_numpy()] = True
+        return pa.array(passed)
+
+    @cached_property
+    def _anchors(self) -> tuple[pa.StringArray, list[int]]:
+        """Each template's longest constant word, and the number of words in those that have none."""
+        anchors, lengths = [], []
+        for words in (text.split(" ") for text in self.texts):
+            if constants := [word for word in words if ANY not in word and VALUE not in word]:
+                anchors.append(max(constants, key=len))
+            else:
+                lengths.append(len(words))
+        return pa.array(anchors, pa.string()), lengths
 
     def _fitting(self, form: str) -> str | None:
         remembered = self._remembered
