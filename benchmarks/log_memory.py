@@ -1,6 +1,6 @@
 """Peak memory on a raw log and on one ten times as long, also when no two lines have the same form.
 
-The default sizes take minutes. `--lines 100000000` compares 10 with 100 million lines; past ten files of a
+Both run on two workers. The default sizes take minutes. `--lines 100000000` compares 10 with 100 million lines; past ten files of a
 million lines each, the files are links to the first ten.
 """
 
@@ -86,7 +86,7 @@ def main() -> bool:
                 log = write_log(Path(folder) / "log", lines, all_different=all_different)
                 flags = ["--out", f"{folder}/out", "--flagged-only"] if given.command == "outliers" else []
                 started = time.perf_counter()
-                peaks.append(peak_megabytes([given.command, str(log), *flags]))
+                peaks.append(peak_megabytes([given.command, str(log), "--workers", "2", *flags]))
             print(
                 f"{name}, {lines:,} lines: {peaks[-1]:,.0f} MB, {time.perf_counter() - started:.0f} s",
                 flush=True,

@@ -144,6 +144,7 @@ def test_what_else_a_line_carries(line, expected):
         ("WARNING:shop.db:no luck", {"level": "WARNING", "program": "shop.db", "message": "no luck"}),
         ("[   12.500000] usb 1-1: new device", {"uptime": 12.5, "message": "usb 1-1: new device"}),
         ("INFO: sent 2 KiB in 1.5s, id 7", {"size_bytes": 2048, "duration_ms": 1500}),
+        ("INFO order 9876543210 is paid", {"message": "order 9876543210 is paid"}),
         ("job 7 ran out of luck", {"template": "job <*> ran out of luck"}),
     ],
 )

@@ -18,6 +18,8 @@ _NEARLY_ALL = 0.9
 # Stack traces may far outnumber the lines that they follow.
 _ENOUGH = 0.3
 _SHAPE = bytes.maketrans(b"0123456789" + bytes(range(128, 256)), b"9" * 10 + b"x" * 128)
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
+_NO_EPOCH = re.compile(rb"(?<![\d.,])[03-9]\d{9}(?:\d{3})*(?![\d:-])")  # Before 2001 or after 2065.
 _PAIRS = re.compile(r'(?:[\w.@-]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)){2,}+[\w.@-]*$')
 _LOG_NAME = re.compile(
     r"(?i)(?:[._-]log|\.out|\.err|syslog|/messages|/secure|/dmesg)(?:[.-][\d-]+)?(?:\.(?:gz|bz2|xz|zst))?$"
@@ -27,10 +29,10 @@ _TABLE_NAME = re.compile(r"(?i)\.[ct]sv(?:\.\w+)?$")
 
 def shapes_of(lines: Sequence[bytes]) -> list[str]:
     """The shapes of some lines that may start a record, spread over those given."""
-    plain = (
-        re.sub(rb"\x1b\[[0-9;]*[mK]", b"", line[:400]).translate(_SHAPE).decode().rstrip() for line in lines
-    )
-    shapes = [shape for shape in plain if shape and not is_indented(shape)]
+    plain = (_COLOUR.sub(b"", line[:400]) for line in lines)
+    plain = (_NO_EPOCH.sub(lambda run: b"x" * len(run[0]), line) for line in plain)
+    every = (line.translate(_SHAPE).decode().rstrip() for line in plain)
+    shapes = [shape for shape in every if shape and not is_indented(shape)]
     return shapes[:: len(shapes) // _MOST_LINES + 1]
 
 
