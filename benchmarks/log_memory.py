@@ -1,7 +1,7 @@
 """Peak memory on a raw log and on one ten times as long, also when no two lines have the same form.
 
-Both run on two workers. The default sizes take minutes. `--lines 100000000` compares 10 with 100 million lines; past ten files of a
-million lines each, the files are links to the first ten.
+Both run on two workers. The default sizes take minutes. `--lines 100000000` compares 10 with 100 million
+lines; past ten files of a million lines each, the files are links to the first ten.
 """
 
 from __future__ import annotations
