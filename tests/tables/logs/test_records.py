@@ -51,6 +51,11 @@ def test_a_long_trace_at_the_start_of_a_file_does_not_hide_the_log():
     assert read(f"2024-03-15 14:05:09 ERROR a.B - oh, no\n{trace}" * 3).columns["level"] == ["ERROR"] * 3
 
 
+def test_a_banner_does_not_hide_the_log():
+    found = read("| logo |\n" * 5 + "a setting: on\n" * 60 + "2024-03-15 14:05:09 WARN a.B - oh, no\n" * 4)
+    assert found.columns["level"] == [None] * 65 + ["WARN"] * 4 and found.table["time"].null_count == 65
+
+
 def test_lines_with_nothing_to_continue_are_rows(monkeypatch):
     monkeypatch.setattr(parser, "MOST_LINES", 3)
     text = "cut tail\n\n" + "2024-03-15 14:05:09 INFO up\n" * 4 + "a\nb\nc\nd\n"

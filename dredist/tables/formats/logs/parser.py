@@ -19,7 +19,7 @@ from dredist.types import Integers, Mask
 MOST_LINES = 2000
 """A record ends after this many lines, and what follows is a row for each line."""
 
-_TRACE = re.compile(
+TRACE = re.compile(
     r"Traceback \(most|Caused by: |During handling of|The above exception|[\])}]"
     r"|[\w.$]*(?:Error|Exception|Interrupt|Throwable)(?::|$)"
 )
@@ -44,9 +44,9 @@ class LogLayout:
 
     def opens_record(self, shape: str, header: Header) -> bool:
         if self.opener is None:
-            return bool(shape[:1].strip()) and not _TRACE.match(shape)
+            return bool(shape[:1].strip()) and not TRACE.match(shape)
         is_headed = bool({self.opener, "priority"} & header.parts)
-        return is_headed and not is_indented(shape) and not (self.opener == "time" and _TRACE.match(shape))
+        return is_headed and not is_indented(shape) and not (self.opener == "time" and TRACE.match(shape))
 
 
 class LogParser(Parser):

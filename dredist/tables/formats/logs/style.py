@@ -10,15 +10,16 @@ from itertools import pairwise
 
 from dredist.tables.formats.logs.cutting import is_indented
 from dredist.tables.formats.logs.headers import LEVELS, MOST_WORDS, RUBY, TAIL_PARTS, Style, parse_header
-from dredist.tables.formats.logs.parser import LogLayout
+from dredist.tables.formats.logs.parser import TRACE, LogLayout
 from dredist.tables.formats.logs.stamps import DOUBTFUL, find_stamp
+from dredist.tables.formats.logs.wrappers import COLOUR
 
 _MOST_LINES = 300
 _NEARLY_ALL = 0.9
 # Stack traces may far outnumber the lines that they follow.
 _ENOUGH = 0.3
 _SHAPE = bytes.maketrans(b"0123456789" + bytes(range(128, 256)), b"9" * 10 + b"x" * 128)
-_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
+_COLOUR = re.compile(COLOUR.encode())
 _NO_EPOCH = re.compile(rb"(?<![\d.,])[03-9]\d{9}(?:\d{3})*(?![\d:-])")  # Before 2001 or after 2065.
 _PAIRS = re.compile(r'(?:[\w.@-]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)){2,}+[\w.@-]*$')
 _LOG_NAME = re.compile(
@@ -32,11 +33,12 @@ def shapes_of(lines: Sequence[bytes]) -> list[str]:
     plain = (_COLOUR.sub(b"", line[:400]) for line in lines)
     plain = (_NO_EPOCH.sub(lambda run: b"x" * len(run[0]), line) for line in plain)
     every = (line.translate(_SHAPE).decode().rstrip() for line in plain)
-    shapes = [shape for shape in every if shape and not is_indented(shape)]
+    shapes = [shape for shape in every if shape and not is_indented(shape) and not TRACE.match(shape)]
     return shapes[:: len(shapes) // _MOST_LINES + 1]
 
 
 def learn_layout(shapes: list[str], wrapper: str | None = None) -> LogLayout:
+    shapes = _without_banner(shapes)
     style = _learn_style(shapes)
     headers = [parse_header(shape, style) for shape in shapes]
     shares = Counter(part for header in headers for part in header.parts)
@@ -45,6 +47,15 @@ def learn_layout(shapes: list[str], wrapper: str | None = None) -> LogLayout:
     expected = sorted(part for part, count in shares.items() if opener and count >= _NEARLY_ALL * len(usual))
     words = max((len(shape[: header.reach].split()) for shape, header in usual), default=1)
     return LogLayout(wrapper, style, min(words, MOST_WORDS), tuple(expected), opener)
+
+
+def _without_banner(shapes: list[str]) -> list[str]:
+    """A program may print a logo or its settings before its first line with a time."""
+    timed = [
+        at for at, shape in enumerate(shapes) if (stamp := find_stamp(shape)) and stamp.found.start() <= 1
+    ]
+    is_banner = len(timed) >= 3 and len(timed) > 0.5 * (len(shapes) - timed[0])
+    return shapes[timed[0] :] if is_banner else shapes
 
 
 def _share(shapes: Sequence[str], test: Callable[[str], object]) -> float:
@@ -117,12 +128,12 @@ def _is_syslog(shapes: list[str], style: Style) -> bool:
 
 def is_log(name: str, lines: Sequence[bytes]) -> bool:
     """Tables have times and levels too, so a file that has the regular columns of one is left to be one."""
-    shapes = shapes_of(lines[:100])
+    shapes = shapes_of(lines[:300])
     if not shapes or _is_table(shapes, is_named_log=bool(_LOG_NAME.search(name))):
         return False
     layout = learn_layout(shapes)
-    if layout.style.family != "general":
-        return True
+    if layout.style.family != "general":  # Unless a table's one column holds such lines.
+        return not _TABLE_NAME.search(name) or len(shapes[0].split()) > 2
     if _TABLE_NAME.search(name):
         first_cell = re.split(r"[;\t|]|,(?!999 )", shapes[0])[0]
         return {"time", "level"} <= set(layout.expected) and _starts_as_log(first_cell)

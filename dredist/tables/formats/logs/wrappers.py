@@ -14,7 +14,7 @@ from dredist.tables.strings import Strings, as_mask, lines_of
 from dredist.types import Mask
 
 _CRI = r"^(?P<time>\d{4}-\d\d-\d\dT\S+) (?P<stream>stdout|stderr) (?P<tag>[FP]) ?"
-_COLOUR = r"\x1b\[[0-9;]*[mK]"
+COLOUR = r"\x1b\[[0-9;]*[mK]"
 _DOCKER_PIECE = 2**12
 """Docker splits a line at 16 KiB of bytes. A shorter one that lacks its line end is whole."""
 
@@ -62,7 +62,7 @@ def _plain(lines: pa.StringArray) -> Strings:
     text = Strings.of(lines)
     controls = text.data[text.data < 28]
     if 27 in controls:
-        lines = pc.replace_substring_regex(lines, _COLOUR, "")
+        lines = pc.replace_substring_regex(lines, COLOUR, "")
     if 13 in controls:
         lines = pc.replace_substring(lines, "\r\n", "\n")
     if 0xC2 in text.data:
