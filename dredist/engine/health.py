@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from fsspec import AbstractFileSystem
 
@@ -28,8 +28,8 @@ _WAIT_FOR_FIRST_WORKER, _WAIT_FOR_REPLACEMENT = 10.0, 300.0
 _WAIT_FOR_SCHEDULER = 300.0
 _WAIT_FOR_QUEUE = 24 * 3600.0
 _checked: WeakKeyDictionary[Client, set[str]] = WeakKeyDictionary()
-_started: WeakKeyDictionary[Client, dict[str, object]] = WeakKeyDictionary()
-"""The batch jobs whose workers have been seen, by name."""
+_started: WeakKeyDictionary[Client, WeakSet[object]] = WeakKeyDictionary()
+"""The batch jobs whose workers have been seen. Weakly, as a cluster cannot close while its jobs are held."""
 
 
 def lost_scheduler() -> ClusterError:
@@ -114,11 +114,11 @@ class Watch:
             # A job of several processes numbers them after its own name.
             seen = [str(name) for name in self.client.cluster.observed]
             names = {*seen, *(name.rpartition("-")[0] for name in seen)}
-            _started.setdefault(self.client, {}).update({name: jobs[name] for name in names & jobs.keys()})
+            _started.setdefault(self.client, WeakSet()).update(jobs[name] for name in names & jobs.keys())
 
     def _has_queued_jobs(self) -> bool:
-        jobs, started = self._jobs(), _started.get(self.client, {})
-        return jobs is None or any(started.get(name) is not job for name, job in jobs.items())
+        jobs, started = self._jobs(), _started.get(self.client, ())
+        return jobs is None or any(job not in started for job in jobs.values())
 
 
 def require_visible(client: Client, fs: AbstractFileSystem, path: str, size: int | None = None) -> None:

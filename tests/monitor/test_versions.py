@@ -119,6 +119,17 @@ def test_an_iceberg_snapshot_as_the_whole_table(tmp_path):
     assert (run(config)["latest"]["rows"], run(config)["alerts"]) == (700, [])
 
 
+def test_a_renamed_column_is_no_shift_for_a_running_store_or_a_new_one(tmp_path):
+    table = iceberg_table(tmp_path)
+    run(running := configure(tmp_path, "[alert]", "threshold = 0.1", source=ICEBERG))
+    table.update_schema().rename_column("x", "price").commit()
+    table.append(orders(3).rename_columns({"x": "price"}))
+    table.append(orders(4, move=5).rename_columns({"x": "price"}))
+    assert run(running)["alerts"] == ["5"]
+    new = configure(tmp_path, "[alert]", "threshold = 0.1", top='store = "new"', source=ICEBERG)
+    assert run(new)["alerts"] == ["5"]
+
+
 def test_iceberg_mistakes(tmp_path):
     with pytest.raises(InputError, match="cannot be read as an Iceberg catalogue"):
         run(configure(tmp_path, source=ICEBERG))
