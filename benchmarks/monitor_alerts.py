@@ -1,7 +1,8 @@
 """Does the monitor alert on the right days and name the right cause, at its default settings?
 
 Daily lakes of flights and of Elec2 are judged untouched, and again with faults planted on days that did not
-alert. Only January to April of the flights, with the design's breaks, took part in the design.
+alert. The signals were designed on January to April of the flights, with the design's breaks, and
+corrected once on May to August. The rest took no part.
 """
 
 from __future__ import annotations
@@ -64,7 +65,7 @@ def untouched(folder: Path, days: Days) -> list[str]:
     print(
         f"Untouched, {len(alerts)} of {len(found)} days alert, in {len({a['incident'] for a in alerts})} incidents:"
     )
-    for each in alerts:
+    for each in alerts[:12]:
         print(f"    {each['snapshot']} {each['findings'][0]['text']}")
     return [each["snapshot"] for each in alerts]
 
@@ -103,6 +104,8 @@ def three_weeks(folder: Path, days: Days, fault: Break) -> bool:
 def real(folder: Path, days: Days, part: str) -> bool:
     alerts = untouched(folder, days)
     quiet = [name for name in list(days)[min(57, len(days) - 10) :] if name not in alerts]
+    if not quiet:
+        return target("days left to plant a break on", 0, at_least=1)
     if part == "elec2":
         planted(folder, days, quiet, ELECTRICITY, 28)
         return True

@@ -53,7 +53,8 @@ def find_missing(state: State, source: Source, present: Collection[str], now: fl
         ):
             usual = float(np.median([entry.rows for entry in entries[max(0, k - 27) : k + 1]]))
             for time in _expected(times[: k + 1], step, ends[k]):
-                if time // min(step, DAY) not in held and (step >= DAY or _exists(time, zone)):
+                is_due = step >= DAY or _exists(time, zone)
+                if is_due and time // min(step, DAY) not in held and not _is_time_off(time, times, step):
                     missing[name_at(time, names[k], step)] = _alarm("no data has arrived", usual)
     return missing
 
@@ -92,6 +93,16 @@ def _expected(arrived: Floats, step: float, end: float) -> Iterator[float]:
     if usual.any() and came[usual].sum() >= _REGULAR * known[usual].sum():
         places = np.arange(min(np.ceil((end - last) / step) - 1, _LONGEST_GAP)).astype(int)
         yield from (last + step * (places[usual[places % length]] + 1)).tolist()
+
+
+def _is_time_off(time: float, arrived: Floats, step: float) -> bool:
+    """The first night or weekend of a source that rests then, which its earlier snapshots could not foretell."""
+    weekends = (np.append(arrived, time) // DAY + 3) % 7 >= 5
+    if step <= DAY and weekends[-1] and not weekends[:-1].any():
+        return True
+    return bool(
+        step < DAY and arrived[-1] - arrived[0] >= 2 * DAY and not ((arrived - time) % DAY == 0).any()
+    )
 
 
 def _exists(time: float, zone: ZoneInfo) -> bool:

@@ -19,6 +19,7 @@ from dredist.monitor.config import Config, check_address
 
 _TIMEOUT = 10
 _LONGEST_SLEEP, _LONGEST_DEFERRAL = 60, 86400
+_LOGS = ("connectionpool", "connection", "util.retry")
 _PASSING = (408, 429, *range(500, 600))
 
 
@@ -77,8 +78,9 @@ def post(address: str, body: dict[str, Any], identity: str) -> None:
     )
     headers |= {"Content-Type": "application/json", "Idempotency-Key": identity}
     # urllib3 logs the address of each request that it repeats.
-    log, hide = logging.getLogger("urllib3.connectionpool"), lambda record: False
-    log.addFilter(hide)
+    logs, hide = [logging.getLogger(f"urllib3.{name}") for name in _LOGS], lambda record: False
+    for log in logs:
+        log.addFilter(hide)
     try:
         with _pool(url) as pool:
             response = pool.request(
@@ -90,7 +92,8 @@ def post(address: str, body: dict[str, Any], identity: str) -> None:
             f"it could not be reached: {type(getattr(error, 'reason', error)).__name__}"
         ) from None
     finally:
-        log.removeFilter(hide)
+        for log in logs:
+            log.removeFilter(hide)
     if not 200 <= response.status < 300:
         raise _failure(response)
 

@@ -1,6 +1,7 @@
 """Small lakes, and the monitor as a user runs it."""
 
 import json
+import re
 from datetime import date, timedelta
 
 import numpy as np
@@ -74,3 +75,8 @@ def command(*arguments):
 
 def written_summary(folder):
     return json.loads((folder / "watch-report" / "summary.json").read_text())
+
+
+def gauges(folder):
+    text = (folder / "watch-report" / "metrics.prom").read_text()
+    return {name: float(value) for name, value in re.findall(r"^dredist_monitor_(\w+)\S* (\S+)$", text, re.M)}

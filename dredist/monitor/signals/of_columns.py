@@ -21,7 +21,7 @@ from dredist.types import Floats
 
 _MEASURED = ("value", "items", "length")
 _SUBJECTS = {"items": "the number of items in {}", "length": "the length of {}"}
-_DEFECT_FLOOR, _DRIFT_FLOOR = 0.012, 0.025
+_DEFECT_FLOOR, _DRIFT_FLOOR = 0.012, 0.035
 
 
 def _chosen(window: Window, test: Callable[[Watched], bool]) -> tuple[list[int], list[tuple[str, str]]]:
@@ -90,7 +90,7 @@ def _present(window: Window, places: list[int]) -> Floats:
 
 
 def _read_quantiles(window: Window) -> Series:
-    columns, places = window.plan.columns, _chosen(window, lambda column: column.view in _MEASURED)[0]
+    columns, places = window.plan.columns, _chosen(window, lambda c: c.view in _MEASURED and not c.is_code)[0]
     cuts = [(place, rank) for place in places for rank in range(len(columns[place].cuts))]
     owners, ranks = np.array(cuts, int).reshape(-1, 2).T
     names = [(columns[place].name, literal(columns[place].cuts[rank])) for place, rank in cuts]
@@ -111,6 +111,7 @@ def _read_means(window: Window) -> Series:
     )
     sizes = np.where((sizes := _present(window, places)) >= 10, sizes, np.nan)
     mean, square = np.moveaxis(window.stacked("sums")[:, :, places], 3, 0) / sizes
+    mean[:, 1:, [window.plan.columns[place].is_code for place in places]] = np.nan
     deviation = np.sqrt(np.maximum(square - mean**2, 0))
     # A few huge values widen the error as much as they move the mean, so they are left to the range.
     deviation = np.fmax(deviation, np.sqrt(np.mean(np.nan_to_num(deviation[-8:]) ** 2, axis=0))) / scale

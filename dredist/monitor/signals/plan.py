@@ -33,7 +33,7 @@ _VIEWS: dict[str, View] = {
 _QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 _SEGMENT_COLUMNS, _SEGMENT_VALUES, _CHOSEN_VALUES, _MOST_CELLS = 4, 24, 100, 3000
 _MOST_KEYS = 2
-_RELATED_FROM = 0.6
+_RELATED_FROM, _RANKED_ROWS = 0.6, 5000
 
 
 class Watched(BaseModel):
@@ -45,6 +45,8 @@ class Watched(BaseModel):
     scale: float = 1.0
     continuous: bool = False
     """Most values are distinct, so two snapshots never hold the same ones by chance."""
+    is_code: bool = False
+    """Its numbers name things, and new ones come all the time. Of its distribution, only the mean is watched."""
     categories: list[str] = []
     """Those that are also counted within each segment."""
 
@@ -93,11 +95,15 @@ def learn_plan(
         segmented = _choose_segments(columns, arrays)
     else:
         segmented = {name: list(_frequencies(arrays[name]))[:_CHOSEN_VALUES] for name in by}
+    related = _related(ranks := _ranks(columns, arrays))
+    measured = {name for pair in related for name in pair}
+    for column in (each for each in columns if each.view == "value" and each.name not in measured):
+        column.is_code = _is_code(column, arrays[column.name], ranks)
     return Plan(
         columns=columns,
         segmented=segmented,
         keys=keys if key is None else [list(key)] * bool(key),
-        related=_related(columns, arrays),
+        related=related,
     )
 
 
@@ -145,13 +151,28 @@ def _is_unique(array: pa.Array) -> bool:
     return pc.count_distinct(as_text(array)).as_py() >= 0.9 * len(array)
 
 
-def _related(columns: list[Watched], arrays: dict[str, pa.Array]) -> list[tuple[str, str]]:
-    numeric = [column for column in columns if column.view == "value"]
-    if len(numeric) < 2:
+def _ranks(columns: list[Watched], arrays: dict[str, pa.Array]) -> pd.DataFrame:
+    """Of the numeric columns' first rows, from 0 to 1."""
+    numeric = {c.name: c.numbers(arrays[c.name][:_RANKED_ROWS]) for c in columns if c.view == "value"}
+    return pd.DataFrame(numeric).rank(pct=True).fillna(0.5)
+
+
+def _related(ranks: pd.DataFrame) -> list[tuple[str, str]]:
+    if ranks.shape[1] < 2:
         return []
-    step = max(1, len(arrays[numeric[0].name]) // 1000)
-    ranks = pd.DataFrame({c.name: c.numbers(arrays[c.name])[::step] for c in numeric}).rank(pct=True)
     with np.errstate(invalid="ignore", divide="ignore"):
-        strength = np.triu(np.nan_to_num(np.abs(np.corrcoef(ranks.fillna(0.5).to_numpy().T))), 1)
+        strength = np.triu(np.nan_to_num(np.abs(np.corrcoef(ranks.to_numpy().T))), 1)
     pairs = sorted(np.argwhere(strength > _RELATED_FROM).tolist(), key=lambda pair: -strength[*pair])
-    return [(numeric[a].name, numeric[b].name) for a, b in pairs[: 10 * len(numeric)]]
+    return [(ranks.columns[a], ranks.columns[b]) for a, b in pairs[: 10 * ranks.shape[1]]]
+
+
+def _is_code(column: Watched, array: pa.Array, ranks: pd.DataFrame) -> bool:
+    """Rows with one value are alike in another column, and rows with the next value are not like them."""
+    values = column.numbers(array[:_RANKED_ROWS])
+    # Ties are shuffled, or rows would be alike merely by lying close together in the table.
+    order = np.lexsort([np.random.default_rng(0).random(len(values)), values])[: np.isfinite(values).sum()]
+    same = np.diff(values[order]) == 0
+    if (values[order] != np.floor(values[order])).any() or min(same.sum(), (~same).sum()) < 100:
+        return False
+    steps = np.abs(np.diff(ranks.drop(columns=column.name).to_numpy()[order], axis=0))
+    return bool((steps[same].mean(axis=0) < 0.4 * steps[~same].mean(axis=0)).any())
