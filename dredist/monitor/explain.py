@@ -166,7 +166,8 @@ def _merged(raised: list[Finding], searched: list[Finding]) -> list[Finding]:
     for finding in raised:
         own = [each for each in rest if each.column == finding.column or finding.kind == "effect"]
         named = {finding.column, *finding.slice.columns}
-        is_closer = own and (not finding.where or named < {own[0].column, *own[0].slice.columns})
+        is_narrower = own and named < {own[0].column, *(term.column for term in own[0].slice.terms)}
+        is_closer = own and (not finding.where or (is_narrower and own[0].rows >= 0.7 * finding.rows))
         items.append(own[0] if is_closer else finding)
         rest = [each for each in rest if each not in (own[:1] if finding.kind == "effect" else own)]
     return [*items, *rest]

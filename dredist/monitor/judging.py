@@ -19,7 +19,7 @@ from dredist.monitor.signals.window import TABLE, Window
 from dredist.monitor.state import Entry, Era, Judgement, Measurement, Status
 from dredist.monitor.threshold import Slot, Threshold
 
-# Effects have a long upper tail, which the threshold never sees, as alerts do not teach it.
+# The effects of a column's own values have a long upper tail, which the threshold never learns from alerts.
 _LONG_TAILS = 1.8
 
 
@@ -35,7 +35,7 @@ def judge(history: History, era: Era, *, measure: bool = True) -> None:
         if not (entry.frozen and entry.judgement.key == settings):
             if measure and entry.rows >= 2:
                 measurer.measure(name, recall.baseline(place))
-            limit = learnt.next(slot, widened=1.0 if entry.frozen else _LONG_TAILS / era.tuning.sensitivity)
+            limit = learnt.next(slot, widened=_widening(era, entry))
             status, threshold = _by_effect(era, entry, limit, place in inside)
             alarms = [] if entry.frozen else _by_signals(recall, place, chain, place in inside)
             if status == "alert" and entry.measurement and threshold is not None:
@@ -56,6 +56,15 @@ def judge(history: History, era: Era, *, measure: bool = True) -> None:
 def significance(era: Era) -> float:
     """At 0.05, a lake of small snapshots would alert by chance every few weeks."""
     return 0.001 if era.threshold is None else 0.05
+
+
+def _widening(era: Era, entry: Entry) -> float:
+    """No signal sees a changed relation, so that keeps the narrower margin."""
+    if entry.frozen:
+        return 1.0
+    return (
+        1.0 if entry.measurement and entry.measurement.is_relation else _LONG_TAILS
+    ) / era.tuning.sensitivity
 
 
 def _by_effect(
@@ -96,8 +105,7 @@ def _unexplained(era: Era, entry: Entry, effect: Alarm, alarms: list[Alarm]) -> 
     if era.tuning.mutes(EFFECT, effect.column or "") and not entry.frozen:
         return []
     is_elsewhere = not {column for alarm in alarms for column in alarm.covers} & {*effect.columns, TABLE}
-    is_relation = entry.measurement.changes.get(effect.column or "") == "relation"
-    return [effect] if not alarms or (is_elsewhere and is_relation) else []
+    return [effect] if not alarms or (is_elsewhere and entry.measurement.is_relation) else []
 
 
 def _effect_alarm(measured: Measurement, threshold: float, rows: int) -> Alarm:

@@ -32,6 +32,11 @@ class Measurement(BaseModel):
     changes: dict[str, str]
     """What happened to the worst few, in words."""
 
+    @property
+    def is_relation(self) -> bool:
+        """The column with the largest effect has its usual values, but no longer goes with the others."""
+        return self.changes.get(next(iter(self.columns), "")) == "relation"
+
     def worst(self) -> list[str]:
         """The few columns that carry the effect."""
         return [name for name, effect in self.columns.items() if effect >= max(self.columns.values()) / 3][:3]

@@ -35,12 +35,14 @@ def test_the_recipe_as_its_readme_gives_it_and_then_from_cron(tmp_path):
         done, promised = shell(line, tmp_path), re.search(r"exit code (\d)", line)
         assert done.returncode == (int(promised[1]) if promised else 0), done.stderr
     summary = json.loads((tmp_path / "orders-report" / "summary.json").read_text())
-    assert (summary["alerts"], summary["rows"]["read"]) == (["2024-01-15"], 2000)
-    assert summary["latest"]["columns"][0]["name"] == "amount"
+    (incident,) = summary["incidents"]
+    assert (summary["alerts"], incident["status"]) == (["2024-01-15", "2024-01-16"], "acknowledged")
+    assert incident["text"].startswith(re.search("says `(.*?)`", (RECIPE / "README.md").read_text())[1])
     assert "amount" in (tmp_path / "incident" / "report.html").read_text()
 
+    (tmp_path / "lake" / "orders" / "date=2024-01-14" / "part-0.parquet").write_bytes(b"PAR1")
     cron = installed("crontab", tmp_path).splitlines()[-1].split(" ", 5)[5]
-    assert "2024-01-15 has shifted" in shell(cron, "/").stdout
+    assert "2024-01-14 was not read" in shell(cron, "/").stdout
     assert re.search("ExecStart=(.*)", installed("dredist-monitor.service", tmp_path))[1] in cron
 
 

@@ -7,7 +7,7 @@ from airflow.sdk import dag, task
 from airflow.sdk.exceptions import AirflowFailException
 
 COMMAND = ["/opt/dredist/bin/dredist", "monitor", "run", "/srv/monitor/orders.toml", "--fail-on-alert"]
-FINAL = {2: "The input or the configuration is bad.", 3: "The data has shifted."}
+FINAL = {2: "Some data was not judged, or the configuration is bad.", 3: "The data is broken or late."}
 
 
 # One run takes up every snapshot that is new, so missed runs need no catching up.

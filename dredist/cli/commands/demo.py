@@ -45,8 +45,8 @@ def demo(
         flags.conclude(outliers(*tables, keep=_KEEP.split(","), **flags.job_options))
         watched = os.path.join(out, "monitor")
         command = ["dredist", "monitor", "run", os.path.join(watched, "flights.toml")]
-        _announce("\nWhich days of 2013 were unlike the 28 before them?", command)
-        year = run_monitor(configure_flights(path, watched))
+        _announce("\nWhich days of 2013 broke? The last five were broken for this demo.", command)
+        year = run_monitor(configure_flights(path, watched, broken_days=5))
     if not flags.json:
         flags.conclude(year, watched)
 

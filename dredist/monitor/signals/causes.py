@@ -59,11 +59,13 @@ def find_causes(window: Window, tuning: Tuning, lingering: Collection[tuple[str,
             if words and not (is_first_day and words.nature > Nature.DEFECT):
                 by_column.setdefault(found.column, []).append(_Cause(found, words))
     best = {column: _plainest(causes) for column, causes in by_column.items()}
+    distinct: list[_Cause] = []
+    for cause in sorted(best.values(), key=lambda each: -each.score):
+        twin = next((each for each in distinct if _are_twins(each, cause, window)), None)
+        (twin.twins if twin else distinct).append(cause)
     leaders: list[_Cause] = []
-    for cause in sorted(best.values(), key=lambda each: _gravity(each, best.get(TABLE))):
-        if twin := next((each for each in leaders if _are_twins(each, cause, window)), None):
-            twin.twins.append(cause)
-        elif leader := next((each for each in leaders if _explains(each, cause, window, rules)), None):
+    for cause in sorted(distinct, key=lambda each: _gravity(each, best.get(TABLE))):
+        if leader := next((each for each in leaders if _explains(each, cause, window, rules)), None):
             leader.effects.append(cause)
         elif len(leaders) < _MOST_FINDINGS:
             leaders.append(cause)
@@ -79,7 +81,7 @@ def _plainest(causes: list[_Cause]) -> _Cause:
     return min(clear, key=lambda cause: cause.words.nature)
 
 
-def _gravity(cause: _Cause, table: _Cause | None) -> tuple[float, bool, float]:
+def _gravity(cause: _Cause, table: _Cause | None) -> tuple[float, bool, bool, float]:
     """Lost or extra rows come before a change of categories, unless those categories account for them."""
     nature: float = cause.words.nature
     if cause.kind == "categories" and table and table.kind == "rows":
@@ -89,7 +91,7 @@ def _gravity(cause: _Cause, table: _Cause | None) -> tuple[float, bool, float]:
         implied = (before * rows.expected + table.excess) / max(rows.rows, 1) - before
         accounts = share * implied > 0 and abs(share) > abs(implied) / 2
         nature = Nature.MEMBERSHIP if accounts else max(nature, Nature.VOLUME + 0.5)
-    return nature, cause.column != TABLE and cause.kind != "rule", -cause.score
+    return nature, cause.column != TABLE and cause.kind != "rule", not cause.twins, -cause.score
 
 
 def _are_twins(leader: _Cause, cause: _Cause, window: Window) -> bool:
