@@ -2,7 +2,7 @@
 
 Daily lakes of flights and of Elec2 are judged untouched, and again with faults planted on days that did not
 alert. The signals were designed on January to April of the flights, with the design's breaks, and
-corrected once on May to August. The rest took no part.
+corrected once on May to August. The pooling of errors was set on earlier days of Elec2.
 """
 
 from __future__ import annotations

@@ -81,9 +81,7 @@ def main() -> bool:
                 measure(tree, lake, folder / f"{lake.name}-{name}", cpu=given.cpu)
                 for name, tree in trees.items()
             )
-            print(
-                f"{lake.name}: seconds, seconds and bytes were {np.round(old, 1).tolist()}, and are {np.round(new, 1).tolist()}"
-            )
+            print(f"{lake.name}: seconds, seconds and bytes", *np.round([old, new], 1).tolist(), sep="\n    ")
             limits = {"a first run": 1.5, "a daily run": 1.5, "the store": 2}
             for (what, limit), before, after in zip(limits.items(), old, new, strict=True):
                 met.append(target(f"{what}, over the release's", after / before, at_most=limit))

@@ -108,17 +108,19 @@ def _signal_chart(recall: Recall, signal: Signal, places: range) -> Evidence | N
     signals = kind and Signals.of(kind, whole, recall.era.tuning.sensitivity)
     if not signals or (signal.column, signal.detail) not in signals.series.names:
         return None
-    alone = signals.alone(signal.segments[0], signals.series.names.index((signal.column, signal.detail)))
-    points, only = [], np.zeros(1, int)
+    alone = signals.alone(signal.segments[0], signal.column)
+    points, own = [], alone.series.names.index((signal.column, signal.detail))
     for count in (place - first + 1 for place in places):
         series = replace(alone.series, values=alone.series.values[:count], noise=alone.noise[:count])
         then = replace(alone, series=series, window=Window(plan, whole.seen[:count]))
         ends = [np.nan, np.nan]
         if count > 1:
-            band = then.band(only)
+            band = then.column_band(np.arange(len(series.names))[None])
             reach = band.error * then.limit
-            ends = then.unscaled(np.append(band.low - reach, band.high + reach), np.zeros(2, int)).tolist()
-        points.append(Point(whole.seen[count - 1].name, float(series.values[-1, 0, 0]), *ends))
+            ends = then.unscaled(
+                np.array([band.low - reach, band.high + reach])[:, own], np.full(2, own)
+            ).tolist()
+        points.append(Point(whole.seen[count - 1].name, float(series.values[-1, 0, own]), *ends))
     title = signal.measure.format(column=signal.column or "the table", detail=signal.detail)
     place = plan.segments[signal.segments[0]]
     return Evidence(

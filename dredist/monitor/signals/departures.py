@@ -23,6 +23,7 @@ _FALSE_ALARM = 0.001
 _COUNTING_MARGIN = 0.8
 # Faults of the real world, such as weather, hit the rows of a segment together.
 _SEGMENT_MARGIN = 1.3
+_POOLED = 0.75
 _LINGERING = 0.7
 _CLEAN = 0.3
 
@@ -79,10 +80,13 @@ class Signals:
         past[snapshots, :, names] = np.nan
         return past
 
-    def alone(self, segment: int, name: int) -> Signals:
-        """One of the signals, with the limit that it has among them all."""
-        values, noise = (each[:, segment, name, None, None] for each in (self.series.values, self.noise))
-        series = Series([self.series.names[name]], values, noise, self.series.scale, *self._units[:, name])
+    def alone(self, segment: int, column: str) -> Signals:
+        """One column's signals in one segment, with the limit that they have among all."""
+        own = np.flatnonzero(self.columns == column)
+        values, noise = (each[:, segment][:, None, own] for each in (self.series.values, self.noise))
+        series = Series(
+            [self.series.names[k] for k in own], values, noise, self.series.scale, *self._units[:, own]
+        )
         return replace(self, series=series, limit=float(self.limits(np.array(segment * len(self.columns)))))
 
     def suspects(self) -> set[str]:
@@ -108,6 +112,14 @@ class Signals:
         doubt = np.nan_to_num(median(noise[:-1])) / np.sqrt(len(history))
         return band(history, np.hypot(noise[-1], doubt), self.kind.floor, self.window)
 
+    def column_band(self, grid: Integers) -> Band:
+        """For all of one column's signals, with a line of indices for each segment."""
+        found = self.band(grid.ravel())
+        if not self.kind.pooled:
+            return found
+        shared = np.quantile(errors := found.error.reshape(grid.shape), _POOLED, axis=1, keepdims=True)
+        return found._replace(error=np.maximum(errors, shared).ravel())
+
     def scores(self, indices: Integers, found: Band) -> Floats:
         scores = found.beyond(self._now(indices)) / self.limits(indices)
         return np.maximum(scores, 0) if self.kind.rises_only else scores
@@ -120,7 +132,7 @@ class Signals:
         names = np.flatnonzero(self.columns == column)
         grid = np.arange(self.series.values[0].size).reshape(-1, len(self.columns))[:, names]
         indices = grid.ravel()
-        found = self.band(indices)
+        found = self.column_band(grid)
         scores = self.scores(indices, found).reshape(grid.shape)
         highest = np.abs(scores).max(axis=1)
         if highest.max() < least:

@@ -123,3 +123,5 @@ class Kind:
     rises_only: bool = False
     must_be_zero: bool = False
     """It needs no history: any value above zero alerts."""
+    pooled: bool = False
+    """A column's signals move together, so those that have been still take the error of those that have not."""

@@ -248,7 +248,7 @@ NEGATIVES = Kind(
     _describe_negative, _DEFECT_FLOOR, True,
 )  # fmt: skip
 QUANTILES = Kind(
-    "values", "Share of {column} above {detail}", _read_quantiles, _describe_values, _DRIFT_FLOOR
+    "values", "Share of {column} above {detail}", _read_quantiles, _describe_values, _DRIFT_FLOOR, pooled=True
 )
 MEANS = Kind("values", "Mean of {column}", _read_means, _describe_values, 0.02)
 ENDS = Kind("range", "The {detail} {column}", _read_ends, _describe_ends, 0.4)
