@@ -1,8 +1,7 @@
 """Does the monitor alert on the right days and name the right cause, at its default settings?
 
 Daily lakes of flights and of Elec2 are judged untouched, and again with faults planted on days that did not
-alert. The signals were designed on January to April of the flights, with the design's breaks, and
-corrected once on May to August. The pooling of errors was set on earlier days of Elec2.
+alert. docs/monitor-signals.md says which parts took part in the design.
 """
 
 from __future__ import annotations

@@ -51,7 +51,8 @@ def _group(timeline: list[Verdict], known: list[Incident]) -> list[Incident]:
         fresh = list(verdict.alarms)
         for incident in going:
             own = [alarm for alarm in fresh if _continues(incident, alarm)]
-            if own:
+            # A graver finding may have taken this incident's for its side effect.
+            if own or {column for _, column in incident.causes if column} & _side_effects(verdict):
                 incident.snapshots.append(verdict.name)
                 incident.covers = list(dict.fromkeys([*incident.covers, *_covers(own)]))
                 fresh = [alarm for alarm in fresh if alarm not in own]
@@ -73,6 +74,10 @@ def _group(timeline: list[Verdict], known: list[Incident]) -> list[Incident]:
 
 def _covers(alarms: list[Alarm]) -> list[str]:
     return list(dict.fromkeys(column for alarm in alarms for column in alarm.covers))
+
+
+def _side_effects(verdict: Verdict) -> set[str]:
+    return {column for alarm in verdict.alarms for column in alarm.covers if column not in alarm.columns}
 
 
 def _continues(incident: Incident, alarm: Alarm) -> bool:

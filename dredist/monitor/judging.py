@@ -19,8 +19,8 @@ from dredist.monitor.signals.window import TABLE, Window
 from dredist.monitor.state import Entry, Era, Judgement, Measurement, Status
 from dredist.monitor.threshold import Slot, Threshold
 
-# The effects of a column's own values have a long upper tail, which the threshold never learns from alerts.
-_LONG_TAILS = 1.8
+# Effects have a long upper tail, which the threshold never learns from alerts.
+_LONG_TAILS, _RELATION_TAILS = 1.8, 1.25
 
 
 def judge(history: History, era: Era, *, measure: bool = True) -> None:
@@ -59,12 +59,11 @@ def significance(era: Era) -> float:
 
 
 def _widening(era: Era, entry: Entry) -> float:
-    """No signal sees a changed relation, so that keeps the narrower margin."""
+    """No signal sees a changed relation, so that gets a narrower margin."""
     if entry.frozen:
         return 1.0
-    return (
-        1.0 if entry.measurement and entry.measurement.is_relation else _LONG_TAILS
-    ) / era.tuning.sensitivity
+    is_relation = entry.measurement and entry.measurement.is_relation
+    return (_RELATION_TAILS if is_relation else _LONG_TAILS) / era.tuning.sensitivity
 
 
 def _by_effect(

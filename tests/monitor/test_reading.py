@@ -175,3 +175,20 @@ def test_the_headline_tells_of_a_snapshot_that_was_not_read(tmp_path, capsys):
     (tmp_path / "lake" / f"date={day(2)}" / "part-0.parquet").write_bytes(b"PAR1")
     assert command("run", configure(tmp_path, *FIXED)) == 2
     assert "is as usual. Some data could not be read." in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_new_template_in_raw_logs_is_a_finding(tmp_path):
+    for number in range(9):
+        rng = np.random.default_rng(number)
+        lines = [
+            f"{day(number)}T{k // 10:02}:{k % 10}0:00Z INFO "
+            + (
+                "disk {} is full, retrying"
+                if number == 8 and k % 8 == 0
+                else ("served page {}", "user {} left")[k % 2]
+            ).format(rng.integers(1000))
+            for k in range(240)
+        ]
+        write_text(tmp_path / "lake" / f"app-{day(number)}.log", lines[0], lines[1:])
+    first = run(configure(tmp_path))["latest"]["findings"][0]
+    assert (first["column"], first["rows"], "is full" in first["text"]) == ("template", 30, True)

@@ -78,6 +78,11 @@ def _plainest(causes: list[_Cause]) -> _Cause:
     """Of one column's departures, that of the gravest nature, unless it is faint beside another."""
     faint = max((cause.score for cause in causes if cause.kind != "range"), default=0) / 2.5
     clear = [cause for cause in causes if cause.score >= faint or cause.words.nature == Nature.TABLE]
+    if any(cause.words.is_stark for cause in causes):
+        # Values that were divided and rounded also pile up on a few numbers.
+        clear = [
+            cause for cause in causes if cause.words.is_stark or (cause in clear and cause.kind != "default")
+        ]
     return min(clear, key=lambda cause: cause.words.nature)
 
 
@@ -132,7 +137,7 @@ def _explains(leader: _Cause, cause: _Cause, window: Window, rules: Mapping[str,
     if nature != Nature.DRIFT:
         return False
     related = any(columns == set(pair) for pair in window.plan.related)
-    return related or cause.score < min(_MARGINAL, leader.score)
+    return related or (cause.score < min(_MARGINAL, leader.score) and not cause.words.is_stark)
 
 
 def _departs_within(cause: _Cause, mix: _Cause, window: Window) -> bool:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.errors import InputError
+from dredist.findings.slices import literal
 from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, SLOTS, Plan, Watched
 from dredist.monitor.signals.tallies import LISTED, Copies, Tallies
 from dredist.tables.conditions import Condition
@@ -122,7 +123,9 @@ def _count_others(tallies: Tallies, index: int, column: Watched, array: pa.Array
         _with_total(sums, members),
     )
     if column.view == "value":
-        tallies.values[column.name] = _commonest_number(values)
+        ends = [end for end in tallies.ends[index].tolist() if np.isfinite(end) and column.is_outside(end)]
+        named = [*_commonest_number(values), *ends]
+        tallies.values[column.name] = {literal(each): int(np.count_nonzero(values == each)) for each in named}
     elif column.view == "length":
         tallies.values[column.name] = _commonest_text(as_text(array))
 
@@ -141,14 +144,11 @@ def _with_total(sums: np.ndarray, members: Integers) -> np.ndarray:
     return sums[:-1]
 
 
-def _commonest_number(values: Floats) -> dict[str, int]:
-    """Found in a glance at the batch, and then counted in all of it."""
+def _commonest_number(values: Floats) -> list[float]:
+    """From a glance at the batch. None if no value repeats."""
     glance = values[:: -(-len(values) // _GLANCE)]
     seen, counts = np.unique(glance[np.isfinite(glance)], return_counts=True)
-    if not len(seen) or counts.max() < min(2, len(values)):
-        return {}
-    value = float(seen[counts.argmax()])
-    return {repr(value).removesuffix(".0"): int(np.count_nonzero(values == value))}
+    return [float(seen[counts.argmax()])] if len(seen) and counts.max() >= min(2, len(values)) else []
 
 
 def _commonest_text(text: pa.Array) -> dict[str, int]:

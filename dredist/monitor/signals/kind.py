@@ -107,6 +107,8 @@ class Words(NamedTuple):
     condition: str = ""
     """A filter for the rows, within the place."""
     categories: Sequence[str] = ()
+    is_stark: bool = False
+    """Too large to be passed off as a side effect, whatever its score."""
 
 
 @dataclass(frozen=True, eq=False)

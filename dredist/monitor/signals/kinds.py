@@ -12,6 +12,7 @@ KINDS = (
     of_columns.MISSING_VALUES,
     of_columns.INVALID,
     of_columns.ZEROS,
+    of_columns.PILES,
     of_columns.COMMONEST,
     of_columns.NEGATIVES,
     of_columns.TIMES,

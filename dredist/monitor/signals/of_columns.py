@@ -85,6 +85,28 @@ def _describe_commonest(found: Departure, window: Window) -> Words | None:
     return words._replace(text=text)
 
 
+def _read_piles(window: Window) -> Series:
+    """The rows at a least or greatest value that is out of range, as a stand-in such as 9999 or -1 would be."""
+    places, names = _chosen(window, lambda column: column.view == "value")
+
+    def rows(tallies: Tallies) -> Floats:
+        return np.array([[_pile(tallies, window.plan.columns[k], k)[0] for k in places]], float)
+
+    return Series.of_shares(names, window.derived("piles", rows), window.sizes[:, :1, None])
+
+
+def _pile(tallies: Tallies, column: Watched, place: int) -> tuple[int, str]:
+    ends = [
+        literal(end) for end in tallies.ends[place].tolist() if np.isfinite(end) and column.is_outside(end)
+    ]
+    return max(((tallies.values.get(column.name, {}).get(end, 0), end) for end in ends), default=(0, ""))
+
+
+def _describe_piles(found: Departure, window: Window) -> Words | None:
+    value = _pile(window.now, _column(found, window), window.plan.positions[found.column])[1]
+    return in_share(found, window, f"is {value}", f"= {value}") if _is_spike(found) else None
+
+
 def _present(window: Window, places: list[int]) -> Floats:
     return window.derived("present", lambda each: each.counts[:, :, FIRST_BIN:ZERO].sum(axis=2))[:, :, places]
 
@@ -157,7 +179,13 @@ def _describe_values(found: Departure, window: Window) -> Words:
     is_scaled = view == "value" and abs(before.mean) > before.deviation / 2 and not 0.87 < factor < 1.15
     if is_scaled and factor > 0 and abs(np.log(spread_factor / factor)) < min(0.4, abs(np.log(factor)) / 2):
         times = times_in_words(float(f"{factor:.2g}"))
-        return Words(Nature.DRIFT, f"{subject} is {times} (it {averages})", after.rows, 0)
+        return Words(
+            Nature.DRIFT,
+            f"{subject} is {times} (it {averages})",
+            after.rows,
+            0,
+            is_stark=not 0.67 < factor < 1.5,
+        )
     if not first.detail:
         return Words(Nature.DRIFT, f"{subject} {averages}", after.rows, 0)
     side, symbol, share, usual = "above", ">", first.value, first.usual
@@ -235,6 +263,14 @@ COMMONEST = Kind(
     "Share of rows with the commonest {column}",
     _read_commonest,
     _describe_commonest,
+    _DEFECT_FLOOR,
+    True,
+)
+PILES = Kind(
+    "default",
+    "Share of rows with one out-of-range {column}",
+    _read_piles,
+    _describe_piles,
     _DEFECT_FLOOR,
     True,
 )

@@ -50,6 +50,10 @@ class Watched(BaseModel):
     categories: list[str] = []
     """Those that are also counted within each segment."""
 
+    def is_outside(self, value: float) -> bool:
+        """Beyond all that the sample held."""
+        return bool(self.cuts) and not self.cuts[0] <= value <= self.cuts[-1]
+
     def numbers(self, array: pa.Array) -> Floats:
         """NaN for a missing value, and infinity for one that is not of the column's kind."""
         if self.view == "time":
