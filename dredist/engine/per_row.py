@@ -19,6 +19,7 @@ from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, stack
 from dredist.errors import InputError
 from dredist.store.partitions import Partitions
 from dredist.tables.names import as_given, as_names, find_name, require_name
+from dredist.tables.schema import is_text
 from dredist.tables.table import Block, Run, Table
 from dredist.tables.values import decoded
 from dredist.types import Names, PerRow
@@ -208,7 +209,7 @@ def table_frame(table: Table) -> LazyFrame:
     """The table's own rows, with a partition for each block."""
     import dask.dataframe as dd
 
-    meta = _to_pandas(table.schema.empty_table())
+    meta = _as_read(table.schema.empty_table())
     tasks = block_tasks(table, _rows_frame, meta, "read")
     is_indexed = all(block.rows for block in table.blocks)
     divisions = (*(block.offset for block in table.blocks), table.rows - 1) if is_indexed else None
@@ -218,8 +219,18 @@ def table_frame(table: Table) -> LazyFrame:
 def _rows_frame(block: Block, meta: pd.DataFrame) -> pd.DataFrame:
     names = block.schema.names
     tables = [pa.table(list(map(decoded, run.data.columns)), names=names) for run in block.runs(names)]
-    frame = _to_pandas(stack(tables)) if tables else meta
+    frame = _as_read(stack(tables)) if tables else meta
     return frame.set_axis(pd.RangeIndex(block.offset, block.offset + block.rows))
+
+
+def _as_read(table: pa.Table) -> pd.DataFrame:
+    """Lists, bytes and the like keep their Arrow types, as Dask would turn Python objects into text."""
+
+    def dtype(kind: pa.DataType) -> pd.ArrowDtype | None:
+        is_native = is_text(kind) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
+        return None if is_native or pa.types.is_null(kind) else pd.ArrowDtype(kind)
+
+    return table.to_pandas(types_mapper=dtype, use_threads=False)
 
 
 def _block_frame(block: Block, context: tuple[RowMap, Partitions | None, pd.DataFrame]) -> pd.DataFrame:

@@ -163,3 +163,9 @@ def test_a_line_over_the_limit_is_named():
 def test_any_text_is_kept(texts):
     found = read("".join(f"2024-03-15 14:05:09 INFO * {text}\n" for text in texts), format="log")
     assert found.columns["message"] == [f"* {text}".strip() for text in texts]
+
+
+def test_read_keeps_lists_and_bytes_as_they_are():
+    given = {"raw": [b"\xff", b"a"], "items": [[1, 2], []], "n": [1, 2]}
+    frame = dredist.read(pa.table(given)).compute()
+    assert {name: frame[name].tolist() for name in given} == given
