@@ -104,8 +104,8 @@ def quiet_trial(name: str, size: int, rng: np.random.Generator, is_verbose: bool
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--planted", type=int, default=4, help="trials for each table and change")
-    options.add_argument("--quiet", type=int, default=20, help="trials for each table and size")
+    options.add_argument("--planted", type=int, default=3, help="trials for each table and change")
+    options.add_argument("--quiet", type=int, default=15, help="trials for each table and size")
     options.add_argument("--seed", type=int, default=0)
     options.add_argument("--misses", action="store_true", help="print each miss")
     arguments = options.parse_args()

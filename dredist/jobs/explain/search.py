@@ -103,7 +103,7 @@ def _is_everywhere(rates: Rates, account: list[Found]) -> bool:
     outside = ~np.logical_or.accumulate([rates.rows.grid.mask(each.cuts) for each in account])
     rests = rates.of(rates.stats @ outside.T)
     shares = rests.now / rates.whole.now
-    last = max(np.count_nonzero(shares > 0.1) - 1, 0)
+    last = max(int((shares > 0.1).sum()) - 1, 0)
     return bool(shares[0] < 0.02 or rests.move[last] / rates.of(account[0].sums[:, None]).move[0] > _NEARLY)
 
 

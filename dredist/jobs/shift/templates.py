@@ -45,7 +45,7 @@ class TemplateCounts:
         is_plain = _differ(counts / totals[:, None]) | (_differ(counts) & (rose == (counts[0] > counts[1])))
         # Bonferroni's rule, over the templates with enough lines to pass it.
         testable = counts.sum(axis=0) * np.log(totals.sum() / totals.min()) > -np.log(_LEVEL)
-        needed = np.log(max(np.count_nonzero(testable), 1) / _LEVEL)
+        needed = np.log(max(int(testable.sum()), 1) / _LEVEL)
         gravities: dict[int, float] = {}
         while totals.min() >= 1 and len(gravities) < 4 * MOST_TEMPLATES:
             gains, losses = (count_evidence(totals, sign, _LEAST_RATIO, counts) for sign in (1, -1))
