@@ -9,23 +9,25 @@ from matplotlib.figure import Figure
 from dredist.encoding.wording import spell
 from dredist.findings.finding import Finding
 from dredist.findings.wording import terms_in_words
+from dredist.jobs.explain.conditions import TELLS_APART
 from dredist.jobs.explain.job import ExplainResult
 from dredist.jobs.explain.telling import means_in_words
+from dredist.report.inputs import input_notes
 from dredist.report.overview import Overview
 from dredist.report.plots import ALERT, DATA, INK, REFERENCE, new_figure
 from dredist.report.text import count_of, plot_label
+from dredist.tables.names import listing
 
 
 def overview(result: ExplainResult) -> Overview:
     inputs = result._inputs
     sides = [f"{inputs['inputs'][role]} ({count_of(rows, 'row')})" for role, rows in inputs["rows"].items()]
     weighted = "" if result.weight is None else f", weighted by {result.weight}"
-    notes = [*inputs["notes"]]
-    notes += [
-        f"{count_of(n, 'malformed line')} skipped in the {role} data."
-        for role, n in inputs["bad_rows"].items()
-        if n
-    ]
+    notes = input_notes(inputs)
+    if apart := [name for name, why in inputs["left_out"].items() if why == TELLS_APART]:
+        notes.append(
+            f"Nearly every row of one table differs from the other's in {listing(apart)}, so no slice uses that."
+        )
     details = [f"Compared {sides[1]} with {sides[0]}{weighted}."]
     return Overview(_headline(result), result.alert, details, notes=notes, findings=result._findings)
 

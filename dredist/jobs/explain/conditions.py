@@ -18,6 +18,7 @@ from dredist.tables.table import Table
 from dredist.tables.values import decoded
 from dredist.types import Floats, Mask
 
+TELLS_APART = "it tells the two tables apart"
 _MOST_CODES = 32
 _LEAST_OVERLAP = 0.1
 
@@ -69,7 +70,7 @@ def _unfit(axis: Axis, is_current: Mask, values: Floats, weights: Floats) -> str
     if np.minimum(before, now).sum() < _LEAST_OVERLAP and (
         isinstance(axis, Bins) or np.count_nonzero(now) <= _MOST_CODES
     ):
-        return "it tells the two tables apart"
+        return TELLS_APART
     if isinstance(axis, Bins):
         numbers = axis.numbers[weights > 0]
         if any(
