@@ -107,7 +107,7 @@ def notebooks(cluster, tmp_path_factory):
     cells = {path.stem: nbformat.read(path, 4).cells for path in folder.glob("*.ipynb")}
     for own in cells.values():
         book.cells += [*own, nbformat.v4.new_code_cell("client.close()\n%reset -f")]
-    env = cluster[2] | {"FLIGHTS_FOLDER": str(tmp_path_factory.mktemp("flights"))}
+    env = cluster[2] | {"FLIGHTS_FOLDER": str(tmp_path_factory.mktemp("notebooks") / "flights")}
     NotebookClient(book, timeout=600, startup_timeout=300, kernel_name="python3").execute(cwd=folder, env=env)
     return {name: [out for cell in own for out in cell.get("outputs", [])] for name, own in cells.items()}
 
@@ -121,17 +121,19 @@ def numbers_printed(outputs):
     return [float(number) for number in re.findall(r"\d+(?:\.\d+)?", printed)]
 
 
-def test_the_outlier_notebook_shows_progress_a_card_and_a_join(notebooks):
+def test_the_outlier_notebook_shows_findings_progress_and_a_join(notebooks):
     outputs = notebooks["outliers"]
     html = shown(outputs, "text/html")
     assert html.count("<progress") == 1 and "<img" in html and "<svg" in shown(outputs, "image/svg+xml")
+    assert "472 rows" in html and "ERROR Cancelled" in html and "times its usual value" in html
     joined, counted = numbers_printed(outputs)
     assert joined == counted > 0
 
 
-def test_the_shift_notebook_sees_the_storm(notebooks):
+def test_the_shift_notebook_sees_the_storm_and_the_incident(notebooks):
     assert numbers_printed(notebooks["shift"])[0] > 0.2
     assert "<img" in shown(notebooks["shift"], "text/html")
+    assert re.search(r"open +2013-04-28 +2013-04-30", shown(notebooks["shift"], "text/plain"))
 
 
 def test_the_adaptation_notebook_removes_most_of_the_bias(notebooks):

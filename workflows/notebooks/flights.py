@@ -20,3 +20,21 @@ def flights_folder() -> Path:
         for month, rows in pd.read_csv(source, usecols=COLUMNS).groupby("month"):
             rows.to_parquet(folder / f"{month:02d}.parquet", index=False)
     return folder
+
+
+def departures_log(first_day: str, last_day: str) -> Path:
+    """Those days' departures as a text log, in a folder beside the Parquet files."""
+    rows = pd.read_parquet(flights_folder())
+    rows["time"] = pd.to_datetime(rows[["month", "day", "hour"]].assign(year=2013), utc=True)
+    path = flights_folder().with_name("flight-logs") / f"{last_day}.log"
+    path.parent.mkdir(exist_ok=True)
+    with path.open("w") as log:
+        for row in rows.set_index("time").sort_index(kind="stable").loc[first_day:last_day].itertuples():
+            event = "ERROR Cancelled" if pd.isna(row.dep_delay) else "INFO Departed"
+            print(
+                row.Index,
+                event,
+                f"flight {row.carrier}{row.flight} origin={row.origin} dest={row.dest}",
+                file=log,
+            )
+    return path
