@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,8 @@ _CODE = re.compile(
     r"(^|_)(port|[sd]port|srcport|dstport|(orig|resp)_p|status|[qr]?(code|type|class)|zip|zipcode|postcode)$"
 )
 _IDENTIFIER = re.compile(r"(^|_)(id|uid|uuid|guid)$|^(index|idx|row|rowid|key|unnamed_0)$")
+_PROCESS = re.compile(r"((process|syslog)_)?(p?pid|tid)|(process_)?thread_?id|process_?id")
+_MESSAGES = ("message", "msg")
 _CLOCK = re.compile(r"(^|_)(ts|time|timestamp|epoch|date|datetime|at)(_(s|ms|us|ns))?$")
 # The whole name, or after one of a few words: `cost_per_day` is a measurement.
 _CALENDAR = re.compile(
@@ -70,6 +73,11 @@ def choose_kind(field: pa.Field, array: pa.Array, rows: int, *, wanted: bool) ->
 
 def names_a_period(name: str) -> bool:
     return bool(_CALENDAR.search(words_of(name)))
+
+
+def names_a_process(name: str, columns: Collection[str]) -> bool:
+    """Only beside a log's messages: elsewhere ``pid`` may be a product or a patient."""
+    return bool(_PROCESS.fullmatch(words_of(name))) and any(words_of(c) in _MESSAGES for c in columns)
 
 
 def is_running(values: np.ndarray) -> bool:

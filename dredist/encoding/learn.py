@@ -19,7 +19,7 @@ from dredist.encoding.coders import (
     SpellingCoder,
 )
 from dredist.encoding.encoder import ColumnEncoding, Encoder
-from dredist.encoding.kinds import LeftOut, choose_kind, names_a_period
+from dredist.encoding.kinds import LeftOut, choose_kind, names_a_period, names_a_process
 from dredist.encoding.messages import TemplateCoder
 from dredist.encoding.sparse import drowning_fields, rare_keys
 from dredist.encoding.times import time_coders
@@ -139,6 +139,8 @@ def choose_kinds(
         )
         if kind == "number" and name in labels and pa.types.is_integer(array.type) and not wanted:
             kind = LeftOut("the rows' labels")
+        if not wanted and names_a_process(name, fields):
+            kind = LeftOut("a process or thread, whose number changes with every restart")
         is_period = name in selection.periods and kind != "time" and not wanted
         if is_period and other is not None and _mostly_new(decoded(other[name]), array):
             kind = LeftOut("defines the snapshot: its values differ between the tables")
@@ -221,7 +223,7 @@ def _learn_column(name: str, kind: str, array: pa.Array, zone: str) -> ColumnEnc
         coders = [levels]
         words = f"{levels.common} common values by name, the rest by rarity"
         if levels.common == len(levels.levels):
-            words = f"{levels.common} values by name; a new one is unusual"
+            words = "each value by name; a new one is unusual"
     elif kind == "ip":
         subnet, *others = (LevelCoder.learn(v, views.text(v), 0.6) for v in ("subnet", "network", "value"))
         coders = [subnet, *(coder.rarity_only() for coder in others)]

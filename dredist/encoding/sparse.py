@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
-_SPARSE_BELOW, _RARE_BELOW = 0.2, 0.01
+_SPARSE_BELOW, _KEPT_FROM, _RARE_BELOW = 0.2, 0.05, 0.01
 _ALWAYS_JUDGED = ("time", "level", "host", "program", "ip", "user", "duration_ms", "size_bytes")
 _MANY, _KEPT = 24, 8
 
@@ -23,7 +23,8 @@ def rare_keys(names: Iterable[str], sample: pa.Table) -> dict[str, str]:
 def drowning_fields(kinds: Mapping[str, str], sample: pa.Table) -> dict[str, str]:
     """The sparse columns to leave out, with the reason, where they would outweigh the others.
 
-    The best filled stay. So do the columns of a sparse matrix of numbers, which are its content.
+    The best filled stay, unless merely having one would make a row odd. So do the columns of a sparse matrix
+    of numbers, which are its content.
     """
     filled = {name: 1 - sample[name].null_count / len(sample) for name in kinds}
     sparse = sorted((name for name in kinds if filled[name] < _SPARSE_BELOW), key=lambda name: -filled[name])
@@ -32,4 +33,5 @@ def drowning_fields(kinds: Mapping[str, str], sample: pa.Table) -> dict[str, str
     if not dense or len(sparse) <= max(_MANY, dense) or is_matrix:
         return {}
     reason = f"one of {len(sparse):,} sparse fields, which would drown those that most rows have"
-    return dict.fromkeys(sparse[_KEPT:], reason)
+    kept = sum(filled[name] >= _KEPT_FROM for name in sparse[:_KEPT])
+    return dict.fromkeys(sparse[kept:], reason)

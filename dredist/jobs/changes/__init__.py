@@ -31,12 +31,19 @@ def find_changes(
 ) -> ChangesResult:
     if score not in SCORES:
         raise InputError(f"`score` cannot be {score!r}. Choose 'l2' or 'pearson'.")
-    if every is not None and time is None:
-        raise InputError("`every` needs `time`, the column that says which period a row is in.")
     if time is not None and isinstance(series, pd.Series | pd.DataFrame):
         frame = pd.DataFrame(series)
         series = frame.reset_index(time) if time in frame.index.names and time not in frame else series
     table, rng = open_table(series, "the series"), random_generator(random_state)
+    if table.templates is not None:
+        if every is None and columns is None:
+            raise InputError(
+                f"{table.name} is a log, whose lines are events and not the steps of a series. "
+                "Name the periods to compare, as in --every 1h."
+            )
+        time = "time" if time is None and every is not None else time
+    if every is not None and time is None:
+        raise InputError("`every` needs `time`, the column that says which period a row is in.")
     time = None if time is None else require_name(time, table.columns, table.name, "`time`")
     if time is None or every is None:
         result = changes_in_series(table, time, score, columns, exclude, rng)

@@ -22,7 +22,7 @@ _KINDS = {
 }  # fmt: skip
 _ALWAYS_TEXT = frozenset({*ALWAYS, "host", "program", "ip", "user", "log"})
 # What structured lines call the three parts that every log has.
-_SYNONYMS = {
+SYNONYMS = {
     "time": ("time", "ts", "timestamp", "@timestamp", "t", "datetime", "asctime"),
     "level": ("level", "lvl", "severity", "levelname", "loglevel", "log.level"),
     "message": ("message", "msg"),
@@ -58,8 +58,14 @@ def log_table(records: Lines, wrapped: Columns, style: Style, calendar: Calendar
     _fill(columns, "user", whole.actors())
     for found in (carried, requests, objects, pairs, said.measures()):
         _add(columns, found)
+    for name, values in said.quoted_requests().items():
+        if name in requests or name not in columns:
+            _fill(columns, name, values)
+            requests[name] = values
     _fill(columns, "ip", whole.addresses())
     _fill(columns, "user", whole.users())
+    if said is not whole:
+        _fill(columns, "user", said.users())
     names = dict.fromkeys(
         [*ALWAYS, *(name for name in ("host", "program", "ip", "user") if name in columns), *columns]
     )
@@ -100,7 +106,7 @@ def _promote(columns: Columns, found: Columns, calendar: Calendar) -> None:
         joined = pc.binary_join_element_wise(found["date"], found["time"], " ")
         if times_in(joined, calendar).null_count < times_in(found["time"], calendar).null_count:
             found["time"] = joined
-    for name, synonyms in _SYNONYMS.items():
+    for name, synonyms in SYNONYMS.items():
         for key in [
             key for key in found if key.lower() in synonyms and not pa.types.is_nested(found[key].type)
         ]:

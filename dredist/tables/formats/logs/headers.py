@@ -43,6 +43,7 @@ _AUDIT = re.compile(
     r"(?:node=(?P<host>\S+) )?type=(?P<type>\S+) msg=audit\((?P<time>[^)]+):(?P<serial>9+)\) ?:"
 )
 RUBY = re.compile(r"[DIWEFA], \[(?P<time>\S+) ?#(?P<pid>9+)\] +(?P<level>[A-Z]+) -- (?P<program>[^:]*):")
+JSON_OBJECT = re.compile(r'\{ ?"')
 _ACCESS_TIME = re.compile(r" \[99/\w{3}/9999[: ]99:99:99")
 _FIELD = re.compile(r"[\[(] *(?P<bracketed>[^\])]*?) *[\])]|[^\s|;]*[^\s|;:,-]")
 _NAME = r"9*[A-Za-z_](?:[\w.$/:<>-]*[\w>])?"
@@ -93,7 +94,7 @@ class Header:
 @lru_cache(maxsize=2**14)
 def parse_header(shape: str, style: Style) -> Header:
     header = Header()
-    if style.family == "pairs":
+    if style.family == "pairs" or JSON_OBJECT.match(shape):  # Their own keys say what is what.
         return header
     if found := _RFC_5424.match(shape) or _AUDIT.match(shape) or RUBY.match(shape):
         header.take(found)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from dredist.tables.formats.logs.columns import log_table
+from dredist.tables.formats.logs.columns import SYNONYMS, log_table
 from dredist.tables.formats.logs.cutting import Calendar, Lines, is_indented
-from dredist.tables.formats.logs.headers import MOST_WORDS, Header, Style
+from dredist.tables.formats.logs.headers import JSON_OBJECT, MOST_WORDS, Header, Style
 from dredist.tables.formats.logs.wrappers import Unwrapped, unwrap
 from dredist.tables.formats.text.key_cases import KnownKeys, Speller
 from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, Window, line_starts
@@ -23,6 +24,7 @@ TRACE = re.compile(
     r"Traceback \(most|Caused by: |During handling of|The above exception|[\])}]"
     r"|[\w.$]*(?:Error|Exception|Interrupt|Throwable)(?::|$)"
 )
+_JSON_RECORD = re.compile(rf'(?i)(?={JSON_OBJECT.pattern}).*"(?:{"|".join(chain(*SYNONYMS.values()))})" ?:')
 _IS_BINARY = np.isin(np.arange(256), [*range(1, 7), *range(14, 27), 28, 30, 31])
 
 
@@ -45,6 +47,8 @@ class LogLayout:
     def opens_record(self, shape: str, header: Header) -> bool:
         if self.opener is None:
             return bool(shape[:1].strip()) and not TRACE.match(shape)
+        if _JSON_RECORD.match(shape):
+            return True
         is_headed = bool({self.opener, "priority"} & header.parts)
         return is_headed and not is_indented(shape) and not (self.opener == "time" and TRACE.match(shape))
 

@@ -25,6 +25,7 @@ _PAIRS = re.compile(r'(?:[\w.@-]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)){2,}+[\w.
 _LOG_NAME = re.compile(
     r"(?i)(?:[._-]log|\.out|\.err|syslog|/messages|/secure|/dmesg)(?:[.-][\d-]+)?(?:\.(?:gz|bz2|xz|zst))?$"
 )
+_COMMA_IN_TIME = re.compile(r"(?<=:99),(?=999[ \t\]|:;])|(?<=9),(?= 9999 99?:99)")
 _TABLE_NAME = re.compile(r"(?i)\.[ct]sv(?:\.\w+)?$")
 
 
@@ -160,7 +161,7 @@ def _is_table(shapes: list[str], *, is_named_log: bool) -> bool:
     for separator in ",;\t|":
         if sum(separator in shape for shape in shapes) < 0.5 * len(shapes):
             continue
-        rows = [_cells(re.sub(r"(?<=:99),(?=999[ \t\]|:;])", ".", shape), separator) for shape in shapes]
+        rows = [_cells(_COMMA_IN_TIME.sub(".", shape), separator) for shape in shapes]
         width, count = Counter(map(len, rows)).most_common(1)[0]
         if width < 2 or count < 0.5 * len(rows) or RUBY.match(shapes[0]):
             continue
@@ -168,6 +169,8 @@ def _is_table(shapes: list[str], *, is_named_log: bool) -> bool:
         is_first_timed, is_timed = (any(map(find_stamp, row[:12])) for row in (first, last))
         if is_timed and not is_first_timed and "9" not in "".join(first) and rows[0] is first:
             return True  # Its first line names the columns.
+        if is_named_log and count < _NEARLY_ALL * len(rows) and find_stamp(shapes[0]):
+            continue
         has_level = any(re.match(rf"({LEVELS})\b", cell.strip().upper()) for cell in last[:6])
         ends_in_words = bool(re.search(r"[A-Za-z]{2}.* |\s.*[A-Za-z]{2}", last[-1].strip()))
         is_loglike = (has_level and (ends_in_words or separator in "\t|")) or (

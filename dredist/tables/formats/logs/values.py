@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.tables.formats.logs.cutting import cut
-from dredist.tables.formats.logs.headers import LEVELS
+from dredist.tables.formats.logs.headers import JSON_OBJECT, LEVELS
 from dredist.tables.formats.text.access import access_columns
 from dredist.tables.formats.text.jsonl import object_columns
 from dredist.tables.strings import Strings, as_mask, scattered
@@ -32,6 +32,8 @@ _NOT_NAMES = (
     "exists invalid illegal child"
 )
 _LEADING_LEVEL = rf"^(?:[\[<](?P<marked>(?i:{LEVELS}))[\]>]|(?P<said>(?i:{LEVELS})):|(?P<capitals>{LEVELS}) )"
+_METHOD = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|CONNECT|TRACE)"
+_QUOTED_REQUEST = rf'"(?P<method>{_METHOD}) (?P<path>\S+) HTTP/[\d.]+"(?: (?P<status>[1-5]\d\d)\b)?'
 _UNITS: dict[str, dict[str, float]] = {
     "duration_ms": {
         "ns": 1e-6,
@@ -105,10 +107,14 @@ class Messages:
         return self._in_forms_like("=<", pair_columns)
 
     def objects(self) -> Columns:
-        return self._in_forms_like(r'^\{ ?"', object_columns)
+        return self._in_forms_like(f"^{JSON_OBJECT.pattern}", object_columns)
 
     def requests(self) -> Columns:
         return self._in_forms_like(r'\] "', access_columns)
+
+    def quoted_requests(self) -> Columns:
+        """Servers and proxies that follow no access-log format still quote the request, and then its status."""
+        return self._in_forms_like(f'"{_METHOD} ', _quoted_requests)
 
     def _in_forms_like(self, pattern: str, parse: Callable[[pa.StringArray], Columns]) -> Columns:
         is_like = as_mask(pc.match_substring_regex(self._forms.dictionary, pattern))
@@ -123,6 +129,11 @@ def _measure(messages: pa.StringArray, units: dict[str, float]) -> pa.DoubleArra
     numbers, names = pc.extract_regex(messages, _MEASURE.format("|".join(units))).flatten()
     factors = pa.array(list(units.values()), pa.float64()).take(pc.index_in(names, pa.array(list(units))))
     return pc.multiply(numbers.cast(pa.float64()), factors)
+
+
+def _quoted_requests(messages: pa.StringArray) -> Columns:
+    method, path, status = pc.extract_regex(messages, _QUOTED_REQUEST).flatten()
+    return {"method": method, "path": path, "status": blanked(status, [""]).cast(pa.int64())}
 
 
 def _users(messages: pa.StringArray) -> Columns:
