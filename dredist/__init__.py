@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from dredist.models.lsdd import LSDD
     from dredist.models.lsif import LSIF
     from dredist.models.outlier_detector import OutlierDetector
+    from dredist.models.projections import LSICA, ShiftDirections, SufficientReduction
     from dredist.models.ulsif import ULSIF
     from dredist.models.weighted import ImportanceWeighted
     from dredist.tables.source import source
@@ -57,6 +58,9 @@ _HOMES = {
     "KernelRegressor": "models.least_squares",
     "KernelClassifier": "models.least_squares",
     "ConditionalDensity": "models.conditional",
+    "ShiftDirections": "models.projections",
+    "SufficientReduction": "models.projections",
+    "LSICA": "models.projections",
     "KLIEP": "models.baselines",
     "KMM": "models.baselines",
     "LogisticRatio": "models.baselines",
@@ -68,6 +72,7 @@ __all__ = [
     "KLIEP",
     "KMM",
     "LSDD",
+    "LSICA",
     "LSIF",
     "ULSIF",
     "ConditionalDensity",
@@ -80,6 +85,8 @@ __all__ = [
     "LogisticRatio",
     "Monitor",
     "OutlierDetector",
+    "ShiftDirections",
+    "SufficientReduction",
     "__version__",
     "changes",
     "class_priors",

@@ -15,6 +15,7 @@ from dredist.models.conditional import ConditionalDensity
 from dredist.models.least_squares import KernelClassifier, KernelRegressor
 from dredist.models.lsdd import LSDD
 from dredist.models.lsif import LSIF
+from dredist.models.projections import LSICA, ShiftDirections, SufficientReduction
 from dredist.models.ulsif import ULSIF
 from dredist.models.weighted import ImportanceWeighted
 from dredist.sketches import basis, sketch
@@ -32,6 +33,7 @@ READERS: dict[str, Callable[[Stored], object]] = {
     "lsif": partial(restore, [LSIF]),
     "outlier_detector": outlier_detector.from_stored,
     "outliers": detector.from_stored,
+    "projection": partial(restore, [ShiftDirections, SufficientReduction, LSICA]),
     "sketch": sketch.from_stored,
     "sketch_basis": basis.from_stored,
     "ulsif": partial(restore, [ULSIF]),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -170,13 +170,15 @@ def predictions(
     table: Table,
     function: Callable[[pa.RecordBatch], np.ndarray],
     columns: Sequence[str],
-    outputs: dict[str, DTypeLike],
+    outputs: Mapping[str, DTypeLike],
+    *,
+    always_2d: bool = False,
 ) -> PerRow:
     """NumPy for a table in memory, as scikit-learn expects, else lazy. ``function`` gives (rows, outputs)."""
     frame = map_rows(
         table, RowMap(partial(_by_name, function, list(outputs)), columns, outputs), label="Predicting"
     )[0]
-    if len(outputs) > 1:
+    if len(outputs) > 1 or always_2d:
         return frame.to_numpy(copy=True) if table.in_memory else frame
     column = frame[next(iter(outputs))]
     return column.to_numpy(copy=True) if table.in_memory else as_values(table, column)
