@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from scipy.linalg import subspace_angles
-from scipy.stats import ortho_group
+from scipy.stats import norm, ortho_group
 from sklearn.decomposition import PCA, FastICA
 
 import dredist
@@ -33,6 +33,7 @@ SHAPES: dict[str, Draw] = {
     "Laplace": lambda rng, shape: rng.laplace(0, 0.5**0.5, shape),
     "t(5)": lambda rng, shape: rng.standard_t(5, shape) * 0.6**0.5,
     "exponential": lambda rng, shape: rng.exponential(size=shape) - 1,
+    "logistic": lambda rng, shape: rng.logistic(0, 3**0.5 / np.pi, shape),
     "three peaks": zero_kurtosis,
 }
 DIFFERENCES: dict[str, Draw] = {
@@ -51,10 +52,16 @@ LINKS: dict[str, tuple[int, Callable[[np.ndarray, np.ndarray], np.ndarray]]] = {
     "product": (2, lambda z, e: z[:, 0] * z[:, 1] + 0.3 * e),
     "spread only": (1, lambda z, e: z[:, 0] * e),
 }
+RATIOS = {
+    f"{kind}, {columns} columns, {rows} rows": (kind, columns, rows)
+    for kind, rows in (("mean", 100), ("mean", 1000), ("two peaks", 1000))
+    for columns in (5, 20, 50)
+}
 SOURCES = {
     "sub-Gaussian": ["uniform", "two peaks"] * 3,
     "super-Gaussian": ["Laplace", "t(5)"] * 3,
     "mixed": ["uniform", "two peaks", "Laplace", "t(5)", "exponential", "uniform"],
+    "nearly Gaussian": ["logistic"] * 6,
     "skewed": ["exponential"] * 6,
     "zero kurtosis": ["three peaks"] * 6,
 }
@@ -130,7 +137,31 @@ def ica_trial(case: str, rng: np.random.Generator, rows: int = 2000) -> list[dic
     )
 
 
+def ratio_trial(case: str, rng: np.random.Generator, rows: int | None = None) -> list[dict]:
+    """The uLSIF paper's experiment and its error, with more columns and rows, and with a change of shape."""
+    kind, columns, denominator_rows = RATIOS[case]
+    p, q = rng.normal(size=(rows or 1000, columns)), rng.normal(size=(rows or denominator_rows, columns))
+    if kind == "mean":
+        p[:, 0], truth = p[:, 0] + 1, np.exp(q[:, 0])
+    else:
+        p[:, :1] = SHAPES[kind](rng, (len(p), 1))
+        truth = (norm.pdf(q[:, 0], -0.9, 0.436) + norm.pdf(q[:, 0], 0.9, 0.436)) / norm.pdf(q[:, 0])
+
+    def error(model: dredist.ULSIF) -> float:
+        weights = model.fit(p, q).ratio(q)
+        return float(
+            np.mean(np.square(weights / weights.mean() - truth / truth.mean())) / np.var(truth / truth.mean())
+        )
+
+    methods = {
+        "dredist": lambda: error(dredist.ULSIF(n_directions=1)),
+        "all columns": lambda: error(dredist.ULSIF()),
+    }
+    return timed(methods, case)
+
+
 PARTS = {
+    "ratio": ("Squared error of the ratio in one direction, over that of equal weights", ratio_trial, RATIOS),
     "shift": ("Cosine with the two true directions", shift_trial, DIFFERENCES),
     "reduction": ("Cosine with the true directions", reduction_trial, LINKS),
     "ica": ("Amari index", ica_trial, SOURCES),
@@ -152,9 +183,16 @@ def measure(part: str, trials: int, seed: int, quick: bool) -> bool:
         means.drop(columns="dredist"),
     )
     print(
-        title, means.assign(worst=ours.max() if part == "ica" else ours.min()).round(3).to_string(), sep="\n"
+        title,
+        means.assign(worst=ours.max() if part in ("ica", "ratio") else ours.min()).round(3).to_string(),
+        sep="\n",
     )
     print("Median CPU seconds:", results.groupby("method")["seconds"].median().round(3).to_dict())
+    if part == "ratio":
+        gains = (means["dredist"] / means["all columns"]).filter(regex="peaks, 20" if not quick else "")
+        return target(
+            "A change of shape in 20 columns: error over that with all columns", gains.max(), at_most=0.5
+        )
     if part == "shift":
         return target("Lowest mean cosine", means["dredist"].min(), at_least=0.95)
     if part == "reduction":

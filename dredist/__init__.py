@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dredist.api.loading import load
     from dredist.api.monitor import Monitor
     from dredist.api.outliers import outliers
+    from dredist.api.performance import performance
     from dredist.api.priors import class_priors
     from dredist.api.reading import read
     from dredist.api.shift import shift
@@ -42,6 +43,7 @@ _HOMES = {
     "changes": "api.changes",
     "importance_weights": "api.weights",
     "class_priors": "api.priors",
+    "performance": "api.performance",
     "divergence": "jobs.divergence",
     "mutual_information": "jobs.dependence",
     "rank_features": "jobs.dependence",
@@ -96,6 +98,7 @@ __all__ = [
     "load",
     "mutual_information",
     "outliers",
+    "performance",
     "rank_features",
     "read",
     "shift",

@@ -9,7 +9,15 @@ from benchmarks.common import parser
 from benchmarks.papers.shared import Run
 from dredist.kernel.threads import single_threaded_blas
 
-EXPERIMENTS = ("ratio", "covariate_shift", "outliers", "l2_distance", "class_priors", "change_score")
+EXPERIMENTS = (
+    "ratio",
+    "covariate_shift",
+    "learner_capacity",
+    "outliers",
+    "l2_distance",
+    "class_priors",
+    "change_score",
+)
 
 
 def main(arguments: list[str] | None = None) -> None:

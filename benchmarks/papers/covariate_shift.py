@@ -20,9 +20,9 @@ DEFAULT = "importance_weights, defaults"
 
 def main(run: Run) -> None:
     for index, name in enumerate(run.some(SETS)):
-        x, y = _load(name)
+        x, y = load(name)
         for trial in range(run.trials):
-            column, train, test = _split(x, np.random.default_rng([index, trial]))
+            column, train, test = split(x, np.random.default_rng([index, trial]))
             methods = {
                 DEFAULT: lambda p, q: importance_weights(q, p),
                 "The same, flatten=0.5": lambda p, q: importance_weights(q, p, flatten=0.5),
@@ -41,7 +41,7 @@ def main(run: Run) -> None:
     target("Relative test error, defaults", table.loc[DEFAULT, "mean"], at_most=0.93)
 
 
-def _load(name: str) -> tuple[np.ndarray, np.ndarray]:
+def load(name: str) -> tuple[np.ndarray, np.ndarray]:
     if name in REGRESSIONS:
         values = (
             pd.read_csv(DATA / "regression" / f"{name}.csv.gz").select_dtypes("number").to_numpy(np.float64)
@@ -52,7 +52,7 @@ def _load(name: str) -> tuple[np.ndarray, np.ndarray]:
     return (x - x.min(axis=0)) / np.ptp(x, axis=0), y
 
 
-def _split(x: np.ndarray, rng: np.random.Generator) -> tuple[int, np.ndarray, np.ndarray]:
+def split(x: np.ndarray, rng: np.random.Generator) -> tuple[int, np.ndarray, np.ndarray]:
     """A column that is nearly always 0 yields too few test rows to place the kernels, and is drawn again."""
     while True:
         column, order = int(rng.integers(x.shape[1])), rng.permutation(len(x))

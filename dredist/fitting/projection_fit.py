@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import reduce
 from numbers import Integral
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import DTypeLike
 
 from dredist.encoding.coders import LinearCoder
 from dredist.encoding.encoder import Encoder
@@ -41,6 +43,33 @@ class Projection:
     matrix: Floats
     strength: float
     """What was maximised or minimised: a divergence, or mutual information."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ProjectedEncoder(Encoder):
+    """An encoder whose coordinates are then projected."""
+
+    projection: Floats
+    """Shape (coordinates + 1, directions). The last row is the offset."""
+
+    @classmethod
+    def of(cls, encoder: Encoder, projection: Floats) -> ProjectedEncoder:
+        return cls(
+            **{item.name: getattr(encoder, item.name) for item in fields(Encoder)}, projection=projection
+        )
+
+    def encode(self, data: pa.RecordBatch | pa.Table, dtype: DTypeLike = np.float32) -> Floats:
+        return (super().encode(data, np.float64) @ self.projection[:-1] + self.projection[-1]).astype(dtype)
+
+
+def in_shift_directions(
+    pair: EncodedPair, count: int, rng: np.random.Generator
+) -> tuple[EncodedPair, Floats]:
+    """The pair in the ``count`` directions in which it differs, and the projection that takes it there."""
+    found = fit_shift_directions(pair, count, rng)
+    projection = np.vstack([found.matrix, -found.mean @ found.matrix])
+    x = [(side - found.mean) @ found.matrix for side in pair.x]
+    return replace(pair, encoder=ProjectedEncoder.of(pair.encoder, projection), x=x), projection
 
 
 def origins_of(encoder: Encoder) -> Floats:
@@ -123,9 +152,7 @@ def _require_rows(table: Table) -> None:
 
 def _require_count(count: object, white: Whitening, table: Table, most: int) -> None:
     if not isinstance(count, Integral) or not 1 <= int(count) <= most:
-        raise InputError(
-            f"The number of components must be from 1 to {most}; got {count!r}. Set `n_components`."
-        )
+        raise InputError(f"The number of components must be from 1 to {most}; got {count!r}.")
     if int(count) > white.rank:
         raise InputError(
             f"{table.name} has {len(white.mean)} feature(s) that vary in {white.rank} independent direction(s), too "
@@ -203,7 +230,7 @@ def _refine_on_every_row(
             reduce_blocks(table, _block_descent, (reader, fit), label="Refining directions", merge=add_each)
             for table, reader in sources
         ]
-        loss, descent = (sum(parts) for parts in zip(*sums, strict=True))
+        loss, descent = reduce(add_each, sums)
         if loss >= least:
             break
         best, least, fit = fit, loss, fit.moved(fit.step(sample, descent))

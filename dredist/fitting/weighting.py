@@ -29,8 +29,8 @@ from dredist.types import Names, Seed, TableLike
 # A fitted ratio is often exactly 0. A small positive one keeps every fold and every class usable.
 _LEAST_RATIO = 1e-3
 _CAPS = np.geomspace(_LEAST_RATIO, 1e9, 8192)
-_LITTLE_OVERLAP = 0.05
-_FEW_EFFECTIVE_ROWS = 0.05
+LITTLE_OVERLAP = 0.05
+FEW_EFFECTIVE_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +75,12 @@ class Weighting:
     @property
     def cautions(self) -> list[str]:
         (target, train), said = self.pair.tables, []
-        if self.outside.share >= _LITTLE_OVERLAP:
+        if self.outside.share >= LITTLE_OVERLAP:
             said.append(
                 f"About {self.outside.share:.0%} of {target.name} lies outside {train.name}, {self.outside.where}. "
                 "No weighting makes up for those rows: add training rows like them, or exclude the column."
             )
-        if self.effective_rows < _FEW_EFFECTIVE_ROWS * train.rows:
+        if self.effective_rows < FEW_EFFECTIVE_SHARE * train.rows:
             said.append(
                 f"The weights leave {self.effective_rows:,.0f} effective rows of {train.rows:,}, so a model fitted "
                 "with them will be noisy. Flattening or clipping trades some balance for steadiness."
@@ -109,6 +109,7 @@ def fit_weighting(
     clip: float | None = None,
     columns: Names | None = None,
     exclude: Names | None = None,
+    needs_overlap: bool = True,
 ) -> Weighting:
     """``tables`` are the training table and the target."""
     check_weight_options(flatten, clip)
@@ -116,7 +117,7 @@ def fit_weighting(
     pair = encode_pair([target, train], "robust", rng, columns, exclude)
     with single_threaded_blas():
         outside = find_outside(pair.x[0], pair.x[1], pair.encoder)
-    if outside.share >= NO_OVERLAP:
+    if needs_overlap and outside.share >= NO_OVERLAP:
         raise InputError(
             f"The rows of {target.name} and {train.name} do not overlap: they differ {outside.where}, so no "
             "weighting can make one resemble the other. Check that both have the same units and preparation, "

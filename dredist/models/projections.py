@@ -133,7 +133,9 @@ class ShiftDirections(_Projector):
         # The last table sets the order of the columns, which should be p's.
         pair = encode_pair(tables[::-1], "none", rng)
         projection = fit_shift_directions(pair, self.n_components, rng)
-        self._adopt(tables[0], pair.encoder, projection, orthonormal=True)
+        self._adopt(
+            tables[1] if tables[0].nameless else tables[0], pair.encoder, projection, orthonormal=True
+        )
         self.divergence_ = projection.strength
         return self
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_tables
 from dredist.engine.per_row import map_to_values
 from dredist.engine.sampling import random_generator
@@ -17,11 +18,12 @@ from dredist.fitting.loocv import LossGridField
 from dredist.fitting.options import Centers, Grid, as_grid
 from dredist.fitting.overlap import warn_if_apart
 from dredist.fitting.pair import encode_pair, open_for
+from dredist.fitting.projection_fit import ProjectedEncoder, in_shift_directions
 from dredist.fitting.ratio_fit import RatioFit, RatioFunction, fit_ratio
 from dredist.kernel.basis import Basis
 from dredist.store.estimators import Saveable
 from dredist.store.fields import Array, Encoding, Number
-from dredist.types import PerRow, Seed, TableLike
+from dredist.types import Floats, PerRow, Seed, TableLike
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -51,6 +53,9 @@ class ULSIF(Saveable):
         "exact" reads the tables a second time.
     dtype : {"auto", "float32", "float64"}, default "auto"
         "auto" uses float32 for large tables where it is precise enough.
+    n_directions : int, optional
+        Fit the ratio in this many directions, found as by ``ShiftDirections``. It helps when large tables
+        have many columns and differ in few directions. A count of ``centers`` is cut to 16 for each direction.
     random_state : int, Generator or None, default 0
         The seed for sampling and for placing kernels.
 
@@ -82,6 +87,7 @@ class ULSIF(Saveable):
         "intercept_": Number("intercept"),
         "sigma_": Number("sigma"),
         "lam_": Number("lam"),
+        "_projection": Array("projection", ("coordinate_or_offset", "direction"), optional=True),
         "_losses": LossGridField(),
     }
 
@@ -96,6 +102,7 @@ class ULSIF(Saveable):
         standardize: bool = True,
         loocv: str = "auto",
         dtype: str = "auto",
+        n_directions: int | None = None,
         random_state: Seed = 0,
     ) -> None:
         self.alpha = alpha
@@ -106,6 +113,7 @@ class ULSIF(Saveable):
         self.standardize = standardize
         self.loocv = loocv
         self.dtype = dtype
+        self.n_directions = n_directions
         self.random_state = random_state
 
     def fit(self, numerator: TableLike, denominator: TableLike) -> ULSIF:
@@ -127,11 +135,16 @@ class ULSIF(Saveable):
         pair = encode_pair(tables, "robust" if self.standardize else "none", rng)
         warn_if_apart(pair)
         sigmas, lams = as_grid(self.sigma, "sigma"), as_grid(self.lam, "lam", allow_zero=True)
+        encoder, projection, centers = pair.encoder, None, self.centers
+        if self.n_directions is not None:
+            pair, projection = in_shift_directions(pair, self.n_directions, rng)
+            # In so few dimensions, more kernels would let cross-validation choose spikes.
+            centers = min(centers, 16 * self.n_directions) if isinstance(centers, int) else centers
         fit = fit_ratio(
-            pair, rng, alpha=self.alpha, sigmas=sigmas, lams=lams, centers=self.centers, shrink_to=self.shrink_to,
+            pair, rng, alpha=self.alpha, sigmas=sigmas, lams=lams, centers=centers, shrink_to=self.shrink_to,
             exact=self.loocv == "exact", dtype=self.dtype,
         )  # fmt: skip
-        self._adopt(fit)
+        self._adopt(fit, encoder, projection)
         for name, chosen, grid in (("sigma", self.sigma_, sigmas), ("lam", self.lam_, lams)):
             if grid is not None and len(grid) > 2 and chosen in (grid[0], grid[-1]):
                 warnings.warn(
@@ -147,19 +160,21 @@ class ULSIF(Saveable):
             if getattr(self, name) not in allowed:
                 raise InputError(f"`{name}` must be one of {allowed}; got {getattr(self, name)!r}.")
 
-    def _adopt(self, fit: RatioFit) -> None:
+    def _adopt(self, fit: RatioFit, encoder: Encoder, projection: Floats | None) -> None:
         function = fit.function
-        self.encoder_, self._centers, self.sigma_ = (
-            function.encoder,
-            function.basis.centers,
-            function.basis.sigma,
-        )
+        self.encoder_, self._projection = encoder, projection
+        self._centers, self.sigma_ = function.basis.centers, function.basis.sigma
         self.coef_, self.intercept_ = function.theta, function.intercept
         self.lam_, self._losses = fit.lam, fit.losses
 
     @property
     def _function(self) -> RatioFunction:
-        return RatioFunction(self.encoder_, Basis(self._centers, self.sigma_), self.coef_, self.intercept_)
+        encoder = (
+            self.encoder_
+            if self._projection is None
+            else ProjectedEncoder.of(self.encoder_, self._projection)
+        )
+        return RatioFunction(encoder, Basis(self._centers, self.sigma_), self.coef_, self.intercept_)
 
     @property
     def cv_(self) -> xr.DataArray:
@@ -189,5 +204,5 @@ class ULSIF(Saveable):
 def as_estimator(fit: RatioFit) -> ULSIF:
     """A fit with the default options, as the estimator that users load."""
     model = ULSIF()
-    model._adopt(fit)
+    model._adopt(fit, fit.function.encoder, None)
     return model

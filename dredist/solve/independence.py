@@ -1,7 +1,7 @@
 """Independent components, by minimising the squared-loss mutual information between every pair of them.
 
 Each component z_i gets white kernel features f_i. With C_ij the covariance of f_i and f_j, the least-squares
-estimate of the pair's mutual information is ``|C_ij|^2 / 2``. Adding e_ij z_j to z_i, and e_ji z_i to z_j, moves C_ij by
+estimate of the pair's mutual information is ``|C_ij|^2 / 2``. Adding e_ij z_j to z_i, and the reverse, moves C_ij by
 
     e_ij a_i b_j^T + e_ji b_i a_j^T,    where a_i = mean(f_i') and b_i = mean(f_i z_i)
 
@@ -37,9 +37,17 @@ class Features:
 
     @classmethod
     def learn(cls, z: Floats) -> Features:
-        count = int(np.clip(0.6 * len(z) ** (1 / 3), 3, 12))
-        knots = np.quantile(z[:: max(1, len(z) // _SEARCH_ROWS)], np.linspace(0.01, 0.99, count), axis=0).T
-        return cls(knots, np.maximum(np.gradient(knots, axis=1), 0.03))
+        count = int(np.clip(0.6 * len(z) ** (1 / 3), 5, 12))
+        knots = np.quantile(z[:: max(1, len(z) // _SEARCH_ROWS)], np.linspace(0.02, 0.98, count), axis=0).T
+        # Where values repeat, so do the quantiles.
+        narrowest = np.maximum(0.3 * np.ptp(knots, axis=1, keepdims=True) / count, 1e-3)
+        return cls(knots, np.maximum(np.gradient(knots, axis=1), narrowest))
+
+    @classmethod
+    def smooth(cls, z: Floats) -> Features:
+        """A few wide kernels, under which the objective has few local minima."""
+        centers = np.tile(np.linspace(-2, 2, 5), (z.shape[1], 1))
+        return cls(centers, np.full_like(centers, 0.8))
 
     def zeros(self) -> FeatureSums:
         components, kernels = self.centers.shape
@@ -101,8 +109,8 @@ class Dependence:
         return nearest_orthonormal(move) if rotate_only else move / self.spreads
 
 
-def dependence_of(z: Floats) -> Dependence:
-    return Dependence(Features.learn(z).sums(z))
+def dependence_of(z: Floats, *, smooth: bool = False) -> Dependence:
+    return Dependence((Features.smooth(z) if smooth else Features.learn(z)).sums(z))
 
 
 def unmix(x: Floats, rng: np.random.Generator) -> Floats:
@@ -115,13 +123,13 @@ def unmix(x: Floats, rng: np.random.Generator) -> Floats:
             break
         unmixing = unmixing @ turn
     # Independent sources are not exactly uncorrelated in a sample, so the last steps need not be rotations.
-    return _descend(x, unmixing, 15, 2e-4, rotate_only=False)
+    return _descend(x, unmixing, 25, 2e-4, rotate_only=False)
 
 
 def _descend(x: Floats, unmixing: Floats, steps: int, tolerance: float, *, rotate_only: bool) -> Floats:
     identity, last, rate = np.eye(len(unmixing)), np.zeros_like(unmixing), 1.0
     for _ in range(steps):
-        step = dependence_of(x @ unmixing).step(rotate_only=rotate_only) - identity
+        step = dependence_of(x @ unmixing, smooth=rotate_only).step(rotate_only=rotate_only) - identity
         # Sources that are not independent make the steps overshoot, and swing back.
         rate = rate / 2 if np.vdot(step, last) < -0.5 * np.vdot(last, last) else min(1.0, 1.3 * rate)
         unmixing, last = unmixing @ (identity + rate * step), step
@@ -133,14 +141,14 @@ def _descend(x: Floats, unmixing: Floats, steps: int, tolerance: float, *, rotat
 
 def _escape(z: Floats) -> Floats | None:
     """Out of a local minimum: the pairs that still depend on each other are tried at every angle."""
-    found, count = dependence_of(z), z.shape[1]
+    found, count = dependence_of(z, smooth=True), z.shape[1]
     pairs = np.triu(found.pairs)
     worst = np.argsort(-pairs, axis=None)[: min(2 * count, int((pairs > 1.5 * found.noise).sum()))]
     turn, has_turned = np.eye(count), False
     rotations = [np.array([[c, -s], [s, c]]) for c, s in zip(np.cos(_ANGLES), np.sin(_ANGLES), strict=True)]
     for pair in np.column_stack(np.unravel_index(worst, pairs.shape)):
         both = z @ turn[:, pair]
-        left = np.array([dependence_of(both @ rotation).pairs[0, 1] for rotation in rotations])
+        left = np.array([dependence_of(both @ rotation, smooth=True).pairs[0, 1] for rotation in rotations])
         if left.min() < 0.8 * left[0]:
             turn[:, pair], has_turned = turn[:, pair] @ rotations[left.argmin()], True
     return turn if has_turned else None

@@ -15,7 +15,7 @@ from dredist.store.fields import Contents, Field
 from dredist.store.stored import Stored, write_stored
 from dredist.types import Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NOT_SAVED = "(not saved with the model)"
 """Stands for a table among a loaded model's parameters, so that the model is not refitted without it."""
 

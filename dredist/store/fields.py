@@ -30,12 +30,15 @@ class Field(Protocol):
 class Array:
     name: str
     dimensions: tuple[str, ...]
+    optional: bool = False
+    """Whether the attribute may be None, which is stored as no array."""
 
-    def write(self, value: np.ndarray, contents: Contents) -> None:
-        contents.arrays[self.name] = (self.dimensions, value)
+    def write(self, value: np.ndarray | None, contents: Contents) -> None:
+        if value is not None:
+            contents.arrays[self.name] = (self.dimensions, value)
 
-    def read(self, stored: Stored) -> np.ndarray:
-        return stored[self.name]
+    def read(self, stored: Stored) -> np.ndarray | None:
+        return None if self.optional and self.name not in stored.arrays else stored[self.name]
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,9 @@ CASES = {
         "predict_proba",
     ),
     "ImportanceWeighted": (lambda: dredist.ImportanceWeighted(Ridge(), FIRST), (SECOND, NUMBERS), "predict"),
+    "ShiftDirections": (lambda: dredist.ShiftDirections(1), PAIR, "transform"),
+    "SufficientReduction": (lambda: dredist.SufficientReduction(1), (SECOND, NUMBERS), "transform"),
+    "LSICA": (lambda: dredist.LSICA(), (SECOND,), "transform"),
     "ConditionalDensity": (lambda: dredist.ConditionalDensity(centers=8), (SECOND, NUMBERS), "density"),
 }
 
@@ -143,8 +146,19 @@ def not_applicable(estimator):
         lambda: dredist.ImportanceWeighted(Ridge(), None),
         lambda: dredist.ImportanceWeighted(LogisticRegression(), None),
         lambda: dredist.OutlierDetector(),
+        lambda: dredist.SufficientReduction(1),
+        lambda: dredist.LSICA(),
     ],
-    ids=["regressor", "classifier", "density", "weighted-regressor", "weighted-classifier", "detector"],
+    ids=[
+        "regressor",
+        "classifier",
+        "density",
+        "weighted-regressor",
+        "weighted-classifier",
+        "detector",
+        "reduction",
+        "ica",
+    ],
 )
 @pytest.mark.filterwarnings("ignore")
 def test_passes_scikit_learns_checks(make):
