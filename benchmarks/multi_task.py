@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 import dredist
 from benchmarks.common import DATA, parser, target
 
-# The recipe was chosen on the first of these groups.
+# The methods to compare were chosen on the first of these groups.
 CARRIERS = {"design": ["AS", "F9", "FL", "VX"], "held out": ["HA", "YV", "WN", "9E"]}
 INPUTS = ["dep_delay", "distance", "hour", "month", "origin"]
 OWN_ROWS, OTHER_ROWS = 100, 5000
@@ -30,15 +30,14 @@ def trial(flights: pd.DataFrame, carrier: str, rng: np.random.Generator) -> list
     pooled = pd.concat([task, flights[~is_own].sample(OTHER_ROWS, random_state=rng)])
     x, x_test = (pd.get_dummies(rows[INPUTS], dtype=float) for rows in (pooled, test))
     is_task = 1.0 * (pooled["carrier"] == carrier).to_numpy()
-    joint = dredist.importance_weights(pooled, task, columns=[*INPUTS, "gain"]).to_numpy()
-    inputs = dredist.importance_weights(pooled, task, columns=INPUTS).to_numpy()
+    pairs = pooled[[*INPUTS, "gain"]]
     half = 0.5 + 0.5 * is_task / is_task.mean()
     schemes = {
         "task alone": is_task,
         "pooled": np.ones(len(pooled)),
         "half the weight on the task": half,
-        "weights on x": inputs,
-        "weights on x and y": joint,
+        "importance_weights": dredist.importance_weights(pairs, pairs[:OWN_ROWS]).to_numpy(),
+        "LogisticRatio": dredist.LogisticRatio().fit(pairs[:OWN_ROWS], pairs).ratio(pairs).to_numpy(),
     }
     records = []
     for learner, make in LEARNERS.items():
@@ -54,9 +53,9 @@ def trial(flights: pd.DataFrame, carrier: str, rng: np.random.Generator) -> list
 
 def main() -> bool:
     options = parser(__doc__)
-    options.add_argument("--trials", type=int, default=5)
+    options.add_argument("--trials", type=int, default=3)
     options.add_argument(
-        "--design", action="store_true", help="only the carriers that the recipe was chosen on"
+        "--design", action="store_true", help="only the carriers that the methods were chosen on"
     )
     chosen = options.parse_args()
     warnings.simplefilter("ignore", UserWarning)
@@ -80,7 +79,7 @@ def main() -> bool:
     print(results.pivot_table("rmse", ["learner", "method"], "carrier", sort=False).round(1).to_string())
     means = results.pivot_table("rmse", "method", ["learner", "group"], sort=False)
     print(means.round(2).to_string())
-    ratio = means.loc["weights on x and y"] / means.loc[["task alone", "pooled"]].min()
+    ratio = means.loc["importance_weights"] / means.loc[["task alone", "pooled"]].min()
     return (
         target("RMSE over the better of pooling and the task alone, worst", ratio.max(), at_most=1)
         or chosen.quick

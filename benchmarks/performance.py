@@ -113,7 +113,12 @@ def by_nannyml(python: str, cases: list[Case]) -> list[dict[str, float]]:
             Path(__file__).with_name("performance_nannyml.py"),
             json.dumps([case[3] for case in cases]),
         )
-        subprocess.run([python, str(script), folder, wanted], check=True, env=os.environ | QUIET)
+        subprocess.run(
+            [python, str(script), folder, wanted],
+            check=True,
+            stdout=subprocess.DEVNULL,
+            env=os.environ | QUIET,
+        )
         return json.loads(Path(folder, "estimates.json").read_text())
 
 

@@ -31,6 +31,8 @@ def estimate(reference: pd.DataFrame, current: pd.DataFrame, metrics: list[str])
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    # NannyML cannot take the string type that pandas 3 infers.
+    pd.set_option("future.infer_string", False)
     folder = Path(sys.argv[1])
     estimates = [
         estimate(*(pd.read_csv(folder / f"{k}-{role}.csv") for role in ("reference", "current")), metrics)

@@ -233,7 +233,7 @@ def _refine_on_every_row(
         loss, descent = reduce(add_each, sums)
         if loss >= least:
             break
-        best, least, fit = fit, loss, fit.moved(fit.step(sample, descent))
+        best, least, fit = fit, float(loss), fit.moved(fit.step(sample, descent))
     return best
 
 
@@ -241,7 +241,8 @@ def _block_descent(block: Block, context: tuple[_Reader, SubspaceFit]) -> list[F
     reader, fit = context
     total = [np.zeros(()), np.zeros_like(fit.directions)]
     for rows in reader.tiles(block):
-        total = add_each(total, fit.loss_and_descent(rows))
+        loss, descent = fit.loss_and_descent(rows)
+        total = [total[0] + loss, total[1] + descent]
     return total
 
 

@@ -96,14 +96,17 @@ def _checked(check: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         raise InputError(str(error)) from None
 
 
-def as_matrix(X: Any) -> TableLike:
+def as_matrix(X: Any, *, numeric: bool = False) -> TableLike:
     """A plain array must have rows and columns, as scikit-learn demands. Any other table passes as it is."""
     if issparse(X):
         raise InputError("X is a sparse matrix, which is not supported. Pass `X.toarray()`.")
     is_plain = isinstance(X, np.ndarray) or (hasattr(X, "__array__") and not hasattr(X, "shape"))
     is_nested_list = isinstance(X, list | tuple) and not any(hasattr(item, "__fspath__") for item in X[:1])
     if is_plain or is_nested_list:
-        return _checked(check_array, np.asanyarray(X) if is_plain else X, dtype=None, ensure_all_finite=False)
+        dtype = "numeric" if numeric else None
+        return _checked(
+            check_array, np.asanyarray(X) if is_plain else X, dtype=dtype, ensure_all_finite=False
+        )
     return X
 
 

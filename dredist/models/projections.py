@@ -200,7 +200,7 @@ class SufficientReduction(_Projector):
         self
             The fitted estimator.
         """
-        table, rng = open_table(as_matrix(X), "X"), random_generator(self.random_state)
+        table, rng = open_table(as_matrix(X, numeric=True), "X"), random_generator(self.random_state)
         outcome = Beside.of(table, y, "y")
         encoder, sample = encode_features(table, features_of(table, outcome), rng, standardize=False)
         projection = fit_sufficient_directions(table, encoder, sample, outcome, self.n_components, rng)
@@ -264,7 +264,7 @@ class LSICA(_Projector):
         self
             The fitted estimator.
         """
-        table, rng = open_table(as_matrix(X), "X"), random_generator(self.random_state)
+        table, rng = open_table(as_matrix(X, numeric=True), "X"), random_generator(self.random_state)
         encoder, sample = encode_features(table, table.columns, rng, standardize=False)
         projection = fit_sources(table, encoder, sample, self.n_components, rng)
         self._adopt(table, encoder, projection, orthonormal=False)

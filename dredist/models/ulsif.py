@@ -135,13 +135,14 @@ class ULSIF(Saveable):
         pair = encode_pair(tables, "robust" if self.standardize else "none", rng)
         warn_if_apart(pair)
         sigmas, lams = as_grid(self.sigma, "sigma"), as_grid(self.lam, "lam", allow_zero=True)
-        encoder, projection, centers = pair.encoder, None, self.centers
+        encoder, projection, centers, ridges = pair.encoder, None, self.centers, lams
         if self.n_directions is not None:
             pair, projection = in_shift_directions(pair, self.n_directions, rng)
-            # In so few dimensions, more kernels would let cross-validation choose spikes.
+            # In so few dimensions, more kernels or a smaller ridge would let cross-validation choose spikes.
+            ridges = np.geomspace(1 / min(table.rows for table in tables), 10, 9) if lams is None else lams
             centers = min(centers, 16 * self.n_directions) if isinstance(centers, int) else centers
         fit = fit_ratio(
-            pair, rng, alpha=self.alpha, sigmas=sigmas, lams=lams, centers=centers, shrink_to=self.shrink_to,
+            pair, rng, alpha=self.alpha, sigmas=sigmas, lams=ridges, centers=centers, shrink_to=self.shrink_to,
             exact=self.loocv == "exact", dtype=self.dtype,
         )  # fmt: skip
         self._adopt(fit, encoder, projection)

@@ -25,22 +25,28 @@ def overview(result: PerformanceResult) -> Overview:
     }
     if summary["positive"] is not None:
         facts["Positive class"] = summary["positive"]
-    low, high = result.interval
+    headline, *details = _sentences(result)
     return Overview(
-        f"The current {result.outcomes.metric.title} should be about {result.estimate:.4g} (95% interval {low:.4g} to "
-        f"{high:.4g}), against {result.reference:.4g} in the reference.",
+        headline,
         alert=result.alert,
-        details=[_split(result) if result.actual is not None else ASSUMPTION],
+        details=details,
         facts=facts,
         notes=[*result.warnings, *input_notes(summary)],
     )
 
 
-def _split(result: PerformanceResult) -> str:
-    return (
-        f"On the {count_of(result.labelled_rows, 'current row')} with labels it is {result.actual:.4g}. Of the change, "
-        f"the inputs explain {result.explained:+.3g} and leave {result.unexplained:+.3g} unexplained."
-    )
+def _sentences(result: PerformanceResult) -> list[str]:
+    title, (low, high) = result.outcomes.metric.title, result.interval
+    estimate = f"about {result.estimate:.4g} (95% interval {low:.4g} to {high:.4g})"
+    before = f"against {result.reference:.4g} in the reference"
+    if result.actual is None:
+        return [f"Judged by the inputs, the current {title} is {estimate}, {before}.", ASSUMPTION]
+    labelled = count_of(result.labelled_rows, "current row")
+    return [
+        f"The {title} of the {labelled} with labels is {result.actual:.4g}, {before}.",
+        f"Of that change, the inputs explain {result.explained:+.3g} and leave {result.unexplained:+.3g} unexplained.",
+        f"Judged by the inputs alone, that of all current rows is {estimate}.",
+    ]
 
 
 def figure(result: PerformanceResult) -> Figure:

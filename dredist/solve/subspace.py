@@ -103,7 +103,8 @@ def find_subspace(
     """
     order, held_rows = rng.permutation(len(rows.x)), max(1, int(_HELD_SHARE * len(rows.x)))
     held, search = rows.take(order[:held_rows]), rows.take(order[held_rows:][:_SEARCH_ROWS])
-    known, targets = np.empty((rows.x.shape[1], 0)), search.targets
+    known: Floats = np.empty((rows.x.shape[1], 0))
+    targets = search.targets
     for _ in range(count):
         candidates = pursue(search.x, targets * search.weights[:, None], known, columns, rng)
         fit = _best_addition(search, held, known, candidates, rng)

@@ -123,8 +123,9 @@ def test_the_command_skips_rows_without_labels_and_says_what_it_cannot_see(tmp_p
     reference.loc[:9, "y"] = np.nan
     reference.to_csv("a.csv", index=False)
     current.drop(columns="y").to_csv("b.csv", index=False)
+    command = "performance a.csv b.csv --label y --prediction guess --out out"
     with pytest.raises(SystemExit, match="3"):
-        main(["performance", "a.csv", "b.csv", "--label", "y", "--prediction", "guess", "--out", "out", "--fail-on-alert"])
+        main([*command.split(), "--fail-on-alert"])
     summary, printed = json.loads((tmp_path / "out" / "summary.json").read_text()), capsys.readouterr().out
     assert summary["reference"] == pytest.approx((reference["y"] - reference["guess"]).abs().mean())
     assert summary["rows"] == {"reference": 490, "current": 500}

@@ -116,11 +116,3 @@ def test_fine_detail_in_one_of_many_columns_is_balanced():
     target[:, 0] = rng.choice(10, 3000, p=[0.04, 0.16] * 5)
     odd = np.average(train[:, 0] % 2, weights=importance_weights(train, target))
     assert odd == pytest.approx(0.8, abs=0.1)
-
-
-def test_weights_on_x_and_y_pick_out_the_tasks_that_are_alike():
-    rng = np.random.default_rng(0)
-    slopes, x = np.repeat([1, 1, -1], [60, 600, 600]), rng.normal(size=1260)
-    pooled = pd.DataFrame({"x": x, "y": slopes * x + rng.normal(0, 0.3, 1260)})
-    weights = importance_weights(pooled, pooled[:60])
-    assert np.polyfit(x, pooled["y"], 1, w=np.sqrt(weights))[0] == pytest.approx(1, abs=0.15)

@@ -1,6 +1,7 @@
 """What every estimator promises: it clones, pickles, saves, loads, and keeps scikit-learn's rules."""
 
 import pickle
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -167,3 +168,27 @@ def test_passes_scikit_learns_checks(make):
     )
     assert sum(result["status"] == "passed" for result in results) > 30
     assert {r["check_name"]: repr(r["exception"]) for r in results if r["status"] == "failed"} == {}
+
+
+@pytest.fixture(scope="module")
+def second_format(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("estimators")
+    with tarfile.open(FIXTURES.with_name("estimators-v2.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ULSIF", "LSDD", "LSIF", "KLIEP", "KMM", "LogisticRatio", "KDERatio", "KDEDifference", "KernelRegressor",
+        "KernelClassifier", "ImportanceWeighted", "ConditionalDensity",
+        "ShiftDirections", "SufficientReduction", "LSICA",
+    ],
+)  # fmt: skip
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+def test_the_second_stored_format_still_opens(name, second_format):
+    expected = np.load(second_format / f"{name}.npy")
+    np.testing.assert_allclose(
+        output(name, dredist.load(second_format / name)), expected, rtol=1e-4, atol=1e-6
+    )

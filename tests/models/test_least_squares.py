@@ -56,7 +56,7 @@ def test_a_target_helps_a_model_that_is_too_simple():
 def test_a_loaded_model_is_not_refitted_without_its_target(tmp_path):
     train = curve(100)
     dredist.KernelRegressor(target=train[["x"]], centers=4).fit(train, "y").save(tmp_path / "model")
-    with pytest.raises(dredist.InputError, match="set it again"):
+    with pytest.raises(dredist.InputError, match="Set it again"):
         dredist.load(tmp_path / "model").fit(train, "y")
 
 

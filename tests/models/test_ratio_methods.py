@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import nnls
@@ -78,3 +79,11 @@ def test_awkward_samples_give_finite_ratios(name, p):
         ratio = getattr(dredist, name)().fit(p, Q[:30]).ratio(np.vstack([p, Q]))
     assert np.isfinite(ratio).all()
     assert ratio.min() >= 0
+
+
+def test_weights_on_x_and_y_pick_out_the_tasks_that_are_alike():
+    rng = np.random.default_rng(0)
+    slopes, x = np.repeat([1, 1, -1], [60, 600, 600]), rng.normal(size=1260)
+    pooled = pd.DataFrame({"x": x, "y": slopes * x + rng.normal(0, 0.3, 1260)})
+    weights = dredist.LogisticRatio().fit(pooled[:60], pooled).ratio(pooled)
+    assert np.polyfit(x, pooled["y"], 1, w=np.sqrt(weights))[0] == pytest.approx(1, abs=0.2)

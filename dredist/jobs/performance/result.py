@@ -95,7 +95,7 @@ def conclude(outcomes: Outcomes, sums: Sums, weighting: Weighting, notes: list[s
         actual, explained, unexplained = found, expected - before, found - expected
         if not least <= actual <= most and abs(unexplained) > _LEAST_CHANGE * metric.shortfall(before):
             warnings.append(
-                f"The labels give {actual:.4g} for {metric.title}, where the inputs lead one to expect {expected:.4g}. "
+                f"The labelled rows' {metric.title} is {actual:.4g}, but their inputs account for {expected:.4g}. "
                 "The relation between inputs and label has changed, or something that is not in the table has."
             )
     return PerformanceResult(
