@@ -10,6 +10,7 @@ from dredist.detector.boxes import Boxes
 from dredist.detector.core import Ellipsoid
 from dredist.detector.layout import Landmarks, Layout
 from dredist.detector.scorer import Measures, Scorer
+from dredist.detector.screen import Screen
 from dredist.detector.values import Values
 from dredist.encoding.encoder import Encoder
 from dredist.kernel.basis import Basis
@@ -48,7 +49,7 @@ def scorer_to_arrays(scorer: Scorer) -> tuple[Arrays, dict[str, Any]]:
         and measures.boxes
         and measures.value_table is not None
     ):
-        meta |= {"core_thinnest": layout.core.thinnest, "cut": scorer.cut}
+        meta |= {"core_thinnest": layout.core.thinnest}
         arrays |= {
             "regions": (("region", "coordinate"), layout.regions.centers),
             "region_offsets": (("region",), layout.regions.offsets),
@@ -62,11 +63,16 @@ def scorer_to_arrays(scorer: Scorer) -> tuple[Arrays, dict[str, Any]]:
             "tree_edges": (("tree", "split"), measures.boxes.edges),
             "tree_leaves": (("tree", "leaf"), measures.boxes.leaves),
         }
+    if screen := scorer.screen:
+        arrays["screen_weights"] = ("cheap_part",), screen.weights
+        meta |= {"screen_base": screen.base, "screen_cut": screen.cut}
     return arrays, meta
 
 
 def scorer_from_stored(stored: Stored) -> Scorer:
-    table = boxes = None
+    table = boxes = screen = None
+    if "screen_weights" in stored.arrays:
+        screen = Screen(stored["screen_weights"], stored.meta["screen_base"], stored.meta["screen_cut"])
     if "tree_leaves" in stored.arrays:
         table = stored["value_table"]
         boxes = Boxes(stored["tree_features"], stored["tree_edges"], stored["tree_leaves"])
@@ -80,7 +86,7 @@ def scorer_from_stored(stored: Stored) -> Scorer:
         boxes,
     )
     tails = Tails(stored["tail_limits"], stored["tail_tables"])
-    return Scorer(measures, tails, stored["weights"], stored.meta.get("cut"))
+    return Scorer(measures, tails, stored["weights"], screen)
 
 
 def _layout(stored: Stored) -> Layout:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
 from dredist.detector.core import without_wild_rows
+from dredist.detector.counting import Counted, count_tables, folded_runs
 from dredist.detector.folding import FOLDS, Folding, choose_folding, find_clock
 from dredist.detector.layout import Layout, place_layout
 from dredist.detector.model import OutlierModel, ReferenceFacts
@@ -25,22 +26,26 @@ from dredist.encoding.learn import (
     select_columns,
 )
 from dredist.engine.folds import FoldRule
-from dredist.engine.moments import add_each
-from dredist.engine.passes import reduce_blocks, reduce_together
-from dredist.engine.sampling import Sample, random_generator, sample_rows, skim_rows
+from dredist.engine.passes import reduce_blocks
+from dredist.engine.sampling import (
+    Sample,
+    draw_positions,
+    random_generator,
+    sample_rows,
+    skim_rows,
+    skimmed_blocks,
+)
 from dredist.errors import InputError
 from dredist.kernel.threads import single_threaded_blas
 from dredist.solve.discovery import SCORE_BINS, counted_once, histogram
 from dredist.solve.tails import Tails
-from dredist.tables.table import Block, Run, Table
+from dredist.tables.table import Block, Table
 from dredist.types import Names, Seed
 
 MIN_REFERENCE_ROWS = 8
 SAMPLE_ROWS = 60_000
 # Up to here each fold has its own layout. Beyond, few rows place one layout, and they stay out of the calibration.
 OWN_LAYOUTS_UP_TO = 1_000_000
-_Counted = list[list[Counts]]
-"""One table's counts, by layout and fold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +88,7 @@ def fit_detector(
     surprise: str | None = None,
     random_state: Seed = 0,
 ) -> Fit:
-    """Two passes over the data (sample, sum) and three over the reference (sample, sum, calibrate).
+    """A skim and one pass over the data (sum), and three passes over the reference (sample, sum, calibrate).
 
     With no reference the data takes the reference's three, and is judged against itself. ``time`` names the
     clock by which the reference is cut into folds, and ``surprise`` is as in ``Scoring``.
@@ -95,14 +100,16 @@ def fit_detector(
     clock = None if reference is None else find_clock(reference, data, time)
     sampled = list(dict.fromkeys([*selection.names, *filter(None, [clock])]))
     samples = [sample_rows(tables[0], sampled, SAMPLE_ROWS, rng)]
-    samples += [skim_rows(table, sampled, SAMPLE_ROWS, rng) for table in tables[1:]]
+    is_shared = sum(table.rows for table in tables) > OWN_LAYOUTS_UP_TO
+    is_skimmed = is_shared and reference is not None and skimmed_blocks(data) > 0
+    samples += [(skim_rows if is_skimmed else sample_rows)(t, sampled, SAMPLE_ROWS, rng) for t in tables[1:]]
     selection = choose_kinds(tables[0], selection, *(sample.data for sample in samples))
     folding = (
         Folding()
         if reference is None
         else choose_folding(selection, clock, samples[0].data, samples[1].data, reference.rows)
     )
-    rules, is_shared = (folding.reference, folding.data), sum(t.rows for t in tables) > OWN_LAYOUTS_UP_TO
+    rules = folding.reference, folding.data
     sides = [_side(sample, rule, is_shared, rng) for sample, rule in zip(samples, rules, strict=False)]
     if reference is None:
         sides.append(
@@ -114,7 +121,16 @@ def fit_detector(
         tuning = tune(method, layouts[0], *(side.encoded(layouts[0], side.free) for side in sides))
         tuned = {id(layout): layout.with_width(tuning.sigma) for layout in layouts}
         layouts = [tuned[id(layout)] for layout in layouts]
-        counts = _count(tables, rules, list(tuned.values()))
+        # A skim's rows come in clusters, which would look like a shift. The sum brings a uniform sample back.
+        wanted = (
+            np.setdiff1d(draw_positions(data.rows, len(samples[1]), rng), samples[1].positions)
+            if is_skimmed
+            else None
+        )
+        counts, drawn = count_tables(tables, rules, list(tuned.values()), wanted)
+        if drawn is not None:
+            check_compatible(layouts[0].encoder, data, drawn.data)
+            sides[1] = _side(drawn, rules[1], is_shared, rng)
         tuning = tuning.on_every_row(*(_total(side[0]).moments for side in counts))
         copies = folding.copies * len(samples[0]) / tables[0].rows
         scorers, whole, evidence = _scorers(method, layouts, counts, sides, tuning, copies, rng)
@@ -171,35 +187,6 @@ def _place(
     return [from_rows([side.folds != fold for side in sides]) for fold in range(FOLDS)]
 
 
-def _count(tables: Sequence[Table], rules: Sequence[FoldRule], layouts: Sequence[Layout]) -> list[_Counted]:
-    """Of the reference and of the data, which has no rows if it is its own reference."""
-    work = [(table, (layouts, rule)) for table, rule in zip(tables, rules, strict=False)]
-    found = reduce_together(work, _count_block, label="Summing kernels", merge=add_each)
-    sides = [*found, _no_counts(layouts)][:2]
-    return [[side[first : first + FOLDS] for first in range(0, len(side), FOLDS)] for side in sides]
-
-
-def _no_counts(layouts: Sequence[Layout]) -> list[Counts]:
-    each = (Counts.of(layout, np.empty((0, layout.encoder.width), np.float32)) for layout in layouts)
-    return [counts for counts in each for _ in range(FOLDS)]
-
-
-def _count_block(block: Block, context: tuple[Sequence[Layout], FoldRule]) -> list[Counts]:
-    """For each layout in turn, the counts of each fold's rows."""
-    layouts, rule = context
-    totals = _no_counts(layouts)
-    for run, folds in _folded_runs(block, layouts[0], rule):
-        for number, layout in enumerate(layouts):
-            for fold, _, x in held_out_rows([layout], run.data, folds):
-                totals[number * FOLDS + fold] += Counts.of(layout, x)
-    return totals
-
-
-def _folded_runs(block: Block, layout: Layout, rule: FoldRule) -> Iterator[tuple[Run, np.ndarray]]:
-    for run in block.runs(list(dict.fromkeys([*layout.encoder.names, *rule.columns]))):
-        yield run, rule.of_batch(run.data, run.offset)
-
-
 def _total(counts: Sequence[Counts]) -> Counts:
     return reduce(operator.add, counts)
 
@@ -207,7 +194,7 @@ def _total(counts: Sequence[Counts]) -> Counts:
 def _scorers(
     method: str,
     layouts: Sequence[Layout],
-    counts: Sequence[_Counted],
+    counts: Sequence[Counted],
     sides: Sequence[_Side],
     tuning: Tuning,
     copies: float,
@@ -240,12 +227,15 @@ def _scorers(
         if method == "ulsif":
             return Scorer(measure, tails, np.ones(1)), None
         if not data.size:
-            return Scorer(measure, tails, weights_without_data()).with_cut(reference), None
+            return Scorer(measure, tails, weights_without_data()).screened(reference, data), None
         # Copies add no evidence.
         evidence = Evidence.of(np.ascontiguousarray(reference[:, :: max(round(copies), 1)]), data, tails)
-        return Scorer(measure, tails, evidence.weights()).with_cut(reference), evidence
+        return Scorer(measure, tails, evidence.weights()).screened(reference, data), evidence
 
     by_fold = [scorer(measure, without=fold)[0] for fold, measure in enumerate(measures)]
+    if layouts[0] is not layouts[1]:
+        # Tables that are small enough for a layout in each fold gain no time from the cascade.
+        by_fold = [replace(each, screen=None) for each in by_fold]
     return by_fold, *scorer(solve(0, without=None), without=None)
 
 
@@ -255,14 +245,12 @@ def _calibrate(
     """Histograms of the reference's scores: with each fold's weights, and with the saved model's."""
     scorers, saved, rule, placers, surprise = context
     counts = np.zeros((2, SCORE_BINS), np.int64)
-    for run, folds in _folded_runs(block, scorers[0].layout, rule):
+    for run, folds in folded_runs(block, scorers[0].layout, rule):
         free = np.ones(len(folds), bool)
         first, last = np.searchsorted(placers, [run.offset, run.offset + len(free)])
         free[placers[first:last] - run.offset] = False
         for fold, rows, x in held_out_rows([scorer.layout for scorer in scorers], run.data, folds):
-            scorer = scorers[fold]
-            measured, as_saved = scorer.measures(x)[0], replace(scorer, weights=saved.weights, cut=saved.cut)
             own = run.data.select([surprise]).take(rows) if surprise else run.data
-            scores = (led_by(surprise, own, each.of_measured(measured)) for each in (scorer, as_saved))
-            counts += [histogram(score[free[rows]]) for score in scores]
+            scores = scorers[fold].with_variants(x, [saved])[0]
+            counts += [histogram(led_by(surprise, own, score)[free[rows]]) for score in scores]
     return counts

@@ -30,8 +30,9 @@ COMBINED = tuple(row[0] for row in _TABLE)
 PUBLISHED = (Part("ratio"),)
 FORMAT_1 = (*COMBINED[:4], Part("column excess"))
 _QUIET, _FAINT, _PLAIN, _SHIFT, _ALONE = np.array([row[1:] for row in _TABLE]).T
-DISTANCE, WHITENED_DISTANCE = 1, 2
-_RARITY, _TOTAL_RARITY, _CORE, _BOXES, _DEFICIT = 3, 4, 5, 9, 10
+_DISTANCE, WHITENED_DISTANCE, RARITY, _TOTAL_RARITY, _CORE, BOXES, _DEFICIT = 1, 2, 3, 4, 5, 9, 10
+CHEAP = [WHITENED_DISTANCE, RARITY, _TOTAL_RARITY, 7, 8, BOXES, _DEFICIT]
+"""The parts that the cascade measures for every row."""
 _FAR_FROM, _MOST_FOR_FAR = 12, 4
 _TOTAL_WEIGHT = 2.0
 # Each situation takes over from the one before as its evidence goes from the first number to the second.
@@ -63,12 +64,12 @@ class Evidence:
         scaled = tails(reference), tails(data)
         excess = [top_excess(*pair) for pair in zip(reference[:_DEFICIT], data[:_DEFICIT], strict=True)]
         together = [_FAINT @ side for side in scaled]
-        dirtiness = [np.minimum(side[_TOTAL_RARITY] + side[_CORE], 8) / 2 - side[_BOXES] for side in scaled]
+        dirtiness = [np.minimum(side[_TOTAL_RARITY] + side[_CORE], 8) / 2 - side[BOXES] for side in scaled]
         return cls(
             np.array([*excess, 0]),
             top_excess(*together) + mean_excess(*together),
             top_excess(*dirtiness[::-1]),
-            changed_share(reference[_BOXES], data[_BOXES]),
+            changed_share(reference[BOXES], data[BOXES]),
         )
 
     @property
@@ -101,20 +102,31 @@ def weights_without_data() -> np.ndarray:
     return _scaled(_ALONE)
 
 
-def weigh(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The score. Summed part by part, as BLAS would round a row differently in batches of other sizes."""
-    score = np.zeros(tails.shape[1], np.float32)
+def weighted_sum(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Part by part, as BLAS would round a row differently in batches of other sizes."""
+    total = np.zeros(tails.shape[1], np.float32)
     for tail, weight in zip(tails, weights.astype(np.float32), strict=True):
         if weight:
-            score += weight * tail
+            total += weight * tail
+    return total
+
+
+def bent(score: np.ndarray) -> np.ndarray:
+    """A log ratio can be negative. The lowest scores bend toward zero and keep their order. It works in place."""
+    low = np.flatnonzero(score < 0.5)
+    score[low] = 0.25 / (1 - score[low])
+    return score
+
+
+def weigh(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The score."""
+    score = weighted_sum(tails, weights)
     if len(weights) == len(COMBINED):
         # One wild value among many columns moves few parts, and the mean would hide it.
-        farthest = np.maximum(tails[DISTANCE], tails[_RARITY]) if weights[_RARITY] else tails[DISTANCE]
+        farthest = np.maximum(tails[_DISTANCE], tails[RARITY]) if weights[RARITY] else tails[_DISTANCE]
         far = np.flatnonzero(farthest > _FAR_FROM)
         score[far] += np.minimum(farthest[far] - _FAR_FROM, _MOST_FOR_FAR)
-        # A log ratio can be negative. The lowest scores bend toward zero and keep their order.
-        low = np.flatnonzero(score < 0.5)
-        score[low] = 0.25 / (1 - score[low])
+        return bent(score)
     return score
 
 

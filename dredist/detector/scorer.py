@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,14 +11,14 @@ import numpy as np
 from dredist.detector.boxes import Boxes
 from dredist.detector.core import few_of
 from dredist.detector.layout import Layout
-from dredist.detector.parts import DISTANCE, WHITENED_DISTANCE, parts_of, weigh
+from dredist.detector.parts import BOXES, CHEAP, parts_of, weigh
+from dredist.detector.screen import Screen
 from dredist.kernel.basis import columns_of
 from dredist.kernel.moments import Moments
 from dredist.solve.tails import Tails
 from dredist.solve.ulsif import RatioProblem
 
 _PSEUDO_ROWS = 10
-_LOOKED_AT_CLOSELY = 0.25
 _PER_BIN_BEYOND = 4.0
 
 
@@ -33,13 +33,16 @@ class Counts:
     """The count of each of the layout's exact values."""
 
     @classmethod
-    def of(cls, layout: Layout, x: np.ndarray) -> Counts:
+    def of(cls, layout: Layout, x: np.ndarray, *, has_ratio: bool = True) -> Counts:
+        """A table that is its own reference has no ratio, so its kernels need no summing."""
         from dredist.kernel.lookups import BINS, count_bins
 
         bins = np.zeros((x.shape[1], BINS), np.int64)
         count_bins(columns_of(x), bins)
         values = layout.values.count(x) if layout.values else np.empty(0, np.int64)
-        return cls(layout.basis.moments(layout.whiten(x)), bins, values)
+        if has_ratio:
+            return cls(layout.basis.moments(layout.whiten(x)), bins, values)
+        return cls(replace(Moments.zeros(len(layout.basis.centers)), n=len(x)), bins, values)
 
     def __add__(self, other: Counts) -> Counts:
         return Counts(self.moments + other.moments, self.bins + other.bins, self.values + other.values)
@@ -99,25 +102,35 @@ class Measures:
     def _plain_rarity(self) -> np.ndarray:
         return np.sqrt(np.sqrt(self.rarity))
 
-    def __call__(self, x: np.ndarray, *, skips_distance: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The parts in the order of ``parts.py``, (parts, rows), higher for stranger rows; and the ``ratio`` output."""
-        from dredist.kernel.lookups import sum_tables
-
         layout, white = self.layout, self.layout.whiten(x)
-        fitted = layout.basis.project(white, self.theta) + np.float32(self.intercept)
+        fitted = np.full(len(x), self.intercept, np.float32)
+        if self.theta.any():
+            fitted += layout.basis.project(white, self.theta)
         if layout.whitened_landmarks is None:
             return -np.log(fitted[None] + np.float32(1e-20)), fitted
+        parts = self.cheap(x, white)
+        parts[0], parts[1] = fitted, layout.landmarks.distance(x)
+        if layout.core and layout.regions:
+            parts[5], parts[6] = layout.core.distance(x), layout.regions.distance(x)
+        return parts, np.clip(2 - fitted, 0, 2)
+
+    def cheap(self, x: np.ndarray, white: np.ndarray) -> np.ndarray:
+        """The same array with only the ``CHEAP`` parts filled."""
+        from dredist.kernel.lookups import sum_tables
+
+        layout = self.layout
+        assert layout.whitened_landmarks is not None
         parts = np.empty((len(parts_of(layout)), len(x)), np.float32)
-        parts[0], parts[1] = fitted, 0 if skips_distance else layout.landmarks.distance(x)
         parts[2] = layout.whitened_landmarks.distance(white)
         sum_tables(columns_of(x), self.rarity, self._plain_rarity if layout.core else self.excess, parts[3:5])
         np.sqrt(np.sqrt(parts[3]), out=parts[3])
-        if layout.core and layout.regions and layout.values and self.boxes and self.value_table is not None:
-            parts[5], parts[6] = layout.core.distance(x), layout.regions.distance(x)
+        if layout.values and self.boxes and self.value_table is not None:
             parts[7:9], frequencies = layout.values.read(x, self.value_table)
             parts[9] = self.boxes(x, frequencies)
             np.negative(parts[9], out=parts[10])
-        return parts, np.clip(2 - fitted, 0, 2)
+        return parts
 
 
 def _rarity(counts: np.ndarray, spare: int) -> np.ndarray:
@@ -136,48 +149,56 @@ def _rarity(counts: np.ndarray, spare: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """The distance to the landmarks costs most, so only rows whose rough score is above ``cut`` are measured by it.
+    """With a screen it is a cascade: only the rows that pass are measured in full, and the others keep a rough score.
 
-    In the rough score the whitened distance stands in for it. The result is still one fixed function of a row.
+    The result is still one fixed function of a row.
     """
 
     measures: Measures
     tails: Tails
     weights: np.ndarray
-    cut: float | None = None
-    """None if every row is measured in full."""
+    screen: Screen | None = None
 
     @property
     def layout(self) -> Layout:
         return self.measures.layout
 
-    def with_cut(self, reference: np.ndarray) -> Scorer:
-        """From the measured parts of reference rows."""
-        rough = self._rough(self.tails(reference))
-        return replace(self, cut=float(np.quantile(rough, 1 - _LOOKED_AT_CLOSELY)))
+    def screened(self, reference: np.ndarray, data: np.ndarray) -> Scorer:
+        """From the measured parts of each table's rows."""
+        return replace(self, screen=Screen.learn(self.tails(reference), self.tails(data), self.weights))
 
     def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each encoded row's score and ratio."""
-        measured, ratio = self.measures(x, skips_distance=self.cut is not None)
-        return self._score(
-            measured, lambda rows: self.layout.landmarks.distance(x.T.take(rows, axis=1).T)
-        ), ratio
+        (score,), ratio = self.with_variants(x, [])
+        return score, ratio
 
-    def of_measured(self, measured: np.ndarray) -> np.ndarray:
-        """The same score, from parts that were measured in full."""
-        return self._score(measured, measured[DISTANCE].take)
-
-    def _score(self, measured: np.ndarray, distance_of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def with_variants(self, x: np.ndarray, others: Sequence[Scorer]) -> tuple[list[np.ndarray], np.ndarray]:
+        """The same, and after this scorer's scores those that the others' weights and screens would give."""
+        scorers, screens = [self, *others], [each.screen for each in (self, *others) if each.screen]
+        if len(screens) < len(scorers):
+            measured, ratio = self.measures(x)
+            tails = self.tails(measured)
+            return [each._of_tails(tails) for each in scorers], ratio
+        parts, cheap = (
+            self.measures.cheap(x, self.layout.whiten(x)),
+            np.empty((len(CHEAP), len(x)), np.float32),
+        )
+        for number, out in zip(CHEAP, cheap, strict=True):
+            self.tails.fill(number, parts[number], out)
+        scores, passing = zip(*(screen(cheap) for screen in screens), strict=True)
+        # The trees estimate the same ratio as the kernels.
+        ratio = 2 / (1 + np.exp(parts[BOXES]))
+        rows = np.flatnonzero(np.logical_or.reduce(passing))
+        measured, closer = self.measures(x.T.take(rows, axis=1).T)
         tails = self.tails(measured)
-        if self.cut is None:
-            return weigh(tails, self.weights)
-        score = self._rough(tails)
-        rows = np.flatnonzero(score > self.cut)
-        closer = tails.take(rows, axis=1)
-        self.tails.fill(DISTANCE, distance_of(rows), closer[DISTANCE])
-        score[rows] = weigh(closer, self.weights)
-        return score
+        for each, score, passes in zip(scorers, scores, passing, strict=True):
+            score[rows] = np.where(passes[rows], weigh(tails, each.weights), score[rows])
+        ratio[rows] = np.where(passing[0][rows], closer, ratio[rows])
+        return list(scores), ratio
 
-    def _rough(self, tails: np.ndarray) -> np.ndarray:
-        tails[DISTANCE] = tails[WHITENED_DISTANCE]
-        return weigh(tails, self.weights)
+    def _of_tails(self, tails: np.ndarray) -> np.ndarray:
+        full = weigh(tails, self.weights)
+        if self.screen is None:
+            return full
+        rough, passes = self.screen(tails[CHEAP])
+        return np.where(passes, full, rough)

@@ -49,7 +49,8 @@ class Tuning:
 
 def tune(method: str, layout: Layout, reference: np.ndarray, data: np.ndarray) -> Tuning:
     sigmas, lams = _GRIDS[method]
-    rows = [layout.whiten(x[:: max(1, len(x) // _ROWS)]) for x in (reference, data)]
+    # Without data there is no ratio to tune.
+    rows = [layout.whiten(x[:: max(1, len(x) // _ROWS)]) for x in (reference if len(data) else data, data)]
 
     def designs(sigma: float) -> tuple[np.ndarray, np.ndarray]:
         basis = layout.with_width(sigma).basis

@@ -20,9 +20,13 @@ _COMMON_SHARE = 0.02
 
 def scrambled(positions: np.ndarray) -> np.ndarray:
     """A fixed pseudo-random uint64 for each position, so that no period in the rows lines up with it."""
-    bits = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    return (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits = positions.astype(np.uint64)
+    bits += np.uint64(1)
+    bits *= np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits
 
 
 def folds_of(positions: np.ndarray, count: int = FOLDS) -> np.ndarray:

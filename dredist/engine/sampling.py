@@ -27,7 +27,7 @@ _SAMPLE_CELLS = 8_000_000
 _SAMPLE_BYTES = 48 * 2**20
 """Of text, binary data and list items. Learning an encoding holds several copies."""
 _FEWEST_ROWS = 100
-_FEWEST_SKIMMED, _BLOCKS_PER_SKIMMED = 32, 16
+_FEWEST_SKIMMED, _BLOCKS_PER_SKIMMED = 4, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def subsample(positions: Integers, size: int) -> Integers:
 
 def sample_rows(table: Table, columns: Sequence[str], size: int, rng: np.random.Generator) -> Sample:
     """A uniform sample of ``size`` rows at most, and fewer if the table is very wide or its cells are large."""
-    positions = _draw(table.rows, _affordable(size, columns), rng)
+    positions = draw_positions(table.rows, _affordable(size, columns), rng)
     return _gather(table, _Request(list(columns), positions, _SAMPLE_BYTES), "Sampling")
 
 
@@ -80,25 +80,32 @@ def skim_rows(table: Table, columns: Sequence[str], size: int, rng: np.random.Ge
     Every row is still equally likely, but rows come in clusters, and what is confined to one stretch may be
     missed. So it suits choices that a later pass over every row corrects, and not a calibration.
     """
-    stretches = max(_FEWEST_SKIMMED, len(table.blocks) // _BLOCKS_PER_SKIMMED)
-    size = _affordable(size, columns)
-    if table.in_memory or len(table.blocks) < 2 * stretches or table.rows < _BLOCKS_PER_SKIMMED * size:
+    if not (stretches := skimmed_blocks(table)):
         return sample_rows(table, columns, size, rng)
+    size = _affordable(size, columns)
     # A random row of each stretch names its block, so a block's chance is in proportion to its rows.
     rows = (np.arange(stretches) + rng.random(stretches)) * (table.rows / stretches)
     named = np.searchsorted([block.offset for block in table.blocks], rows, "right") - 1
     shares = np.bincount(named, np.diff(np.arange(stretches + 1) * size // stretches)).astype(int)
     drawn = [
-        block.offset + _draw(block.rows, n, rng) for block, n in zip(table.blocks, shares, strict=False) if n
+        block.offset + draw_positions(block.rows, n, rng)
+        for block, n in zip(table.blocks, shares, strict=False)
+        if n
     ]
     return _gather(table, _Request(list(columns), np.concatenate(drawn), _SAMPLE_BYTES), "Sampling")
+
+
+def skimmed_blocks(table: Table) -> int:
+    """How many blocks ``skim_rows`` reads at most, or 0 if the table is too small to skim."""
+    stretches = max(_FEWEST_SKIMMED, len(table.blocks) // _BLOCKS_PER_SKIMMED)
+    return 0 if table.in_memory or len(table.blocks) < 2 * stretches else stretches
 
 
 def _affordable(size: int, columns: Sequence[str]) -> int:
     return min(size, max(2000, _SAMPLE_CELLS // max(len(columns), 1)))
 
 
-def _draw(rows: int, size: int, rng: np.random.Generator) -> Integers:
+def draw_positions(rows: int, size: int, rng: np.random.Generator) -> Integers:
     return np.arange(rows) if rows <= size else np.sort(rng.choice(rows, size, replace=False, shuffle=False))
 
 
@@ -142,6 +149,11 @@ class Drawn:
         within = np.flatnonzero(tickets < limit)
         return replace(_from_batch(batch, None, within), tickets=tickets[within], limit=limit).cut_down()
 
+    @classmethod
+    def at(cls, batch: Batch, positions: Integers) -> Drawn:
+        """The batch's rows among these sorted positions in its table."""
+        return _from_batch(batch, None, within_batch(batch, positions))
+
     def __add__(self, later: Drawn) -> Drawn:
         return Drawn(
             self.data + later.data, self.origins + later.origins, self.labels + later.labels,
@@ -165,12 +177,22 @@ class Drawn:
         arrays = self.positions[kept], self.tickets[kept], self.sizes[kept]
         return Drawn([data], [origins], labels, *arrays, self.most_bytes, limit)
 
+    def stacked(self) -> Drawn:
+        """With one item in each list, which travels faster."""
+        return replace(self, data=[stack(self.data)], origins=[stack(self.origins)])
+
     def as_sample(self, table: Table) -> Sample:
         origins, labels = stack(self.origins), self.labels
         if table.index is not None:
             labels = [table.index[origins[SOURCE_ROW].to_numpy()]]
         index = labels[0].append(labels[1:]) if labels else None
         return Sample(stack(self.data), self.positions, origins, len(self.positions) == table.rows, index)
+
+
+def within_batch(batch: Batch, positions: Integers) -> Integers:
+    """The places in the batch of those sorted positions that it holds."""
+    first, last = np.searchsorted(positions, [batch.offset, batch.offset + len(batch.positions)])
+    return positions[first:last] - batch.offset
 
 
 def _gather(table: Table, request: _Request, label: str) -> Sample:
@@ -184,8 +206,7 @@ def _gather(table: Table, request: _Request, label: str) -> Sample:
 
 
 def _take(block: Block, request: _Request) -> Drawn:
-    taken = reduce(Drawn.__add__, _from_each_batch(block, request))
-    return replace(taken, data=[stack(taken.data)], origins=[stack(taken.origins)])
+    return reduce(Drawn.__add__, _from_each_batch(block, request)).stacked()
 
 
 def _from_each_batch(block: Block, request: _Request) -> Iterator[Drawn]:
@@ -194,10 +215,10 @@ def _from_each_batch(block: Block, request: _Request) -> Iterator[Drawn]:
         first, last = np.searchsorted(positions, [offset, offset + part.rows])
         if last > first:
             for batch in replace(block, parts=(part,), offset=offset).batches(request.columns):
-                first, last = np.searchsorted(positions, [batch.offset, batch.offset + len(batch.positions)])
-                if last > first:
-                    drawn = _from_batch(batch, part, positions[first:last] - batch.offset)
-                    yield replace(drawn, most_bytes=request.most_bytes).cut_down()
+                if len(within := within_batch(batch, positions)):
+                    yield replace(_from_batch(batch, part, within), most_bytes=request.most_bytes).cut_down()
+                if batch.offset + len(batch.positions) > positions[last - 1]:
+                    break
         offset += part.rows
 
 

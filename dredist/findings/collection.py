@@ -47,6 +47,8 @@ class Findings:
     """The examples are whole rows, and the first that ``source`` would give."""
     is_private: bool = False
     """No row may be shown."""
+    surely_worst: Mapping[str, int] = field(default_factory=dict)
+    """By id, where only some of the examples are the first that ``source`` would give: how many."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -70,7 +72,8 @@ class Findings:
         finding = self.items[place_of(id, [each.id for each in self.items])]
         kept = self.examples.get(finding.id)
         wanted = finding.rows if top is None else min(top, finding.rows)
-        if self.source is None or (kept and self.are_examples_worst and finding.rows and len(kept) >= wanted):
+        at_hand = self.surely_worst.get(finding.id, len(kept)) if kept and self.are_examples_worst else -1
+        if self.source is None or (finding.rows and at_hand >= wanted):
             return kept.worst(top).frame() if kept else pd.DataFrame()
         return self.source(finding, top).frame()
 

@@ -1,6 +1,7 @@
 """The whole detector on the kinds of table that mislead simpler ones."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -122,7 +123,9 @@ def test_a_saved_model_notices_drift_and_its_cascade_changes_no_high_score(rng):
     (scorer,) = saved.scoring.scorers
     x = scorer.layout.encoder.encode(judged.rows)
     measured, score = scorer.measures(x)[0], scorer(x)[0]
-    np.testing.assert_array_equal(score, scorer.of_measured(measured))
+    full, calibrated = replace(scorer, screen=None).with_variants(x, [scorer])[0]
+    np.testing.assert_array_equal(score, calibrated)
+    assert 0.08 < np.mean(score == full) < 0.5 and np.corrcoef(score, full)[0, 1] > 0.9
     high = score > np.quantile(score, 0.95)
     np.testing.assert_allclose(score[high], (scorer.weights @ scorer.tails(measured))[high], rtol=1e-5)
 

@@ -43,7 +43,7 @@ def test_rows_count_once_however_blocks_are_grouped_and_whichever_fail(rows, mos
         patch.setattr(passes, "MAX_TASKS", most)
         patch.setattr(failures, "_FIRST_PAUSE", 1e-5)
         table = open_table(pd.DataFrame({"x": range(rows)}))
-        assert passes.reduce_blocks(table, flaky, label="Reading") == list(range(rows))
+        assert passes.reduce_blocks(table, flaky, None, label="Reading") == list(range(rows))
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_the_graph_of_100_000_blocks_is_small(tmp_path, monkeypatch):
     table = open_table(tmp_path)
     blocks = [Block(table.blocks[0].parts, index, index, table.schema) for index in range(100_000)]
     monkeypatch.setattr(passes, "execute", lambda root, leaves, rows, label: (dict(root.dask), sum(rows)))
-    graph, rows = passes.reduce_blocks(table, values, label="Reading", blocks=blocks)
+    graph, rows = passes.reduce_blocks(table, values, None, label="Reading", blocks=blocks)
     assert rows == 100_000 and len(graph) < 10_000
     assert len(cloudpickle.dumps(list(graph.values())[:500])) < 500 * 3000
 
@@ -121,7 +121,7 @@ def test_one_huge_row_group_is_spread_over_blocks(tmp_path, monkeypatch, where):
     monkeypatch.setattr("dredist.tables.piece.BATCH_CELLS", 1)
     table, first = open_table(dredist.source(tmp_path, where=where)), 4321 if where else 0
     assert len(table.blocks) >= 5
-    assert passes.reduce_blocks(table, values, label="Reading") == list(range(first, 10_001))
+    assert passes.reduce_blocks(table, values, None, label="Reading") == list(range(first, 10_001))
     taken = take_rows(table, ["x"], np.array([0, 3000, 5000]), label="Taking")
     assert taken.origins["source_row"].to_pylist() == [first, first + 3000, first + 5000]
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -56,7 +57,10 @@ def test_the_plan_lists_the_passes_that_run_and_writes_nothing(tmp_path, capsys,
 
     monkeypatch.setattr(passes, "execute", recorded)
     dredist.outliers(reference, data, out=tmp_path / "out")
-    assert [(p["pass"], p["rows"], p["tasks"]) for p in plan["passes"]] == [s for s in seen if s[1]]
+    # Both tables are summed at once.
+    planned = pd.DataFrame(plan["passes"]).groupby("pass", sort=False)[["rows", "tasks"]].sum()
+    ran = pd.DataFrame([s for s in seen if s[1]], columns=["pass", "rows", "tasks"])
+    pd.testing.assert_frame_equal(planned, ran.groupby("pass", sort=False).sum())
     assert plan["passes"][-1]["bytes"] == sum(path.stat().st_size for path in data.iterdir())
     written = sum(path.stat().st_size for path in (tmp_path / "out" / "scores").iterdir())
     assert 0.8 < written / plan["output_bytes"] < 1.25

@@ -55,7 +55,6 @@ class Examiner:
     is_private: bool
 
     def examine(self, tally: Tally, threshold: float, n_flagged: int, extreme_from: float) -> Examined:
-        """It takes one pass over the data, and none over the reference."""
         samples = self._samples(tally, min(threshold, extreme_from), extreme_from)
         leads = search_leads(samples, self.fit.model, self.clock, is_private=self.is_private)
         alarms = [lead.slice for lead in leads if lead.is_alarm]
@@ -64,7 +63,7 @@ class Examiner:
         )
         marks, stands_for = tally.to_examine(samples.odd_from, is_alarming)
         scorer = None if self.is_private else Rescorer(self.fit.scoring)
-        gathered = gather(self.table, tally.values.column_names, marks["position"], leads, scorer)
+        gathered = gather(self.table, tally, marks["position"], leads, scorer)
         items = self._concluded(leads, gathered)
         frame, groups, rows = self._explained(
             gathered.examined, marks, stands_for * (marks["score"] >= threshold), n_flagged, items, samples
@@ -88,7 +87,9 @@ class Examiner:
         sets = completed(self.table, [*found.values(), *([worst] if worst else [])])
         examples = dict(zip(found, sets, strict=False)) | self._vanished_rows(items)
         source = RowSource(self.table, self.reference, Rescorer(self.fit.scoring), self.fit.scoring.columns)
-        return Findings(items, examples, source, sets[-1] if worst else None, are_examples_worst=True)
+        sure = dict(zip((lead.slice for lead in leads), gathered.sure or (), strict=False))
+        surely_worst = {item.id: sure[item.slice] for item in items if item.slice in sure}
+        return Findings(items, examples, source, sets[-1] if worst else None, True, surely_worst=surely_worst)
 
     def _samples(self, tally: Tally, odd_from: float, extreme_from: float) -> Samples:
         stands_for, reference = tally.stands_for(odd_from), None

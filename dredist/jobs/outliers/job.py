@@ -25,7 +25,7 @@ from dredist.jobs.outliers.examining import Examiner
 from dredist.jobs.outliers.hint import suggesting_entity
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.jobs.outliers.search import log_clock
-from dredist.jobs.outliers.tally import Judge, Tally
+from dredist.jobs.outliers.tally import MAX_FLAGGED, Judge, Tally
 from dredist.jobs.outliers.writing import fit_once, keep_flagged, only_candidates, open_checkpoint
 from dredist.jobs.result import input_summary
 from dredist.solve.discovery import benjamini_hochberg, bin_floors
@@ -130,7 +130,9 @@ class _Job:
 
     def row_map(self, fit: Fit) -> RowMap:
         rows, scoring = self.tables["data"].rows, fit.scoring
-        may_be_flagged = bin_floors()[scoring.p_by_bin <= self.fdr * (1 + 1e-9)]
+        # Of a large table's rows that may be flagged, only the oddest can be among the worst that are kept.
+        most = min(self.fdr, max(4 * MAX_FLAGGED / rows, scoring.p_by_bin[-1]))
+        may_be_flagged = bin_floors()[scoring.p_by_bin <= most * (1 + 1e-9)]
         least = min([scoring.extreme_threshold(rows), *may_be_flagged[:1]])
         tally = partial(Tally.of, table_rows=rows, least_score=least)
         columns = list(

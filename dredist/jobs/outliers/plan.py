@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dredist.detector.fit import OWN_LAYOUTS_UP_TO
 from dredist.detector.model import OutlierModel
 from dredist.detector.scoring import OUTPUTS
 from dredist.encoding.learn import choose_kinds, learn_encoder, select_columns
 from dredist.engine.per_row import kept_columns
 from dredist.engine.plan import describe_passes, task_bytes
-from dredist.engine.sampling import random_generator, sample_rows
+from dredist.engine.sampling import random_generator, sample_rows, skimmed_blocks
 from dredist.jobs.outliers.job import RESERVED, check_fdr, open_inputs
 from dredist.jobs.result import Result, input_summary
 from dredist.store.output import OutputFolder
@@ -21,11 +22,6 @@ from dredist.tables.table import Table
 from dredist.types import Names, Seed, TableLike
 
 _BLOCKS_SAMPLED, _ROWS_SAMPLED = 8, 20_000
-_FITTING = (
-    ("Sampling", "reference"), ("Sampling", "data"), ("Summing kernels", "reference"),
-    ("Summing kernels", "data"), ("Calibrating", "reference"),
-)  # fmt: skip
-_SCORING = (("Scoring", "data"), ("Explaining", "data"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,18 +72,30 @@ def plan_outliers(
     row_bytes = sum(np.dtype(kind).itemsize for kind in OUTPUTS.values()) + sample.select(kept).nbytes / len(
         sample
     )
-    steps = _SCORING if isinstance(reference, OutlierModel) else (*_FITTING, *_SCORING)
+    passes = [] if isinstance(reference, OutlierModel) else _fitting_passes(tables)
+    passes += [("Scoring", "data", table), ("Explaining", "data", table)]
     return Plan(
-        pd.DataFrame(describe_passes([(label, *_read(tables, role)) for label, role in steps])),
+        pd.DataFrame(describe_passes(passes)),
         max(task_bytes(each, sample, encoder.width) for each in tables.values()),
         0 if out is None else int(table.rows * row_bytes * (fdr if flagged_only else 1)),
         input_summary(tables),
     )
 
 
-def _read(tables: dict[str, Table], role: str) -> tuple[str, Table]:
+def _fitting_passes(tables: dict[str, Table]) -> list[tuple[str, str, Table]]:
     """With no reference, the data is read in its place."""
-    return (role, tables[role]) if role in tables else ("data", tables["data"])
+    sampled, data = dict(tables), tables["data"]
+    if (
+        len(tables) > 1
+        and sum(t.rows for t in tables.values()) > OWN_LAYOUTS_UP_TO
+        and (count := skimmed_blocks(data))
+    ):
+        sampled["data"] = replace(data, blocks=sorted(data.blocks, key=lambda block: -block.rows)[:count])
+    return [
+        *(("Sampling", *each) for each in sampled.items()),
+        *(("Summing kernels", *each) for each in tables.items()),
+        ("Calibrating", *next(iter(tables.items()))),
+    ]
 
 
 def _thinned(table: Table) -> Table:
