@@ -179,7 +179,7 @@ def _place(
         reference, data = (side.sample.data.filter(mask) for side, mask in zip(sides, masks, strict=True))
         if not len(sides[1].folds):
             reference = without_wild_rows(selection, reference)
-        encoder = learn_encoder(selection, reference)
+        encoder = learn_encoder(selection, reference, data)
         return place_layout(method, encoder, encoder.encode(reference), encoder.encode(data), rng)
 
     if is_shared:

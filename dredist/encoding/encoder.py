@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike
 
 from dredist.encoding.coders import CODERS, Coder, LinearCoder, RangeCoder
 from dredist.encoding.messages import TemplateCoder
+from dredist.encoding.vectors import DirectionCoder
 from dredist.encoding.views import Views
 from dredist.errors import InputError
 from dredist.tables.reading_version import READING_VERSION
@@ -25,9 +26,9 @@ from dredist.tables.values import distinct
 from dredist.tables.values.form import Form
 from dredist.types import Floats
 
-KINDS = ("number", "category", "text", "ip", "time", "length")
+KINDS = ("number", "category", "text", "ip", "time", "length", "vector")
 _BY_DISTINCT_VALUE = ("category", "text", "ip")
-_CODERS = CODERS | {"templates": TemplateCoder}
+_CODERS = CODERS | {"templates": TemplateCoder, "direction": DirectionCoder}
 _ENCODED_CELLS = 2**22
 _SEEN_BYTES = 2**18
 
@@ -60,6 +61,8 @@ class ColumnEncoding:
     @property
     def axis(self) -> str | None:
         """The view along which the values are ordered, for histograms. Categories and text have none."""
+        if self.kind == "vector":
+            return self.coders[0].view
         if self.kind != "time":
             return {"number": "value", "length": "items"}.get(self.kind)
         hour = self.coders[0].view.replace("day_sine", "hour")

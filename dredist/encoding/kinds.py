@@ -14,6 +14,7 @@ from dredist.encoding.views import DAY
 from dredist.tables.schema import is_instant, is_number, is_sequence, is_text
 from dredist.tables.values import as_numbers, as_seconds, as_text, is_missing
 from dredist.tables.values.spelling import names_a_version, version_among, words_of
+from dredist.tables.vectors import holds_vectors
 
 MANY_LEVELS = 64
 _CODE = re.compile(
@@ -50,7 +51,7 @@ def choose_kind(field: pa.Field, array: pa.Array, rows: int, *, wanted: bool) ->
     if len(array) == 0:
         return "empty"
     if is_sequence(kind):
-        return "length"
+        return "vector" if holds_vectors(array) else "length"
     if pa.types.is_time(kind):
         return "time"
     if is_instant(kind) or _holds_times(name, array):

@@ -23,6 +23,7 @@ from dredist.encoding.kinds import LeftOut, choose_kind, names_a_period, names_a
 from dredist.encoding.messages import TemplateCoder
 from dredist.encoding.sparse import drowning_fields, rare_keys
 from dredist.encoding.times import time_coders
+from dredist.encoding.vectors import vector_coders
 from dredist.encoding.views import Views
 from dredist.encoding.wording import usual_values
 from dredist.errors import InputError
@@ -163,11 +164,14 @@ def _mostly_new(values: pa.Array, known: pa.Array) -> bool:
     return len(known) <= 1000 and pc.mean(pc.is_in(as_text(values), value_set=known)).as_py() < 0.5
 
 
-def learn_encoder(selection: Selection, sample: pa.Table) -> Encoder:
-    """The full encoding. ``selection`` comes from ``choose_kinds``."""
+def learn_encoder(selection: Selection, sample: pa.Table, other: pa.Table | None = None) -> Encoder:
+    """The full encoding. ``selection`` comes from ``choose_kinds``.
+
+    With rows of the ``other`` table, vectors keep the directions in which it differs. Those rows are then no fair test.
+    """
     zones = {name: form.zone for name, form in selection.forms.items()}
     columns = [
-        _learn_column(name, selection.kinds[name], decoded(sample[name]), zones.get(name, ""))
+        _learn_column(name, selection.kinds[name], decoded(sample[name]), zones.get(name, ""), other)
         for name in selection.names
     ]
     return _encoder(columns, selection)
@@ -207,7 +211,7 @@ def learn_linear_encoder(selection: Selection, sample: pa.Table, *, standardize:
     return _encoder(columns, selection)
 
 
-def _learn_column(name: str, kind: str, array: pa.Array, zone: str) -> ColumnEncoding:
+def _learn_column(name: str, kind: str, array: pa.Array, zone: str, other: pa.Table | None) -> ColumnEncoding:
     views = Views(array)
     coders: list[Coder]
     if kind == "empty" or is_missing(array).all():
@@ -216,6 +220,8 @@ def _learn_column(name: str, kind: str, array: pa.Array, zone: str) -> ColumnEnc
         view = "value" if kind == "number" else "items"
         coders = [NumberCoder.learn(view, views.numbers(view))]
         words = ("its length, " if kind == "length" else "") + _number_words(coders[0])
+    elif kind == "vector":
+        coders, words = vector_coders(name, views, None if other is None else decoded(other[name]))
     elif kind == "time":
         coders, words = time_coders(name, views, zone)
     elif kind == "category":

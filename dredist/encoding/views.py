@@ -1,7 +1,8 @@
 """The aspects of a column that are encoded: its value, its network, its length, its time of day.
 
 A stored model names its views, so a view's meaning must never change. The views of a time are in
-UTC, unless the name ends in a zone: ``hour@Europe/Berlin``. ``hour 2009 2039`` is infinite outside those years.
+UTC, unless the name ends in a zone: ``hour@Europe/Berlin``. ``hour 2009 2039`` is infinite outside those years,
+and ``norm 384`` for whatever is not a list of 384 finite numbers.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 
 from dredist.tables.schema import is_sequence
 from dredist.tables.values import as_instants, as_numbers, as_seconds, as_text, decoded, is_missing
+from dredist.tables.vectors import checked_norms
 
 DAY = 86_400
 _YEAR = 365.2425 * DAY
@@ -80,6 +82,8 @@ class Views:
         if view.startswith("hour "):
             (low, high), years = map(float, view.split()[1:]), self.numbers("year")
             return np.where((years < low) | (years > high), np.inf, self.numbers("hour"))
+        if view.startswith("norm "):
+            return checked_norms(self.array, int(view.split()[1]))
         match view:
             case "hour":
                 return self._seconds % DAY / 3600

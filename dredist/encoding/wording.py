@@ -12,6 +12,7 @@ from dredist.encoding.views import DAY, Views
 from dredist.tables.schema import is_instant, is_sequence
 from dredist.tables.values import as_instants, as_numbers, as_seconds, as_text, decoded, is_missing
 from dredist.tables.values.form import Form
+from dredist.tables.vectors import checked_norms, holds_number_lists, lengths, norms, usual_length
 
 
 def spell(value: object, most: int = 60) -> str:
@@ -26,6 +27,8 @@ def spell(value: object, most: int = 60) -> str:
 
 def spell_column(array: pa.Array | pa.ChunkedArray) -> list[str]:
     array = decoded(array)
+    if holds_number_lists(array.type) and pa.types.is_floating(array.type.value_type):
+        return list(map(_spell_vector, lengths(array), norms(array)))
     if is_sequence(array.type):
         return [
             "missing" if np.isnan(count) else f"{count:.0f} items" for count in Views(array).numbers("items")
@@ -40,11 +43,29 @@ def spell_column(array: pa.Array | pa.ChunkedArray) -> list[str]:
     ]
 
 
+def _spell_vector(length: float, norm: float) -> str:
+    if not length > 0:
+        return "0 items" if length == 0 else "missing"
+    return f"{length:.0f} items" + (
+        ", not all finite" if np.isnan(norm) else f" of norm {spell(norm)}" if norm else ", all zero"
+    )
+
+
+def _usual_vectors(array: pa.Array) -> str:
+    length = usual_length(array)
+    own = checked_norms(array, length)
+    if not len(own := own[np.isfinite(own)]):
+        return "not finite numbers"
+    return f"{length} items of norm {_span(map(spell, np.quantile(own, [0.05, 0.95], method='nearest')))}"
+
+
 def usual_values(kind: str, views: Views, zone: str = "") -> str:
     """The commonest levels, or the middle 90% of numbers, of times of day and of years."""
     missing = is_missing(views.array).mean()
     if missing > 0.95:
         return "missing"
+    if kind == "vector":
+        return _usual_vectors(views.array) + (" or missing" if missing > 0.1 else "")
     if kind in ("number", "length"):
         values = views.numbers("items" if kind == "length" else "value")
     else:

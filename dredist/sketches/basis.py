@@ -15,6 +15,7 @@ import pyarrow as pa
 from dredist.encoding.coders import LevelCoder
 from dredist.encoding.encoder import ColumnEncoding, Encoder
 from dredist.encoding.learn import Selection, learn_encoder
+from dredist.encoding.vectors import DirectionCoder
 from dredist.encoding.views import Views
 from dredist.kernel.basis import Basis, least_distance
 from dredist.kernel.centers import place_centers, typical_distance
@@ -46,6 +47,7 @@ _EDGE_ROWS = 5000
 _REPEATED_FROM = 10
 _LONGEST_TEMPLATE = 600
 _FILTER_SIZE = 2**18
+_FITTED = (LevelCoder, DirectionCoder)
 _ARRAYS = {
     "centers": ("center", "feature"),
     "sigmas": ("width",),
@@ -106,9 +108,9 @@ class SketchBasis:
 
     @cached_property
     def shapes(self) -> np.ndarray:
-        """The features of free text and addresses. Their values seldom repeat, so counts by value miss much."""
+        """The features of free text, addresses and vectors. Their values seldom repeat, so counts by value miss much."""
         kinds = np.array([column.kind for column in self.encoder.columns])
-        return np.flatnonzero(np.isin(kinds[self.owners], ("text", "ip")))
+        return np.flatnonzero(np.isin(kinds[self.owners], ("text", "ip", "vector")))
 
     @cached_property
     def layout(self) -> dict[str, tuple[slice, tuple[int, ...]]]:
@@ -274,9 +276,9 @@ def _digest(stored: Stored) -> str:
 
 
 def _fair_encoder(selection: Selection, sample: pa.Table, teachers: pa.Table) -> Encoder:
-    """Scales come from the whole sample, but categories from the teachers alone."""
+    """Scales come from the whole sample, but categories and projections from the teachers alone."""
     encoder = learn_encoder(selection, sample)
-    by_level = [c.name for c in encoder.columns if any(isinstance(coder, LevelCoder) for coder in c.coders)]
+    by_level = [c.name for c in encoder.columns if any(isinstance(each, _FITTED) for each in c.coders)]
     taught = {c.name: c for c in learn_encoder(replace(selection, names=by_level), teachers).columns}
 
     def fair(column: ColumnEncoding) -> ColumnEncoding:

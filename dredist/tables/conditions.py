@@ -16,6 +16,7 @@ from dredist.errors import InputError
 from dredist.tables.networks import Network, in_networks
 from dredist.tables.schema import is_instant, is_number, is_text, plain_type
 from dredist.tables.values import as_instants, as_numbers, as_text, decoded, distinct, is_missing
+from dredist.tables.vectors import MEASURES, cosines, holds_number_lists
 from dredist.types import Mask
 
 Constant = str | int | float | None
@@ -129,6 +130,28 @@ class InNetworks:
     def mask(self, data: pa.RecordBatch) -> Mask:
         values, codes = distinct(data.column(self.column))
         return in_networks(values, self.networks)[codes]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A condition on a measure of a column's lists, such as their norm."""
+
+    column: str
+    measure: str
+    toward: tuple[float, ...]
+    """The direction of a cosine."""
+    condition: Condition
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+    def mask(self, data: pa.RecordBatch) -> Mask:
+        array = decoded(data.column(self.column))
+        if array.null_count < len(array) and not holds_number_lists(array.type):
+            raise InputError(f"`{self.measure}` takes lists of numbers, but column {self.column!r} holds {array.type}.")
+        values = cosines(array, self.toward) if self.toward else MEASURES[self.measure](array)
+        return self.condition.mask(pa.record_batch({self.column: pa.array(values, from_pandas=True)}))
 
 
 @dataclass(frozen=True)

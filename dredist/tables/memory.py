@@ -114,9 +114,23 @@ def _arrow_column(values: Any, source: str) -> pa.Array | pa.ChunkedArray:
     try:
         return pa.array(values, from_pandas=values.dtype.kind != "f")
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        if (lists := _number_lists(values)) is not None:
+            return lists
         # Mixed Python objects: each has a spelling, and the encoder reads numbers back from text.
         spelled = [
             None if missing else str(value).encode(errors="backslashreplace").decode()
             for value, missing in zip(values, pd.isna(values), strict=True)
         ]
         return pa.array(spelled, pa.string())
+
+
+def _number_lists(values: Any) -> pa.Array | None:
+    """Arrow refuses a column whose arrays differ in type, such as float32 and float64."""
+    cells = [None if missing else value for value, missing in zip(values, pd.isna(values), strict=True)]
+    if not all(cell is None or isinstance(cell, np.ndarray | list | tuple) for cell in cells):
+        return None
+    try:
+        arrays = [None if cell is None else np.asarray(cell).astype(float, casting="same_kind") for cell in cells]
+        return pa.array(arrays, pa.list_(pa.float64()))
+    except (pa.ArrowException, TypeError, ValueError):
+        return None

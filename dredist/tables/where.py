@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from dredist.errors import InputError
-from dredist.tables.conditions import Combination, Comparison, Condition, Constant, InNetworks, Match
+from dredist.tables.conditions import Combination, Comparison, Condition, Constant, InNetworks, Match, Measured
 from dredist.tables.names import require_name
 from dredist.tables.networks import as_network
 from dredist.tables.templates.selection import Fits
+from dredist.tables.vectors import MEASURES, from_letters
 
 _MAX_LENGTH = 10_000
 _NAME = r"[^\W\d][\w.]*"
@@ -113,6 +115,9 @@ def _number(text: str) -> int | float:
 @dataclass(frozen=True)
 class _Column:
     name: str
+    measure: str = ""
+    """The function of the column's lists that stands in its place, if any."""
+    toward: tuple[float, ...] = ()
 
 
 _Operand = _Column | list[Constant] | Constant
@@ -185,6 +190,8 @@ class _Parser:
         return Combination("and", bounds)
 
     def _match(self, column: _Column, word: str) -> Condition:
+        if column.measure:
+            raise ValueError
         if not isinstance(pattern := self._operand(), str):
             raise InputError(
                 f"`{word}` takes text in quotes, as in: path like '/api/%' or path contains '.php'"
@@ -204,6 +211,8 @@ class _Parser:
     def _operand(self) -> _Operand:
         token = self._tokens[self._at]
         self._at += 1
+        if token.word in (*MEASURES, "cosine") and self._take("("):
+            return self._measured(token.word)
         if token.kind == "name":
             return _Column(self._resolve(str(token.value)))
         if token.kind == "constant":
@@ -213,6 +222,13 @@ class _Parser:
         if token.kind in ("+", "-") and isinstance(number := self._operand(), int | float):
             return -number if token.kind == "-" else number
         raise ValueError
+
+    def _measured(self, measure: str) -> _Column:
+        if not isinstance(column := self._operand(), _Column) or column.measure:
+            raise ValueError
+        toward = _direction(self._operand() if self._take(",") else None) if measure == "cosine" else ()
+        self._expect(")")
+        return _Column(column.name, measure, toward)
 
     def _bracketed(self, opener: str) -> _Operand:
         items: list[Constant] = []
@@ -226,6 +242,14 @@ class _Parser:
             if self._tokens[self._at].kind != _CLOSERS[opener]:
                 self._expect(",")
         return items
+
+
+def _direction(given: _Operand) -> tuple[float, ...]:
+    items = from_letters(given) if isinstance(given, str) else given if isinstance(given, list) else ()
+    numbers = tuple(float(item) for item in items if isinstance(item, int | float))
+    if len(numbers) < len(items) or not 0 < math.hypot(*numbers) < 1e150:
+        raise InputError("`cosine` takes a column and a direction that is not zero, as in: cosine(v, [1, 0.5]) > 0.9")
+    return numbers
 
 
 def _negated(condition: Condition) -> Condition:
@@ -243,6 +267,8 @@ def _compared(left: _Operand, symbol: str, is_negated: bool, right: _Operand) ->
         raise ValueError
     else:
         condition = Comparison(left.name, symbol, (right,))
+    if left.measure:
+        condition = Measured(left.name, left.measure, left.toward, condition)
     return _negated(condition) if is_negated else condition
 
 
