@@ -189,7 +189,7 @@ def measure(part: str, trials: int, seed: int, quick: bool) -> bool:
     )
     print("Median CPU seconds:", results.groupby("method")["seconds"].median().round(3).to_dict())
     if part == "ratio":
-        gains = (means["dredist"] / means["all columns"]).filter(regex="peaks, 20" if not quick else "")
+        gains = (means["dredist"] / means["all columns"]).filter(regex="." if quick else "peaks, 20")
         return target(
             "A change of shape in 20 columns: error over that with all columns", gains.max(), at_most=0.5
         )

@@ -61,8 +61,8 @@ def _about_size(calibrating: int, rows: int, n_flagged: int, fdr: float) -> list
         ]
     if n_flagged == 0 and fewest > 1:
         return [
-            f"With {calibrating:,} calibrating rows, no p-value is below {least:.2g}, so fewer than {fewest:,} "
-            "outliers cannot be flagged, however strange. Rows far beyond the reference are reported as extreme."
+            f"With {calibrating:,} calibrating rows, no p-value is below {least:.2g}, so outliers are flagged "
+            f"only if there are {fewest:,} or more. Rows far beyond the reference are reported as extreme, however few."
         ]
     return []
 

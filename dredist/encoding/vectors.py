@@ -83,7 +83,9 @@ def vector_coders(name: str, views: Views, other: pa.Array | None) -> tuple[list
     own = unit_vectors(views.array, length)[1]
     direction = _learn_direction(own, own[:0] if other is None else unit_vectors(other, length)[1])
     norm = NumberCoder.learn(f"norm {length}", views.numbers(f"norm {length}"))
-    words = f"{length:,} numbers: by their norm, {direction.components} principal components and the remainder"
+    words = (
+        f"{length:,} numbers: by their norm, {direction.components} principal components and the remainder"
+    )
     if regions := direction.width - direction.components - 1:
         words += f", and {regions} more toward where the data has grown"
     return [norm, direction], words  # type: ignore[list-item]

@@ -217,7 +217,8 @@ def _from_each_batch(block: Block, request: _Request) -> Iterator[Drawn]:
             for batch in replace(block, parts=(part,), offset=offset).batches(request.columns):
                 if len(within := within_batch(batch, positions)):
                     yield replace(_from_batch(batch, part, within), most_bytes=request.most_bytes).cut_down()
-                if batch.offset + len(batch.positions) > positions[last - 1]:
+                # A reader that has given all its rows is left to finish, and to check them.
+                if positions[last - 1] < batch.offset + len(batch.positions) < offset + part.rows:
                     break
         offset += part.rows
 

@@ -15,7 +15,7 @@ from dredist.findings.pair import Pair
 from dredist.findings.slices import Range
 from dredist.findings.telling import Account
 from dredist.findings.two_sample import Inquiry
-from dredist.findings.wording import instant, terms_in_words
+from dredist.findings.wording import amount, instant, terms_in_words
 from dredist.types import Floats
 
 _FEWEST_ROWS = 30
@@ -52,7 +52,7 @@ def add_bursts(inquiry: Inquiry, clock: str, stands_for: Floats, most: int) -> N
         inside = key.narrowed(Range(clock, instant(start), instant(end)))
         lead = Lead(
             inside, key.columns[0], burst.evidence, "burst", f"{terms_in_words(*key.terms)} surged {when}",
-            before=f"{burst.usual:,.1f} rows in as long a time", companions=companions(pair, rows, key.columns),
+            before=f"{amount(burst.usual)} rows in as long a time", companions=companions(pair, rows, key.columns),
         )  # fmt: skip
         inquiry.add(Account(lead, rows, rows, inside, burst.key.axis))
 

@@ -9,7 +9,7 @@ import numpy as np
 from dredist.findings.grid import Cut, Levels
 from dredist.findings.leads import Companion
 from dredist.findings.pair import Pair
-from dredist.findings.slices import Range
+from dredist.findings.slices import Like, OneOf
 from dredist.types import Mask
 
 _MOST_COLUMNS = 2
@@ -45,7 +45,7 @@ def companions(pair: Pair, rows: Mask, named: Collection[str]) -> tuple[Companio
             terms = [axis.term(Cut(index, (int(code),))) for code in codes]
             rank = (is_source, axis.holds_templates, own[codes[0]] * -np.log(others[codes[0]] + 1e-3))
             found.append(
-                (rank, axis.column, [Companion(t, is_source) for t in terms if not isinstance(t, Range)])
+                (rank, axis.column, [Companion(t, is_source) for t in terms if isinstance(t, OneOf | Like)])
             )
     by_column: dict[str, list[Companion]] = {}
     for _, column, own_companions in sorted(found, key=lambda each: each[0], reverse=True):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dredist.findings.slices import Like, OneOf, Slice, Term, literal
+from dredist.findings.slices import Like, OfList, OneOf, Slice, Term, literal
 
 COLUMNS = {
     "id": "str", "kind": "str", "column": "str", "where": "str", "rows": "int64", "expected": "float64",
@@ -53,6 +53,8 @@ class Finding:
 def _identity(term: Term) -> tuple[str, ...]:
     if isinstance(term, OneOf):
         return (term.column, *(("not",) * term.negated), *sorted(map(literal, term.values)))
+    if isinstance(term, OfList):
+        return (term.column, term.measure, str(term.rank))
     return (term.column, term.word, term.pattern) if isinstance(term, Like) else (term.column,)
 
 

@@ -21,6 +21,8 @@ from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, dist
 from dredist.types import Floats, Integers, Mask
 
 MOST_LEVELS = 4000
+DEFECT, REGION = "defect", "region"
+"""The kinds of axis that only vectors have."""
 _LONGEST_LEVEL = 600
 _QUANTILES = np.unique([*even_quantiles(40), 0.001, 0.004, 0.012, 0.988, 0.996, 0.999])
 _FOCUS_QUANTILES = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
@@ -83,6 +85,11 @@ class Bins:
     edges: list[float]
     names_values: bool = True
     holds_templates = False
+
+    @property
+    def subject(self) -> str:
+        """What the numbers are, for a sentence."""
+        return self.column
 
     @property
     def missing(self) -> int:
@@ -174,7 +181,7 @@ class Grid:
 
 def _axis(name: str, kind: str, array: pa.Array, focus: list[Mask], public: Mask | None) -> Axis | None:
     if is_instant(array.type):
-        return _bins(name, "time", array, as_seconds(array), focus, False)
+        return number_bins(name, "time", array, as_seconds(array), focus, False)
     if kind == "time" or not (
         is_number(array.type) or is_text(array.type) or pa.types.is_boolean(array.type)
     ):
@@ -182,7 +189,7 @@ def _axis(name: str, kind: str, array: pa.Array, focus: list[Mask], public: Mask
     if not pa.types.is_boolean(array.type) and (
         kind == "number" or (kind == "empty" and is_number(array.type))
     ):
-        return _bins(name, "number", array, as_numbers(array)[0], focus, public is None)
+        return number_bins(name, "number", array, as_numbers(array)[0], focus, public is None)
     return _levels(name, kind, array, focus, public)
 
 
@@ -240,7 +247,7 @@ def _typed(text: str | None, kind: pa.DataType) -> Constant:
     return float(text) if np.isfinite(float(text)) else text
 
 
-def _bins(
+def number_bins(
     name: str, kind: str, array: pa.Array, numbers: Floats, focus: list[Mask], names_values: bool
 ) -> Bins:
     values = np.unique(numbers[np.isfinite(numbers)]).astype(np.float64)

@@ -33,11 +33,12 @@ class Companion:
     term: OneOf | Like
     is_address: bool = False
 
-    def in_words(self, rows: int, total: int) -> str:
+    def in_words(self, rows: int, total: int, *, is_first: bool) -> str:
         what = trait_in_words(self.term)
         if self.is_address and isinstance(self.term, OneOf):
             what = f"from {spell(self.term.values[0])}"
-        return what if total == 1 else f"{'all' if rows == total else f'{rows:,} of them'} {what}"
+        count = "all" if rows == total else f"{rows:,}{' of them' * is_first}"
+        return what if total == 1 else f"{count} {what}"
 
 
 @dataclass(frozen=True)
@@ -124,10 +125,10 @@ def _finding(
         text = (
             f"{f'({named})' if named.endswith(' null') else named} {_VERBS.get(kind, 'stands out')}: {counts}"
         )
+    for rank, each in enumerate(lead.companions if rows else ()):
+        text += ", " + each.in_words(now[lead.slice.narrowed(each.term)], rows, is_first=not rank)
     if lead.slice.excluding:
         text += " (apart from the findings above)"
-    for each in lead.companions if rows else ():
-        text += ", " + each.in_words(now[lead.slice.narrowed(each.term)], rows)
     was = lead.before or ("" if math.isnan(earlier) else _part_of(round(earlier), reference_rows))
     return Finding(
         kind, lead.column, lead.slice, rows, expected, text, was, lead.after or _part_of(rows, current_rows)

@@ -15,7 +15,9 @@ from dredist.engine.sampling import stack
 from dredist.findings.beam import Found, Search
 from dredist.findings.grid import Cut, Grid
 from dredist.findings.slices import TEMPLATE
+from dredist.findings.vectors import vector_axes
 from dredist.tables.templates.frozen import Templates
+from dredist.tables.values import decoded
 from dredist.types import Floats, Integers, Mask
 
 LEAST_RATIO = 1.5
@@ -68,6 +70,8 @@ class Pair:
             focus=focus,
             public=~is_current if private else None,
         )
+        for name in (name for name, kind in kinds.items() if kind == "vector"):
+            grid.axes.extend(vector_axes(name, decoded(columns[name]), is_current, focus, is_private=private))
         axes = [k for k, axis in enumerate(grid.axes) if axis.column in kinds and axis.kind != "time"]
         own, halves = _independent(sides[0], current.select(list(kinds)))
         if weights is not None:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from dredist.findings.beam import Cuts, Search
-from dredist.findings.grid import Bins, Cut
+from dredist.findings.grid import REGION, Bins, Cut
 from dredist.findings.pair import DISCOUNT, Pair, log_likelihood_ratio, slice_evidence
 from dredist.types import Floats, Mask
 
@@ -29,7 +29,10 @@ class Change:
 
 def best_change(pair: Pair, cuts: Cuts) -> Change | None:
     """The slice ``cuts`` differs between the tables. Which of its columns changed, and where?"""
-    changes = [change for cut in cuts for change in _changes(pair, cut, tuple(c for c in cuts if c != cut))]
+    cuttable = [cut for cut in cuts if pair.grid.axes[cut.axis].kind != REGION]
+    changes = [
+        change for cut in cuttable for change in _changes(pair, cut, tuple(c for c in cuts if c != cut))
+    ]
     return max(changes, key=lambda change: change.evidence, default=None)
 
 

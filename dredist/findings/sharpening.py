@@ -19,9 +19,7 @@ def sharpened(search: Search, cuts: Cuts) -> tuple[Grid, Cuts]:
         cut, axis = cuts[place], search.grid.axes[cuts[place].axis]
         if not isinstance(axis, Bins) or axis.kind == "time" or cut.codes[0] == axis.missing:
             continue
-        others = search.grid.mask(other for other in cuts if other.axis != cut.axis) & np.isfinite(
-            axis.numbers
-        )
+        others = search.grid.mask(other for other in cuts if other.axis != cut.axis) & ~np.isnan(axis.numbers)
         rows = np.flatnonzero(others if search.rows is None else others & search.rows)
         bounds = [-np.inf, *axis.edges, np.inf]
         low, high = _best_ends(search, axis, rows, bounds[cut.codes[0]], bounds[cut.codes[-1] + 1])
@@ -39,6 +37,7 @@ def _best_ends(search: Search, axis: Bins, rows: np.ndarray, low: float, high: f
     ends, inner = [low, high], np.arange(1, len(values))
     for side in (0, 1):
         at = np.searchsorted(values, np.array(ends, values.dtype))
+        at[1] = len(values) if np.isinf(ends[1]) else at[1]
         if np.isinf(ends[side]) or not len(inner):
             continue
         moved = (

@@ -55,8 +55,10 @@ class Range:
 
     @property
     def where(self) -> str:
+        return self.about(quote_name(self.column))
+
+    def about(self, name: str) -> str:
         ends = ((">=", self.low), ("<", self.high))
-        name = quote_name(self.column)
         if self.low is not None and self.low == self.high:
             return f"{name} = {literal(self.low)}"
         return " and ".join(f"{name} {symbol} {literal(end)}" for symbol, end in ends if end is not None)
@@ -80,7 +82,28 @@ class Like:
         return f"{quote_name(self.column)} {self.word} {quote_text(self.pattern)}"
 
 
-Term = OneOf | Range | Like
+@dataclass(frozen=True)
+class OfList:
+    """A range of a measure of the column's lists, such as their norm."""
+
+    measure: str
+    range: Range
+    toward: str = ""
+    """For a cosine: its direction, in letters."""
+    rank: int = 0
+    """Which of the column's regions it is. The direction varies between runs, so this stands for it in an id."""
+
+    @property
+    def column(self) -> str:
+        return self.range.column
+
+    @property
+    def where(self) -> str:
+        toward = f", '{self.toward}'" if self.toward else ""
+        return self.range.about(f"{self.measure}({quote_name(self.column)}{toward})")
+
+
+Term = OneOf | Range | Like | OfList
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from dredist.findings.companions import companions
 from dredist.findings.grid import Cut, Levels
 from dredist.findings.leads import Companion, Lead
 from dredist.findings.pair import Pair
-from dredist.findings.slices import Range
+from dredist.findings.slices import Like, OneOf
 from dredist.findings.telling import Account
 from dredist.findings.two_sample import Inquiry
 from dredist.findings.wording import amount, template_of, terms_in_words, trait_in_words
@@ -108,13 +108,13 @@ def _distinct(
     """The cells that these rows fill, and the distinct rows of each: in the table, and in the sample."""
     rows = rows[np.unique(cells[rows] * len(cells) + variety[rows], return_index=True)[1]]
     filled, places = np.unique(cells[rows], return_inverse=True)
-    return filled, np.bincount(places, stands_for[rows]), np.bincount(places)
+    return filled, np.bincount(places, stands_for[rows]).astype(float), np.bincount(places)
 
 
 def _account(pair: Pair, excess: _Excess, is_alarm: bool) -> Account:
     grid = pair.grid
     own, trait = grid.mask([excess.source]) & pair.is_current, grid.axes[excess.trait.axis].term(excess.trait)
-    assert not isinstance(trait, Range)
+    assert isinstance(trait, OneOf | Like)
     # A source that mostly does ordinary things is not wholly to blame, unless it is new.
     is_known = (grid.mask([excess.source]) & ~pair.is_current).any()
     is_whole = not is_known or grid.mask([excess.trait])[own].mean() >= 0.2
@@ -124,10 +124,10 @@ def _account(pair: Pair, excess: _Excess, is_alarm: bool) -> Account:
     column = inside.columns[0]
     lead = Lead(
         inside, column, excess.gravity, _KIND,
-        f"{terms_in_words(*inside.terms)} outdoes every other {column}",
-        before=f"one {column} had at most {amount(excess.most_of_others)} distinct rows {trait_in_words(trait)}",
+        f"{terms_in_words(*inside.terms)} is far more active than others",
+        before=f"no {column} had over {amount(excess.most_of_others)} distinct rows {trait_in_words(trait)}",
         after=amount(excess.rows),
-        companions=tuple(dict.fromkeys([*([Companion(trait)] if is_whole else []), *shared]))[:4],
+        companions=tuple(dict.fromkeys([*([Companion(trait)] if is_whole else []), *shared]))[:3],
         is_alarm=is_alarm,
     )  # fmt: skip
     return Account(lead, rows, rows, inside, excess.source.axis)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dredist.findings.beam import Cuts
 from dredist.findings.companions import companions
-from dredist.findings.grid import Bins, Cut, Levels
+from dredist.findings.grid import DEFECT, REGION, Bins, Cut, Levels
 from dredist.findings.leads import Lead
 from dredist.findings.moves import Numbers, simple_move
 from dredist.findings.pair import Pair, slice_evidence
@@ -19,6 +19,7 @@ from dredist.findings.wording import terms_in_words
 from dredist.types import Mask
 
 _LEAST_EVIDENCE = 10
+_MISSING = "is missing"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +43,13 @@ def tell(pair: Pair, cuts: Cuts, what: Cut | None = None) -> Account:
     evidence = float(slice_evidence(pair.sides.sum(axis=1), counted.sums))
     change = best_change(pair, cuts) if evidence > _LEAST_EVIDENCE else None
     to_beat = max(1.05 * (evidence * 0.9 ** len(cuts) - counted.price), _LEAST_EVIDENCE)
-    if change and change.evidence > to_beat and (account := _changed_column(pair, change)):
+    if change and change.evidence > to_beat and (account := _changed_column(pair, change, cuts)):
         return account
     return _Teller(pair, cuts, evidence).tell(what)
 
 
-def _changed_column(pair: Pair, change: Change) -> Account | None:
+def _changed_column(pair: Pair, change: Change, told: Cuts) -> Account | None:
+    asked = pair.grid.mask(told)
     grid, cuts = sharpened(change.search, change.place)
     pair, change = replace(pair, grid=grid), replace(change, place=cuts)
     axis, place = pair.grid.axes[change.axis], pair.grid.mask(change.place)
@@ -55,24 +57,31 @@ def _changed_column(pair: Pair, change: Change) -> Account | None:
     if (gained := there.best_cut(change.axis, 1)) is None:
         return None
     teller = _Teller(pair, (*change.place, gained), change.evidence)
+    now, before = pair.shares(asked)
+    # A wide drift of the column is no account of a few rows that left it in another way.
+    if now > 5 * before and pair.shares(asked & teller.rows)[0] < now / 2:
+        return None
     # The rows that were gained may be a slight part of the change, and then they cannot stand for it.
     is_major = slice_evidence(there.sides.sum(axis=1), there.sides @ teller.rows) > change.evidence / 4
-    if _is_missing(pair, gained):
+    if _defect(pair, gained):
         return teller.tell(gained) if is_major else None
     if isinstance(axis, Levels):
         return teller.replaced(gained, there.best_cut(change.axis, -1)) if is_major else None
-    before, now = (Numbers.of(axis.numbers, side) for side in there.sides[::-1])
-    if (move := simple_move(before, now)) is None:
+    old, new = (Numbers.of(axis.numbers, side) for side in there.sides[::-1])
+    if (move := simple_move(old, new)) is None:
         return teller.tell(gained) if is_major else None
     is_apart = there.within(axis.codes < axis.missing).shares(pair.grid.mask([gained]))[0] >= 0.95
     if is_apart or not change.place:
-        return teller.moved(gained, move, before, now, explained=place)
-    return _Teller(pair, change.place, change.evidence).moved(gained, move, before, now, explained=place)
+        return teller.moved(gained, move, old, new, explained=place)
+    return _Teller(pair, change.place, change.evidence).moved(gained, move, old, new, explained=place)
 
 
-def _is_missing(pair: Pair, cut: Cut) -> bool:
+def _defect(pair: Pair, cut: Cut) -> str | None:
+    """What is plainly wrong with the rows of this condition, if anything."""
     axis = pair.grid.axes[cut.axis]
-    return axis.term(cut) == OneOf(axis.column, (None,))
+    if isinstance(axis, Levels) and axis.kind == DEFECT:
+        return str(axis.values[cut.codes[0]])
+    return _MISSING if axis.term(cut) == OneOf(axis.column, (None,)) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,19 +98,20 @@ class _Teller:
     def tell(self, what: Cut | None) -> Account:
         now, before = self.pair.shares(self.rows)
         what = what or self._most_telling()
-        axis = self.pair.grid.axes[what.axis]
-        if now <= before or not (_is_missing(self.pair, what) or isinstance(axis, Bins)):
+        axis, defect = self.pair.grid.axes[what.axis], _defect(self.pair, what)
+        if now <= before or not (defect or (isinstance(axis, Bins) and axis.kind != REGION)):
             return self._counted(what)
         # Columns that are missing together are one fault, and none is the place of another.
-        cuts = tuple(cut for cut in self.cuts if cut == what or not _is_missing(self.pair, cut))
+        cuts = tuple(cut for cut in self.cuts if cut == what or not _defect(self.pair, cut))
         cuts = cuts if now >= 0.8 * self.pair.shares(self.pair.grid.mask(cuts))[0] else self.cuts
         further = place_of_rows(self.pair, cuts, what)
         teller = replace(self, cuts=(*cuts, *further), also_explained=[self.rows])
-        if _is_missing(self.pair, what):
-            context = self.pair.grid.slice(teller._place(what))
-            return teller._account(
-                what, True, kind="missing", claim=f"{axis.column} is missing", context=context
+        if defect:
+            kind, context = (
+                "missing" if defect == _MISSING else "invalid",
+                self.pair.grid.slice(teller._place(what)),
             )
+            return teller._account(what, True, kind=kind, claim=f"{axis.column} {defect}", context=context)
         return teller._odd_values(what) if before <= now / 5 and not what.negated else teller._counted(what)
 
     def _most_telling(self) -> Cut:
@@ -109,7 +119,7 @@ class _Teller:
         sides, grid = self.pair.sides, self.pair.grid
 
         def rank(cut: Cut) -> float:
-            is_fault = _is_missing(self.pair, cut) or isinstance(grid.axes[cut.axis], Bins)
+            is_fault = bool(_defect(self.pair, cut)) or isinstance(grid.axes[cut.axis], Bins)
             return float(slice_evidence(sides.sum(axis=1), sides @ grid.mask([cut]))) * (1 + is_fault)
 
         return max(self.cuts, key=rank)
@@ -142,7 +152,8 @@ class _Teller:
     def moved(
         self, what: Cut, move: str | None, before: Numbers, now: Numbers, explained: Mask | None = None
     ) -> Account:
-        column, where = self.pair.grid.axes[what.axis].column, self._where(what)
+        axis, where = self.pair.grid.axes[what.axis], self._where(what)
+        column = axis.subject if isinstance(axis, Bins) else axis.column
         new, old = (each.at(np.linspace(0.1, 0.9, 9)) for each in (now, before))
         kind = "higher" if np.count_nonzero(new > old) > np.count_nonzero(new < old) else "lower"
         if self.pair.is_private:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from dredist.encoding.wording import spell
-from dredist.findings.slices import TEMPLATE, Like, OneOf, Slice, Term
+from dredist.findings.slices import TEMPLATE, Like, OfList, OneOf, Term
 
 _LONGEST_VALUE, _LONGEST_TEMPLATE, _LONGEST_TRAIT = 90, 120, 50
 
@@ -67,7 +67,7 @@ def offset_in_words(offset: float) -> str:
 
 def terms_in_words(*terms: Term, longest: int = _LONGEST_VALUE) -> str:
     """The filter, with long values cut short."""
-    return Slice(tuple(_shortened(term, longest) for term in terms)).where
+    return " and ".join(_in_words(term, longest) for term in terms)
 
 
 def trait_in_words(term: Term) -> str:
@@ -76,12 +76,15 @@ def trait_in_words(term: Term) -> str:
     return f'saying "{template}"' if template else f"with {terms_in_words(term, longest=_LONGEST_TRAIT)}"
 
 
-def _shortened(term: Term, longest: int) -> Term:
+def _in_words(term: Term, longest: int) -> str:
+    if isinstance(term, OfList) and term.toward:
+        return f"a region of {term.column}"
     if not isinstance(term, OneOf):
-        return term
-    return replace(
-        term, values=tuple(spell(v, longest) if v and isinstance(v, str) else v for v in term.values)
+        return term.where
+    values = tuple(
+        spell(value, longest) if value and isinstance(value, str) else value for value in term.values
     )
+    return replace(term, values=values).where
 
 
 def instant(seconds: float) -> str:

@@ -242,7 +242,10 @@ class Reader:
             return old.rows == sketch.rows
         with suppress(Damaged):
             stored = next(self.history.sketches(era, [snapshot.name]))
-            return stored.present == sketch.present and np.allclose(stored.sums, sketch.sums, 1e-4, 1e-3)
+            # Another processor may round a derived value into the next bin.
+            own = slice(sketch.basis.layout["derived_counts"][0].start)
+            is_close = np.allclose(stored.sums[own], sketch.sums[own], 1e-4, 1e-3)
+            return stored.present == sketch.present and is_close
         return False
 
 

@@ -17,9 +17,11 @@ from dredist.findings.finding import Finding
 from dredist.findings.rows import RAW, SCORE, SOURCE_LINE, Rows, free_name
 from dredist.report.text import inert
 from dredist.tables.values import as_text
+from dredist.tables.vectors import usual_length
 
 _ROWS_IN_TERMINAL, _ROWS_IN_REPORT = 2, 5
 _COLUMNS_IN_REPORT = 30
+_MOST_ITEMS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,12 @@ def _is_log(rows: Rows) -> bool:
 def row_lines(rows: Rows, first: Sequence[str] = (), *, is_short: bool = False) -> list[str]:
     """Each row on one line, after its place: its raw text if there is any, or else its values by name."""
     names, given = _ordered(rows, first), rows.given
-    spelled = [spell_column(given[n]) if is_short else as_text(given[n]).to_pylist() for n in names]
+    spelled = [
+        spell_column(given[n])
+        if is_short or usual_length(given[n]) > _MOST_ITEMS
+        else as_text(given[n]).to_pylist()
+        for n in names
+    ]
     lines = []
     for k, (place, raw) in enumerate(zip(places(rows, is_short=is_short), _added(rows, RAW), strict=True)):
         if raw is None or (is_short and not _is_log(rows)):

@@ -8,12 +8,15 @@ import pyarrow as pa
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from dredist.encoding.wording import spell_column
 from dredist.errors import InputError
+from dredist.findings.vectors import VectorMap
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.report import plots
 from dredist.report.text import plot_label
 from dredist.solve.discovery import bin_floors
 from dredist.tables.names import require_name
+from dredist.tables.schema import is_sequence
 from dredist.tables.values import as_numbers, as_text, decoded
 from dredist.types import Floats
 
@@ -59,8 +62,11 @@ def column_figure(result: OutlierResult, column: str) -> Figure:
         ("flagged or extreme", plots.ALERT, own.filter(samples.is_odd), shares[samples.is_odd]),
     ]
     drawing, axes = plots.new_figure(9, 3.4)
-    is_number = result.model.encoder.columns[result.model.encoder.names.index(name)].kind == "number"
-    (_draw_numbers if is_number else _draw_levels)(axes, [side for side in sides if len(side[2])], name)
+    kind = result.model.encoder.columns[result.model.encoder.names.index(name)].kind
+    if kind == "vector" and (vectors := VectorMap.of(name, ordinary, own, result._findings)):
+        plots.draw_vectors(axes, vectors, (label, "data"))
+    else:
+        (_draw_numbers if kind == "number" else _draw_levels)(axes, [s for s in sides if len(s[2])], name)
     axes.legend(frameon=False)
     return drawing
 
@@ -83,11 +89,14 @@ def _draw_numbers(axes: Axes, sides: list[_Side], name: str) -> None:
         axes.set_yscale("log")
 
 
+def _levels(values: pa.Array) -> list[str]:
+    return (
+        spell_column(values) if is_sequence(values.type) else as_text(values).fill_null("missing").to_pylist()
+    )
+
+
 def _draw_levels(axes: Axes, sides: list[_Side], name: str) -> None:
-    shares = [
-        pd.Series(own).groupby(np.array(as_text(values).fill_null("missing").to_pylist(), object)).sum()
-        for _, _, values, own in sides
-    ]
+    shares = [pd.Series(own).groupby(np.array(_levels(values), object)).sum() for _, _, values, own in sides]
     shown = list(dict.fromkeys(level for side in shares[:-3:-1] for level in side.nlargest(_BARS).index))
     places = np.arange(len(shown))
     for k, ((label, colour, _, _), side) in enumerate(zip(sides, shares, strict=True)):

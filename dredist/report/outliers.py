@@ -56,6 +56,9 @@ def _shows_worst(result: OutlierResult) -> bool:
 
 def _headline(result: OutlierResult) -> str:
     rows, found = result._inputs["rows"]["data"], max(result.n_flagged, result.n_extreme)
+    if not found and result._findings:
+        findings, unit = count_of(len(result._findings), "finding"), _unit(result)
+        return f"{findings} in {count_of(rows, unit)}, though no {unit} is an outlier by itself."
     if not found:
         return f"No {_unit(result)} of {rows:,} is flagged as an outlier."
     others = "the reference" if result.model.has_reference else "the rest of the table"
@@ -75,8 +78,7 @@ def _details(result: OutlierResult) -> list[str]:
             f"Extreme, alone or as the work of one source: {result.n_extreme:,}."
         )
     if not result.alert:
-        differs = " These findings raise no alert:" if result._findings else ""
-        details.append(f"None passes at a false-discovery rate of {rate}, and none is extreme.{differs}")
+        details.append(f"No alert: none passes at a false-discovery rate of {rate}, and none is extreme.")
     if result._ignored:
         details.append(
             f"Ignored {count_of(result.n_ignored, 'row')} by {count_of(len(result._ignored), 'rule')}."

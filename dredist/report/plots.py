@@ -8,7 +8,10 @@ import warnings
 from typing import Any
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from dredist.findings.vectors import VectorMap
 
 REFERENCE, DATA, ALERT, INK = "#8a96a3", "#1f6fb2", "#c8402f", "#1c2530"
 
@@ -30,6 +33,15 @@ def new_figure(
         each.spines[["top", "right"]].set_visible(False)
         each.tick_params(labelsize=9)
     return figure, axes
+
+
+def draw_vectors(axes: Axes, found: VectorMap, labels: tuple[str, str]) -> None:
+    for (x, y), label, colour in zip(
+        (found.reference, found.current), labels, (REFERENCE, DATA), strict=True
+    ):
+        axes.scatter(x, y, s=7, color=colour, alpha=0.55, linewidths=0, label=label)
+    axes.set_xlabel(found.labels[0], fontsize=9)
+    axes.set_ylabel(found.labels[1], fontsize=9)
 
 
 def as_svg(figure: Figure) -> str:

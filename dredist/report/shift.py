@@ -12,7 +12,7 @@ from dredist.encoding.wording import spell
 from dredist.jobs.shift import ShiftResult
 from dredist.report import shift_words as words
 from dredist.report.overview import Overview
-from dredist.report.plots import DATA, REFERENCE, new_figure
+from dredist.report.plots import DATA, REFERENCE, draw_vectors, new_figure
 from dredist.report.text import count_of, plot_label
 from dredist.sketches.comparison import Comparison
 from dredist.solve.views import LEVEL
@@ -132,7 +132,9 @@ def figure(result: ShiftResult, column: str | None = None) -> Figure:
     down = -(-len(shown) // across)
     drawing, axes = new_figure(max(3.6 * across, 5), 3 * down + 0.3, down, across, squeeze=False)
     for panel, row in zip(axes.flat, shown.itertuples(), strict=False):
-        if not (row.change == "relation" and _draw_pair(panel, found, row.name)):
+        if vectors := result._maps.get(row.name):
+            draw_vectors(panel, vectors, ("reference", "current"))
+        elif not (row.change == "relation" and _draw_pair(panel, found, row.name)):
             _draw_shares(panel, words.shares(found, row.name))
         panel.set_title(plot_label(row.name), loc="left", fontsize=10, fontweight="bold")
     for panel in axes.flat[len(shown) :]:
@@ -194,7 +196,8 @@ def _segment_table(segments: pd.DataFrame) -> pd.DataFrame:
 def page_context(result: ShiftResult) -> dict[str, object]:
     found, changed = result._comparison, _changed(result)
     basis, shifted = found.reference.basis, result.p_value < LEVEL
-    moved = changed.name[~changed.change.isin(["added", "dropped", "relation"])][:_PLOTTED]
+    moved = changed.name[~changed.change.isin(["added", "dropped", "relation"])]
+    moved = [name for name in moved if not words.is_vector(found, name)][:_PLOTTED]
     return {
         "figure": figure(result),
         "columns": _column_table(result, result.columns),

@@ -44,6 +44,8 @@ def _ranges(counts: np.ndarray, bins: NumberBins) -> list[tuple[str, float, floa
         masses = np.delete(masses, k + 1, axis=1)
     labels = [_range(edges[first], edges[last + 1], edges, bins.view) for first, last in groups]
     foreign = "an absurd year" if bins.view.startswith("hour") else "not a finite number"
+    if bins.view.startswith("norm"):
+        labels, foreign = [f"norm {label}" for label in labels], "not finite, or of another length"
     return [*zip(labels, *masses, strict=True), (foreign, *counts[:, bins.foreign_slot])]
 
 
@@ -109,10 +111,16 @@ def what_changed(found: Comparison, name: str, change: str, correlations: Correl
         return f"missing: {percent(part.reference)} → {percent(part.current)}"
     parts = shares(found, name)
     strength = _strength(parts)
+    if is_vector(found, name) and strength.max() < found.column_effects[name] / 4 + 1e-9:
+        return "the vectors' directions"
     is_category = isinstance(
         found.reference.basis.bins[found.reference.basis.names.index(name)], CategoryBins
     )
     return moves(found, name)[bool(is_category and -strength.min() > 2 * strength.max())]
+
+
+def is_vector(found: Comparison, name: str) -> bool:
+    return any(each.name == name and each.kind == "vector" for each in found.reference.basis.encoder.columns)
 
 
 def _correlation(before: float, after: float) -> str:
@@ -153,7 +161,7 @@ def _column_contrast(found: Comparison, name: str, text: pa.Array) -> np.ndarray
     if isinstance(bins, CategoryBins):
         column = bins.read(text)
         slots = column.slots[column.positions]
-    elif bins.view == "items":
+    elif bins.view.startswith(("items", "norm")):
         return np.zeros(len(text))
     else:
         values = bins.read(text)

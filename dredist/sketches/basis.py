@@ -108,7 +108,7 @@ class SketchBasis:
 
     @cached_property
     def shapes(self) -> np.ndarray:
-        """The features of free text, addresses and vectors. Their values seldom repeat, so counts by value miss much."""
+        """The features of free text, addresses and vectors. They seldom repeat, so counts by value miss much."""
         kinds = np.array([column.kind for column in self.encoder.columns])
         return np.flatnonzero(np.isin(kinds[self.owners], ("text", "ip", "vector")))
 

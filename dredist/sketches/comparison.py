@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -22,19 +23,20 @@ from dredist.solve.views import LEVEL, SMALLEST_P, Views
 
 # Shares of the significance level: columns one by one, their residuals, the two distances, the kernels.
 _SHARES = np.array([0.45, 0.3, 0.07, 0.18])
+_WITH_SAMPLED = np.array([0.4, 0.6])
 _L2_RIDGE = 1e-3
 _BLAMED_FROM = 0.75
 _LARGE = 0.02
 
 
-def compare(reference: Sketch, current: Sketch) -> Comparison:
+def compare(reference: Sketch, current: Sketch, sampled: Mapping[str, float] | None = None) -> Comparison:
     reference.require_same_basis(current)
     for side, role in ((reference, "reference"), (current, "current data")):
         if side.rows < 2:
             raise InputError(
                 f"The {role} has {side.rows} row{'s' * (side.rows != 1)}; a comparison needs at least 2."
             )
-    return Comparison(reference, current)
+    return Comparison(reference, current, sampled or {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,8 @@ class Comparison:
 
     reference: Sketch
     current: Sketch
+    sampled: Mapping[str, float] = field(default_factory=dict)
+    """By column of vectors, the p-value of a test on whole rows, which sees what the sketches' projection drops."""
 
     @cached_property
     def copies(self) -> tuple[float, float]:
@@ -60,7 +64,10 @@ class Comparison:
     @cached_property
     def p_value(self) -> float:
         parts = np.array([simes(views.p_values) for views in self._parts])
-        return float(np.fmin(np.maximum(simes(parts, _SHARES), SMALLEST_P), 1))
+        p_value = simes(parts, _SHARES)
+        if self.sampled:
+            p_value = simes(np.array([p_value, simes(np.array([*self.sampled.values()]))]), _WITH_SAMPLED)
+        return float(np.fmin(np.maximum(p_value, SMALLEST_P), 1))
 
     @cached_property
     def effect(self) -> float:
@@ -201,6 +208,9 @@ class Comparison:
         for k, name in enumerate(self._names):
             effect, p_value = float(alone[k]), float(np.fmin(own.p_values[k], 1))
             change = self._change(k) if own.adjusted[k] < LEVEL else ""
+            if name in self.sampled:
+                p_value = float(simes(np.array([p_value, self.sampled[name]]), _WITH_SAMPLED))
+                change = change or "values" * (p_value < LEVEL / len(self.sampled))
             # A residual also carries other columns' changes, so a column that moved far speaks for itself.
             if k in self._relations and effect < min(self._relations[k][0], _LARGE):
                 effect, p_value = self._relations[k][0], min(p_value, self._relations[k][1])
@@ -298,4 +308,4 @@ class Comparison:
             fresh = sum(self.new_values(basis.names[k]).values()) / self.current.rows
             return "new categories" if fresh > terms.sum() / 3 else "values"
         is_foreign = terms[bins.foreign_slot] > terms.sum() / 2 and not bins.view.startswith("hour")
-        return "not numbers" if is_foreign else "values"
+        return "not numbers" if is_foreign and not bins.view.startswith("norm") else "values"

@@ -5,7 +5,7 @@ Neighbourhoods are formed without looking at which sample a row is from, so thei
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.special import logsumexp, xlogy
 from scipy.stats import hypergeom, rankdata
 
+from dredist.solve.spectrum import decompose
 from dredist.types import Floats, Integers, Mask
 
 FEWEST_ROWS = 16
@@ -24,6 +25,8 @@ _SHIFTS, _SHIFTED_BY = 2, 32
 _PERMUTATIONS = 499
 _WIDEST_WHITENED = 1024
 _RIDGE = 2.0
+_FALSE_REGION = 0.01
+_APART = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,9 @@ class Pooled:
 
     def _members(self, rows: Integers) -> sparse.csr_array:
         starts = np.arange(len(rows) + 1) * rows.shape[1]
-        return sparse.csr_array((np.ones(rows.size, np.float32), rows.ravel(), starts), (len(rows), len(self.x)))
+        return sparse.csr_array(
+            (np.ones(rows.size, np.float32), rows.ravel(), starts), (len(rows), len(self.x))
+        )
 
     def _counts(self, labels: Floats) -> Iterator[tuple[int, Integers]]:
         """For each size, the current rows in each neighbourhood, under each column of labels."""
@@ -99,13 +104,41 @@ class Pooled:
             chance = hypergeom(len(self.x), self.is_current.sum(), size)
             least = min(least, chance.sf(counts[:, 0].max() - 1), chance.cdf(counts[:, 0].min()))
         means = np.square(self.x.T @ labels).sum(axis=0)
-        self.__dict__["debug"] = (means, np.array(overall), np.array(peaks))
         ranks = rankdata(-np.array([means, np.sum(overall, axis=0), logsumexp(peaks, axis=0)]), "max", axis=1)
         combined = (1 / ranks).sum(axis=0)
         p_value = float(np.mean(combined >= combined[0]))
         # Beyond every permutation, Bonferroni's bound tells how far.
         bound = least * 2 * len(self._sizes) * len(self._neighbours)
         return min(p_value, float(bound)) if p_value < 1.5 / len(combined) else p_value
+
+    def changed_regions(self, most: int) -> list[Floats]:
+        """The directions of those whose neighbourhood passes Bonferroni's bound over all of them."""
+        found = self.changed_neighbourhoods(most)
+        sure = np.log(len(self._sizes) * len(self._neighbours) / _FALSE_REGION) if found else 0
+        return [self.refined(rows) for evidence, rows in found if evidence > sure]
+
+    def separation(self) -> Floats | None:
+        """A direction along which many current rows lie beyond every reference row, also among held-out rows."""
+        teaches = np.arange(len(self.x)) % 2 == 0
+        groups = [
+            self.x[half & side]
+            for half in (teaches, ~teaches)
+            for side in (self.is_current, ~self.is_current)
+        ]
+        if min(map(len, groups)) < FEWEST_ROWS:
+            return None
+        direction = self._discriminant(groups[0].mean(axis=0) - groups[1].mean(axis=0))
+        return direction if np.mean(groups[2] @ direction > (groups[3] @ direction).max()) > _APART else None
+
+    def plane(self, directions: Sequence[Floats]) -> Floats:
+        """Two orthonormal rows: these directions, or the means' difference, and then the widest axis."""
+        first, *others = directions or [self.x[self.is_current].sum(axis=0) + 1e-12]
+        if not others:
+            unit = first / np.linalg.norm(first)
+            rest = (x := self.x[:500]) - np.outer(x @ unit, unit)
+            others = [rest.T @ decompose(rest @ rest.T)[1][:, -1]]
+        basis, triangle = np.linalg.qr(np.column_stack([first, others[0]]))
+        return (basis * np.where(triangle.diagonal() < 0, -1, 1)).T
 
     def changed_neighbourhoods(self, most: int, sign: int = 0) -> list[tuple[float, Integers]]:
         """The evidence and the rows of those that changed most, and hardly overlap. ``sign`` 1 asks for growth."""
@@ -128,7 +161,9 @@ class Pooled:
 
     def direction_of(self, rows: Integers | Mask) -> Floats:
         """The unit vector along which these rows best stand apart from the rest: a ridge discriminant."""
-        direction = self.x[rows].mean(axis=0, dtype=np.float64)
+        return self._discriminant(self.x[rows].mean(axis=0, dtype=np.float64))
+
+    def _discriminant(self, direction: Floats) -> Floats:
         if len(direction) <= _WIDEST_WHITENED:
             direction = self._precision @ direction
         return direction / (np.linalg.norm(direction) or 1)

@@ -149,7 +149,9 @@ class Measured:
     def mask(self, data: pa.RecordBatch) -> Mask:
         array = decoded(data.column(self.column))
         if array.null_count < len(array) and not holds_number_lists(array.type):
-            raise InputError(f"`{self.measure}` takes lists of numbers, but column {self.column!r} holds {array.type}.")
+            raise InputError(
+                f"`{self.measure}` takes lists of numbers, but column {self.column!r} holds {array.type}."
+            )
         values = cosines(array, self.toward) if self.toward else MEASURES[self.measure](array)
         return self.condition.mask(pa.record_batch({self.column: pa.array(values, from_pandas=True)}))
 

@@ -130,7 +130,9 @@ def _number_lists(values: Any) -> pa.Array | None:
     if not all(cell is None or isinstance(cell, np.ndarray | list | tuple) for cell in cells):
         return None
     try:
-        arrays = [None if cell is None else np.asarray(cell).astype(float, casting="same_kind") for cell in cells]
+        arrays = [
+            None if cell is None else np.asarray(cell).astype(float, casting="same_kind") for cell in cells
+        ]
         return pa.array(arrays, pa.list_(pa.float64()))
     except (pa.ArrowException, TypeError, ValueError):
         return None

@@ -68,7 +68,7 @@ def directions(array: pa.Array, length: int) -> Iterator[tuple[Integers, Floats]
 
 def unit_vectors(array: pa.Array, length: int) -> tuple[Integers, Floats]:
     """All the ``directions`` at once, in float32."""
-    parts = [(np.empty(0, np.intp), np.empty((0, length), np.float32))]
+    parts: list[tuple[Integers, Floats]] = [(np.empty(0, np.intp), np.empty((0, length), np.float32))]
     parts += [(rows, x.astype(np.float32)) for rows, x in directions(array, length)]
     return np.concatenate([rows for rows, _ in parts]), np.concatenate([x for _, x in parts])
 

@@ -9,7 +9,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dredist.errors import InputError
-from dredist.tables.conditions import Combination, Comparison, Condition, Constant, InNetworks, Match, Measured
+from dredist.tables.conditions import (
+    Combination,
+    Comparison,
+    Condition,
+    Constant,
+    InNetworks,
+    Match,
+    Measured,
+)
 from dredist.tables.names import require_name
 from dredist.tables.networks import as_network
 from dredist.tables.templates.selection import Fits
@@ -248,7 +256,9 @@ def _direction(given: _Operand) -> tuple[float, ...]:
     items = from_letters(given) if isinstance(given, str) else given if isinstance(given, list) else ()
     numbers = tuple(float(item) for item in items if isinstance(item, int | float))
     if len(numbers) < len(items) or not 0 < math.hypot(*numbers) < 1e150:
-        raise InputError("`cosine` takes a column and a direction that is not zero, as in: cosine(v, [1, 0.5]) > 0.9")
+        raise InputError(
+            "`cosine` takes a column and a direction that is not zero, as in: cosine(v, [1, 0.5]) > 0.9"
+        )
     return numbers
 
 

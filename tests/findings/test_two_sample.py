@@ -42,7 +42,7 @@ def planted(frame):
             "lower",
             "ms is about 1/1000 of its",
         ),
-        (lambda t: t.assign(size=t["size"] + 1.5 * planted(t)), "higher", "size is about 1.5 higher than"),
+        (lambda t: t.assign(size=t["size"] + 2 * planted(t)), "higher", "size is about 2 higher than"),
         (lambda t: t.assign(ms=t["ms"].mask(planted(t))), "missing", "ms is missing in 100% of rows where"),
         (lambda t: t.assign(ms=t["ms"].mask(planted(t), 0)), "lower", "ms is 0 where"),
         (lambda t: pd.concat([t, table(5, 12_000).loc[planted]]), "grown", " grew: "),

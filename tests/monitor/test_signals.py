@@ -113,7 +113,7 @@ BREAKS = {
     "id is missing in 5% of rows": (put("id", np.nan, first(50)), "missing", "id"),
     "weight is 0 in 3% of rows": (put("weight", 0, first(30)), "default", "weight"),
     "weight is 512.5 in 100% of rows": (lambda d: d.assign(weight=512.5), "default", "weight"),
-    "amount is 9999 in 2% of rows, usually 0%": (put("amount", 9999, first(20)), "default", "amount"),
+    "amount is 9999 in 2% of rows": (put("amount", 9999, first(20)), "default", "amount"),
     "note is 'n/a' in 5% of rows": (put("note", "n/a", first(50)), "default", "note"),
     "not a finite number in 4%": (put("amount", np.inf, first(40)), "invalid", "amount"),
     "amount is negative in 4% of rows": (put("amount", lambda d: -d.amount, first(40)), "range", "amount"),

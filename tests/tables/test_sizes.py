@@ -81,7 +81,9 @@ def test_a_skimmed_sample_reads_few_blocks_and_favours_no_rows(tmp_path, monkeyp
     samples = [skim_rows(table, ["size"], 500, np.random.default_rng(seed)) for seed in range(20)]
     for sample in samples:
         assert len(sample) == 500
-        assert len(set(np.searchsorted(np.cumsum(sizes), sample.positions, "right"))) <= len(table.blocks) // 16
+        assert (
+            len(set(np.searchsorted(np.cumsum(sizes), sample.positions, "right"))) <= len(table.blocks) // 16
+        )
         assert np.diff([0, *sample.positions, table.rows]).max() <= 2 * table.rows / 18 + 200
     share = np.mean([sample.data["size"].to_numpy() == 30 for sample in samples])
     assert share == pytest.approx(30 / 230, abs=0.05)

@@ -47,7 +47,8 @@ def cluster(tmp_path_factory):
 
 
 def listening(processes):
-    return [c.laddr for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+    pids = {process.pid for process in processes}
+    return [c.laddr for c in psutil.net_connections() if c.pid in pids and c.status == psutil.CONN_LISTEN]
 
 
 def test_nothing_listens_beyond_loopback(cluster):

@@ -98,7 +98,7 @@ def _run(
         raise InputError("--dry-run cannot size a job on entities, as their number is unknown. Drop it.")
     options |= {"keep": split_names(flags.keep), **flags.job_options}
     with flags.running():
-        result = plan_outliers(*inputs, **options) if dry_run else job(*inputs, **judging, **options)
+        result = plan_outliers(*inputs, **options) if dry_run else job(*inputs, **judging | options)
     (replace(flags, out=None) if dry_run else flags).conclude(result)
 
 

@@ -28,7 +28,7 @@ from dredist.solve.discovery import bin_floors
 from dredist.tables.table import Table
 from dredist.types import Floats
 
-_FAULTS = ("higher", "lower", "missing", "replaced")
+_FAULTS = ("higher", "lower", "missing", "invalid", "replaced")
 """The kinds of finding whose column is at fault, and not merely a name for the rows."""
 
 

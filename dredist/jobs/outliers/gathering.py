@@ -96,9 +96,9 @@ def _kept_rows(table: Table, tally: Tally) -> Rows | None:
 
 
 def _from_kept(table: Table, request: _Request, kept: Rows, worst: Integers) -> Gathered:
-    masks = request.counter.masks(kept.data)
-    examined = kept.take(np.searchsorted(kept.positions, request.positions))
-    examined = replace(examined, added=examined.added.select([SOURCE_FILE, SOURCE_ROW]))
+    assert kept.positions is not None and kept.added is not None
+    masks, places = request.counter.masks(kept.data), np.searchsorted(kept.positions, request.positions)
+    examined = replace(kept, added=kept.added.select([SOURCE_FILE, SOURCE_ROW])).take(places)
     sets = [examined, *(kept.take(np.flatnonzero(masks[k])).worst(KEPT_ROWS) for k in request.shown)]
     unread = [name for name in request.columns if name not in kept.data.column_names]
     wanted = np.unique(np.concatenate([rows.positions for rows in sets]))[: None if unread else 0]
@@ -109,14 +109,16 @@ def _from_kept(table: Table, request: _Request, kept: Rows, worst: Integers) -> 
 
     def whole(rows: Rows) -> Rows:
         data = rows.data
-        for name in unread:
-            data = data.append_column(
-                name, read.examined.data[name].take(np.searchsorted(wanted, rows.positions))
-            )
+        if read.examined and rows.positions is not None:
+            rest = read.examined.data.take(np.searchsorted(wanted, rows.positions))
+            for name in unread:
+                data = data.append_column(name, rest[name])
         return replace(rows, data=data.select(request.columns))
 
     sure = [
-        len(rows) if masks[k].sum() == read.counts[k] else int(np.isin(rows.positions, worst).sum())
+        len(rows)
+        if masks[k].sum() == read.counts[k]
+        else int(np.isin(np.asarray(rows.positions), worst).sum())
         for k, rows in zip(request.shown, sets[1:], strict=True)
     ]
     is_exact = all(n == min(read.counts[k], KEPT_ROWS) for k, n in zip(request.shown, sure, strict=True))

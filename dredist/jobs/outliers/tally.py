@@ -85,7 +85,7 @@ class Tally:
 
     @classmethod
     def of(cls, outputs: Mapping[str, np.ndarray], run: Run, *, table_rows: int, least_score: float) -> Tally:
-        score, is_ignored = outputs["score"], outputs[IGNORED].any(axis=0)
+        score, is_ignored = outputs["score"], np.asarray(outputs[IGNORED].any(axis=0))
         ranked = np.where(is_ignored, -np.inf, score) if is_ignored.any() else score
         high = np.flatnonzero(ranked >= least_score)
         if len(high) < ALWAYS_KEPT:
@@ -150,7 +150,8 @@ class Tally:
     @classmethod
     def from_arrays(cls, **arrays: Any) -> Tally:
         tables = {name: pa.ipc.open_stream(arrays[name].tobytes()).read_all() for name in _TABLES}
-        return cls(**arrays | tables | {name: float(arrays[name]) for name in _NUMBERS})
+        numbers: dict[str, Any] = {name: float(arrays[name]) for name in _NUMBERS}
+        return cls(**arrays | tables | numbers)
 
     def with_values(self) -> tuple[np.ndarray, pa.Table] | None:
         """The worst and the sampled rows by position, with their columns. None unless all have them."""

@@ -135,7 +135,7 @@ def _result(reading: Reading, threshold: float, inputs: dict[str, Any]) -> Shift
     )
     return ShiftResult(
         found.effect, found.effect_interval, found.p_value, found.l2, bool(alert), threshold, found.columns,
-        segments, found, inputs, reading.findings, _correlations(found, reading),
+        segments, found, inputs, reading.findings, _correlations(found, reading), reading.maps,
     )  # fmt: skip
 
 

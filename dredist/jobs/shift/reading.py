@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,8 @@ from dredist.findings.collection import Findings
 from dredist.findings.counting import SliceCounter
 from dredist.findings.leads import Lead, conclude
 from dredist.findings.rows import Rows, whole_columns
-from dredist.findings.slices import Slice
+from dredist.findings.slices import OfList, Slice
+from dredist.findings.vectors import VectorMap, vectors_p_value
 from dredist.jobs.shift.choosing import (
     columns_come_and_gone,
     rare_leads,
@@ -34,6 +35,7 @@ from dredist.sketches.summing import sketch_together
 from dredist.tables.names import find_name
 from dredist.tables.table import Batch, Table
 from dredist.tables.values import as_numbers, decoded
+from dredist.tables.vectors import cosines, from_letters
 from dredist.types import Floats
 
 _WHOLE_CELLS = 8_000_000
@@ -47,6 +49,7 @@ class Reading:
     groups: tuple[Groups, Groups] | None = None
     whole_tables: tuple[pa.Table, pa.Table] | None = None
     """Every row of both, if the samples held them."""
+    maps: Mapping[str, VectorMap | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -83,12 +86,23 @@ def read_tables(
     else:
         tally = _tally(reference, leads, _orders(_absent(leads, sample), is_private)) if leads else None
         ((before, counted),) = sketch_together([(reference, tally)], basis, by)
-    found = compare(Sketch.total(before.values()), Sketch.total(after.values()))
+    vectors = _vectors(basis, known, sample)
+    with single_threaded_blas():
+        tested = {name: vectors_p_value(*sides) for name, sides in vectors.items()}
+    found = compare(Sketch.total(before.values()), Sketch.total(after.values()), tested)
     is_all_searched = len(searched[0]) == reference.rows and len(searched[1]) == current.rows
     rare = [] if is_all_searched else rare_leads(found, leads, searched)
     findings = _counted((reference, current), (known, sample), leads, rare, counted, is_private)
     whole = (known.data, sample.data) if known.is_whole and sample.is_whole else None
-    return Reading(found, findings, (before, after) if by else None, whole)
+    maps = (
+        {} if is_private else {name: VectorMap.of(name, *sides, findings) for name, sides in vectors.items()}
+    )
+    return Reading(found, findings, (before, after) if by else None, whole, maps)
+
+
+def _vectors(basis: SketchBasis, *samples: Sample) -> dict[str, tuple[pa.Array, pa.Array]]:
+    names = [column.name for column in basis.encoder.columns if column.kind == "vector"]
+    return {name: (decoded(samples[0].data[name]), decoded(samples[1].data[name])) for name in names}
 
 
 def _drawing(current: Table, known: Sample, basis: SketchBasis) -> _Drawing:
@@ -112,12 +126,19 @@ def _absent(leads: Sequence[Lead], sample: Sample) -> list[Lead]:
 
 
 def _orders(leads: Sequence[Lead], is_private: bool) -> dict[Slice, Order]:
+    return {} if is_private else {lead.slice: _order(lead) for lead in leads}
+
+
+def _order(lead: Lead) -> Order:
+    if term := next((term for term in lead.slice.terms if isinstance(term, OfList)), None):
+        return partial(_by_nearness, term) if term.toward else as_given
     signs = {"higher": 1.0, "lower": -1.0}
-    return {
-        lead.slice: partial(_by_value, lead.column, signs[lead.kind]) if lead.kind in signs else as_given
-        for lead in leads
-        if not is_private
-    }
+    return partial(_by_value, lead.column, signs[lead.kind]) if lead.kind in signs else as_given
+
+
+def _by_nearness(region: OfList, data: Data) -> Floats:
+    along = cosines(decoded(data.column(region.column)), from_letters(region.toward))
+    return np.nan_to_num(-along if region.range.low is None else along, nan=-np.inf)
 
 
 def _by_value(column: str, sign: float, data: Data) -> Floats:

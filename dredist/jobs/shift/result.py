@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from dredist.findings.collection import Findings, HasFindings
+from dredist.findings.vectors import VectorMap
 from dredist.jobs.result import Result
 from dredist.sketches.comparison import Comparison
 
@@ -39,6 +40,7 @@ class ShiftResult(HasFindings, Result):
     _inputs: dict[str, Any] = field(default_factory=dict)
     _findings: Findings = field(default_factory=Findings)
     _correlations: Correlations = field(default_factory=dict)
+    _maps: Mapping[str, VectorMap | None] = field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
         names = ("effect", "effect_interval", "p_value", "l2", "alert", "threshold")

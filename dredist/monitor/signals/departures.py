@@ -85,7 +85,11 @@ class Signals:
         own = np.flatnonzero(self.columns == column)
         values, noise = (each[:, segment][:, None, own] for each in (self.series.values, self.noise))
         series = Series(
-            [self.series.names[k] for k in own], values, noise, self.series.scale, *self._units[:, own]
+            [self.series.names[k] for k in own.tolist()],
+            values,
+            noise,
+            self.series.scale,
+            *self._units[:, own],
         )
         return replace(self, series=series, limit=float(self.limits(np.array(segment * len(self.columns)))))
 

@@ -165,7 +165,7 @@ def test_free_text_is_encoded_by_template():
 def test_sparse_fields_give_way_to_those_that_every_record_has():
     events = pd.DataFrame([{"name": f"call{n % 60}", f"request.f{n % 60}": f"v{n % 7}"} for n in range(600)])
     encoder = learnt_encoder(open_table(events))
-    assert "name" in encoder.names and len(encoder.names) == 9 and "sparse" in encoder.left_out["request.f59"]
+    assert encoder.names == ["name"] and "sparse" in encoder.left_out["request.f59"]
 
 
 def test_the_bound_is_kept_and_told(tmp_path, monkeypatch):
