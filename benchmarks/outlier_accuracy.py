@@ -6,6 +6,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -36,6 +37,7 @@ PROTOCOLS = {
     "alone": [(None, 0.03)],
 }
 FOREST = "Isolation Forest"
+CASCADE, NO_CASCADE = "saved", "saved, no cascade"
 FIGURES = ["AUC", "AP"]
 Case = tuple[np.ndarray | None, np.ndarray, np.ndarray]
 """The reference, the data, and the data's labels."""
@@ -82,15 +84,22 @@ def on_z_scores(peer: Callable[[np.ndarray, np.ndarray], np.ndarray]):
     return run
 
 
-def dredist_scores(reference: np.ndarray | None, data: np.ndarray) -> np.ndarray:
-    """The scores of ``dredist.outliers``, without the time that its findings take."""
+def dredist_scores(reference: np.ndarray | None, data: np.ndarray) -> dict[str, np.ndarray]:
+    """The scores of ``dredist.outliers``, without the time that its findings take.
+
+    Tables of this size skip the cascade, so its cost is measured on the model that the fit saves.
+    """
     tables = (None, open_table(data)) if reference is None else open_tables(reference=reference, data=data)
-    scoring = fit_detector(*tables, "combined").scoring
-    return map_rows(tables[1], RowMap(scoring, scoring.columns, OUTPUTS))[0]["score"].to_numpy()
+    fit = fit_detector(*tables, "combined")
+    saved = fit.model.scoring
+    full = replace(saved, scorers=[replace(saved.scorers[0], screen=None)])
+    return {
+        name: map_rows(tables[1], RowMap(scoring, scoring.columns, OUTPUTS))[0]["score"].to_numpy()
+        for name, scoring in (("dredist", fit.scoring), (CASCADE, saved), (NO_CASCADE, full))
+    }
 
 
-METHODS = {
-    "dredist": dredist_scores,
+PEERS = {
     "kNN": on_z_scores(knn),
     "LOF": on_z_scores(lambda r, d: -LocalOutlierFactor(20, novelty=True).fit(r).score_samples(d)),
     FOREST: on_z_scores(lambda r, d: -IsolationForest(random_state=0).fit(r).score_samples(d)),
@@ -180,20 +189,23 @@ def main() -> None:
     options.add_argument("--by-table", action="store_true", help="print each table's figures")
     given = options.parse_args()
     seeds, met = 1 if given.quick else given.seeds, []
-    methods = list(METHODS) if given.all_peers else ["dredist", "kNN", FOREST]
+    peers = list(PEERS) if given.all_peers else ["kNN", FOREST]
     for protocol in given.only:
         if protocol == "nsl-kdd":
             met += network(seeds, given.quick)
             continue
         results = pd.DataFrame(
-            {"setting": setting, "half": half, "table": table, "method": method}
-            | measure(labels, METHODS[method](reference, data))
+            {"setting": setting, "half": half, "table": table, "method": method} | measure(labels, scores)
             for setting, half, table, (reference, data, labels) in cases(protocol, seeds, given.quick)
-            for method in methods
+            for method, scores in (
+                dredist_scores(reference, data) | {peer: PEERS[peer](reference, data) for peer in peers}
+            ).items()
         )
         for by in (["setting", "table"], ["setting", "half"], ["setting"])[not given.by_table :]:
             print(results.pivot_table(FIGURES, by, "method").round(3).to_string(), end="\n\n")
-        met += check(protocol, results)
+        means = results.groupby("method")[FIGURES].mean()
+        loss = (means.loc[NO_CASCADE] - means.loc[CASCADE]).max()
+        met += [*check(protocol, results), target("What the cascade costs", loss, at_most=0.005)]
     sys.exit(not all(met))
 
 

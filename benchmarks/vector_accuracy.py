@@ -40,7 +40,9 @@ def mmd_p(reference: np.ndarray, current: np.ndarray, rng: np.random.Generator) 
     """A Gaussian kernel of the median width, and 499 permutations."""
     distances = euclidean_distances(np.vstack([reference, current]), squared=True)
     kernel = np.exp(-distances / np.median(distances[::10]))
-    signs = np.repeat([1 / len(reference), -1 / len(current)], [len(reference), len(current)]).astype(np.float32)
+    signs = np.repeat([1 / len(reference), -1 / len(current)], [len(reference), len(current)]).astype(
+        np.float32
+    )
     labels = np.column_stack([signs, *(rng.permutation(signs) for _ in range(499))])
     statistics = np.einsum("ij,ij->j", labels, (kernel - kernel.mean()) @ labels)
     return float(np.mean(statistics >= statistics[0]))
@@ -87,7 +89,9 @@ def simulated(rows: int, equal_trials: int) -> list[bool]:
     tables = table(reference), table(np.vstack([same[new:], topics(rng, centers[20:], new)]))
     rotated = table(same @ np.linalg.qr(rng.normal(size=(384, 384)))[0])
     auc = roc_auc_score(np.arange(rows) >= rows - new, dredist.outliers(*tables).scores["score"])
-    equal = [dredist.shift(*(table(topics(rng, centers, rows // 4)) for _ in "ab")) for _ in range(equal_trials)]
+    equal = [
+        dredist.shift(*(table(topics(rng, centers, rows // 4)) for _ in "ab")) for _ in range(equal_trials)
+    ]
     print(f"Equal tables with p < 0.05: {np.mean([each.p_value < 0.05 for each in equal]):.3f}")
     return [
         target("A new topic: p of shift", dredist.shift(*tables).p_value, at_most=0.001),
@@ -106,7 +110,11 @@ def main() -> None:
         both = means.mean()
         lead = both["power: dredist"] - both[["power: classifier", "power: MMD"]].max()
         met.append(target("Power over the better peer", lead, at_least=0))
-        met.append(target("Average precision over kNN", both["precision: dredist"] - both["precision: kNN"], at_least=0))
+        met.append(
+            target(
+                "Average precision over kNN", both["precision: dredist"] - both["precision: kNN"], at_least=0
+            )
+        )
     sys.exit(not all(met))
 
 

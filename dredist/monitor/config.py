@@ -201,6 +201,23 @@ class Alert(_Section):
         return self
 
 
+class Performance(_Section):
+    """Either empty, or with a reference, a label and a prediction."""
+
+    reference: Secret = None
+    label: Text = None
+    prediction: Text = None
+    metric: Literal["mae", "rmse", "accuracy", "f1", "log_loss", "auc"] = "mae"
+    positive: Annotated[str | int | bool | None, Field(description="a class")] = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for key in ("reference", "label", "prediction") if self.model_fields_set else ():
+            if not getattr(self, key):
+                raise InputError(f'performance.{key} is missing. Under [performance], add {key} = "...".')
+        return self
+
+
 class Config(_Section):
     """After reading, the name and the locations are filled in."""
 
@@ -216,6 +233,7 @@ class Config(_Section):
     source: Source = Field(default={}, validate_default=True)
     baseline: Baseline = Baseline()
     alert: Alert = Field(default_factory=Alert)
+    performance: Performance = Performance()
     _path: Path = Path()
 
     @property

@@ -15,7 +15,7 @@ from dredist.monitor.verdicts import Verdict, verdicts
 if TYPE_CHECKING:
     import xarray as xr
 
-_FIGURES = ["effect", "threshold", "p_value"]
+_FIGURES = ["effect", "threshold", "p_value", "performance"]
 _HISTORY = ["snapshot", "status", "alert", "rows", *_FIGURES, "incident", "finding"]
 _INCIDENTS = [
     "id",
@@ -33,7 +33,12 @@ _INCIDENTS = [
 
 
 def history_frame(state: State) -> pd.DataFrame:
-    records = [v.record() | {"finding": v.alarms[0].text if v.alarms else None} for v in verdicts(state)]
+    records = [
+        v.record()
+        | {"finding": v.alarms[0].text if v.alarms else None}
+        | {"performance": v.entry.performance and v.entry.performance.estimate}
+        for v in verdicts(state)
+    ]
     return (
         pd.DataFrame(records, columns=_HISTORY).astype(dict.fromkeys(_FIGURES, float)).set_index("snapshot")
     )

@@ -31,6 +31,7 @@ def judge(history: History, era: Era, *, measure: bool = True) -> None:
     for place, (name, entry) in enumerate(zip(recall.names, recall.entries, strict=True)):
         accepted = [each.id for each in recall.accepted(place)]
         chain = digest([chain, name, entry.tallies or str(entry.rows), str(recall.times[place]), *accepted])
+        chain = digest([chain, entry.performance.key]) if entry.performance else chain
         slot = _slot(name, entry)
         if not (entry.frozen and entry.judgement.key == settings):
             if measure and entry.rows >= 2:

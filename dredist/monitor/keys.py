@@ -58,13 +58,17 @@ def in_words(error: ValidationError, keys: Mapping[str, FieldInfo]) -> str:
         return f"{key} is a section. Write [{key}] on its own line, then any of: {inside}."
     if key not in keys and len(path) == 1 and isinstance(value, dict) and key != "kinds":
         close = closest(key, sections)
-        cure = f"Did you mean [{close}]?" if close else "There are [source], [baseline] and [alert]."
+        cure = (
+            f"Did you mean [{close}]?"
+            if close
+            else "There are [source], [baseline], [alert] and [performance]."
+        )
         return f"unknown section [{key}]. {cure}"
     if key not in keys:
         return f"unknown key {key}. {_suggestion(key, keys)}"
     if first["type"] == "literal_error":
         return f"{key} cannot be {value!r}. {choose_from(value, _choices(keys[key].annotation))}"
-    shown = "" if "webhook" in key else f", not {json.dumps(value, default=str)}"
+    shown = "" if "webhook" in key or "reference" in key else f", not {json.dumps(value, default=str)}"
     return f"{key} must be {keys[key].description}{shown}."
 
 

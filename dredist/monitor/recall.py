@@ -55,7 +55,9 @@ class Recall:
         lasting = [each for each in accepted if each.acknowledgement and each.acknowledgement.lasting]
         tallies = self.tallies(place) or Tallies.blank(self.era.plan, self.entries[place].rows)
         broken, moved = self._broken(place, accepted), self._covered(place, lasting)
-        return Seen(self.names[place], self.times[place], tallies, broken, moved)
+        return Seen(
+            self.names[place], self.times[place], tallies, broken, moved, self.entries[place].performance
+        )
 
     def window(self, place: int) -> Window:
         assert self.era.plan

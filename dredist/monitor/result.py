@@ -50,6 +50,8 @@ class MonitorResult(Result):
         result.incidents = [incident for incident in state.incidents if not incident.mended]
         result.problems, result.link = list(state.problems), config.alert.report_url
         result.notes += _restless_columns(result.arrived) + _unwatched_columns(result)
+        if result.latest and (estimate := result.latest.entry.performance):
+            result.notes += estimate.warnings
         return result
 
     @property

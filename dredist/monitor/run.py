@@ -22,6 +22,7 @@ from dredist.monitor.judging import judge
 from dredist.monitor.keys import with_keys
 from dredist.monitor.listing import Listing
 from dredist.monitor.migration import migrated, open_history
+from dredist.monitor.performance import estimate_recent
 from dredist.monitor.prometheus import amend_metrics, paging_gauges, write_metrics
 from dredist.monitor.reading import Reader
 from dredist.monitor.result import MonitorResult
@@ -106,7 +107,7 @@ def _attempt(
     prepare_era(history, config, listing, new_basis)
     if state.eras:
         history.store.sweep(state.files())
-        _update(history, listing, reader)
+        _update(config, history, listing, reader)
         _note_arrivals(config, history, listing)
     else:
         listing.notes.append(f"Waiting for the first {FEWEST_ROWS} rows.")
@@ -127,7 +128,7 @@ def _attempt(
     return result
 
 
-def _update(history: History, listing: Listing, reader: Reader) -> None:
+def _update(config: Config, history: History, listing: Listing, reader: Reader) -> None:
     history.check()
     committed = time.monotonic()
     while True:
@@ -135,6 +136,7 @@ def _update(history: History, listing: Listing, reader: Reader) -> None:
             if time.monotonic() - committed > _SECONDS_BETWEEN_COMMITS:
                 history.commit()
                 committed = time.monotonic()
+        reader.problems |= dict(estimate_recent(history, config, listing.snapshots)) | reader.problems
         history.commit()
         damage = history.damage()
         with single_threaded_blas():

@@ -11,6 +11,7 @@ from dredist.monitor.config import Baseline
 from dredist.monitor.names import order
 from dredist.monitor.signals.departures import Tuning
 from dredist.monitor.signals.plan import Plan
+from dredist.monitor.signals.window import Estimate
 from dredist.store.history import FORMAT
 
 Status = Literal["ok", "alert", "missing", "warming up", "baseline", "empty", "damaged"]
@@ -62,6 +63,7 @@ class Entry(BaseModel):
     """A table version with nothing to judge, which is left out of the timeline."""
     damaged: bool = False
     measurement: Measurement | None = None
+    performance: Estimate | None = None
     tallies: str | None = None
     plan: str = ""
     rules: str = ""

@@ -44,7 +44,7 @@ class Verdict:
 
     def record(self) -> dict[str, Any]:
         """As summary.json and the webhook give it."""
-        measured = self.entry.measurement
+        measured, estimate = self.entry.measurement, self.entry.performance
         worst = list(measured.columns.items())[:_NAMED_COLUMNS] if measured else []
         changes = measured.changes if measured else {}
         figures = ("effect", "effect_interval", "p_value", "l2", "baseline", "baseline_rows")
@@ -59,6 +59,7 @@ class Verdict:
             "columns": [{"name": n, "effect": effect, "change": changes.get(n, "")} for n, effect in worst],
             "findings": [alarm.record() for alarm in self.alarms],
             "incident": self.incidents[0].id if self.incidents else None,
+            "performance": estimate and estimate.model_dump(mode="json", exclude={"key"}),
         }
 
 

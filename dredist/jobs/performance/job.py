@@ -29,7 +29,7 @@ from dredist.tables.table import Block, Table
 from dredist.tables.values import decoded, is_missing
 from dredist.types import Floats, Integers, Mask, Names, Seed, TableLike
 
-_FEWEST_ROWS = 20
+FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -113,9 +113,9 @@ def estimate_performance(
 def _complete(table: Table, columns: list[str]) -> tuple[Table, list[str]]:
     """The rows that have these columns, and a note if that is not all of them."""
     complete, needed = rows_where(table, _Present(columns)), " and ".join(map(repr, columns))
-    if complete.rows < _FEWEST_ROWS:
+    if complete.rows < FEWEST_ROWS:
         raise InputError(
-            f"{table.name} has {complete.rows} row(s) with {needed}, and at least {_FEWEST_ROWS} are needed."
+            f"{table.name} has {complete.rows} row(s) with {needed}, and at least {FEWEST_ROWS} are needed."
         )
     if complete.rows == table.rows:
         return table, []

@@ -1,6 +1,6 @@
 """Every kind of signal. Where several of one nature depart in one column, the first here gives the finding."""
 
-from dredist.monitor.signals import of_categories, of_columns, of_tables
+from dredist.monitor.signals import of_categories, of_columns, of_models, of_tables
 
 KINDS = (
     of_tables.RULES,
@@ -9,6 +9,7 @@ KINDS = (
     of_tables.KEYS,
     of_tables.REPEATS,
     of_tables.ROWS,
+    of_models.PERFORMANCE,
     of_columns.MISSING_VALUES,
     of_columns.INVALID,
     of_columns.ZEROS,

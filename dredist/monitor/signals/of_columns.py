@@ -19,8 +19,8 @@ from dredist.monitor.signals.window import DAY, HOUR, Window
 from dredist.tables.where import quote_name, quote_text
 from dredist.types import Floats
 
-_MEASURED = ("value", "items", "length")
-_SUBJECTS = {"items": "the number of items in {}", "length": "the length of {}"}
+_MEASURED = ("value", "items", "length", "norm")
+_SUBJECTS = {"items": "the number of items in {}", "length": "the length of {}", "norm": "the norm of {}"}
 _DEFECT_FLOOR, _DRIFT_FLOOR = 0.012, 0.035
 
 
@@ -47,7 +47,12 @@ def _describe_missing(found: Departure, window: Window) -> Words:
 
 
 def _describe_invalid(found: Departure, window: Window) -> Words:
-    noun = "a time" if _column(found, window).view == "time" else "a finite number"
+    column, name = _column(found, window), quote_name(found.column)
+    if column.view == "norm":
+        words = in_share(found, window, f"is not {column.items:,} finite numbers", "")
+        length = f"length({name}) < {column.items} or length({name}) > {column.items}"
+        return words._replace(condition=f"({length} or nonfinite({name}) > 0)")
+    noun = "a time" if column.view == "time" else "a finite number"
     return in_share(found, window, f"is not {noun}", "")
 
 
@@ -56,8 +61,14 @@ def _describe_negative(found: Departure, window: Window) -> Words | None:
 
 
 def _describe_zeros(found: Departure, window: Window) -> Words | None:
+    if not _is_spike(found):
+        return None
+    if (view := _column(found, window).view) == "norm":
+        return in_share(found, window, "is all zero", "")._replace(
+            condition=f"norm({quote_name(found.column)}) = 0"
+        )
     words = {"value": ("is 0", "= 0"), "length": ("is empty", "= ''"), "items": ("is empty", "")}
-    return in_share(found, window, *words[_column(found, window).view]) if _is_spike(found) else None
+    return in_share(found, window, *words[view])
 
 
 def _is_spike(found: Departure) -> bool:
@@ -173,6 +184,8 @@ def _describe_values(found: Departure, window: Window) -> Words:
     before, after = before_and_after(window, found.column, found.segments)
     factor = after.mean / before.mean if before.mean else 0.0
     averages = f"averages {number(after.mean)}, usually {number(before.mean)}"
+    if view == "norm" and factor > 0 and not 0.87 < factor < 1.15:
+        return Words(Nature.DEFECT, f"{subject} {averages}", after.rows, 0)
     if after.rows >= 10 and after.deviation < 1e-5 * before.deviation:
         return Words(Nature.DEFECT, f"{subject} is stuck at {number(after.mean)}", after.rows, 0)
     spread_factor = after.deviation / before.deviation if before.deviation else factor
@@ -256,7 +269,8 @@ MISSING_VALUES = Kind(
 )  # fmt: skip
 INVALID = Kind(
     "invalid", "Share of rows with an invalid {column}",
-    _slot_reader(FOREIGN, lambda column: column.view in ("value", "time")), _describe_invalid, _DEFECT_FLOOR, True,
+    _slot_reader(FOREIGN, lambda column: column.view in ("value", "time", "norm")),
+    _describe_invalid, _DEFECT_FLOOR, True,
 )  # fmt: skip
 COMMONEST = Kind(
     "default",

@@ -16,19 +16,20 @@ from pydantic import BaseModel
 from dredist.encoding.views import Views
 from dredist.solve.bins import choose_edges
 from dredist.tables.values import as_seconds, as_text, decoded, is_missing
+from dredist.tables.vectors import usual_length
 from dredist.types import Floats
 
 SLOTS = 16
 MISSING, FOREIGN, FIRST_BIN, ZERO, NEGATIVE = 0, 1, 2, 14, 15
 """A row counts in one slot below ``ZERO``, and may count in the last two as well. Categories use them all."""
 
-View = Literal["value", "items", "length", "time", "category", "presence"]
+View = Literal["value", "items", "length", "norm", "time", "category", "presence"]
 Segment = tuple[str, str]
 """A column and one of its values."""
 
 _VIEWS: dict[str, View] = {
     "number": "value", "length": "items", "text": "length", "ip": "length", "time": "time",
-    "category": "category",
+    "category": "category", "vector": "norm",
 }  # fmt: skip
 _QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 _SEGMENT_COLUMNS, _SEGMENT_VALUES, _CHOSEN_VALUES, _MOST_CELLS = 4, 24, 100, 3000
@@ -41,6 +42,8 @@ class Watched(BaseModel):
     view: View
     cuts: list[float] = []
     """The first and the last enclose the whole sample."""
+    items: int = 0
+    """How many numbers a sound vector has."""
     center: float = 0.0
     scale: float = 1.0
     continuous: bool = False
@@ -60,7 +63,7 @@ class Watched(BaseModel):
             return np.where(np.isnan(seconds := as_seconds(array)) & ~is_missing(array), np.inf, seconds)
         if self.view == "length":
             return pc.utf8_length(as_text(array)).cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return Views(array).numbers(self.view)
+        return Views(array).numbers(f"norm {self.items}" if self.view == "norm" else self.view)
 
 
 class Plan(BaseModel):
@@ -116,6 +119,7 @@ def _learn_column(column: Watched, array: pa.Array) -> Watched:
         column.categories = list(_frequencies(array))[: SLOTS - FIRST_BIN]
     if column.view in ("category", "presence", "time"):
         return column
+    column.items = usual_length(array) if column.view == "norm" else 0
     values = column.numbers(array).astype(np.float64)
     if len(values := values[np.abs(values) < 1e150]):
         low, q05, middle, q95, high = np.quantile(values, [0, 0.05, 0.5, 0.95, 1]).tolist()

@@ -11,7 +11,7 @@ from dredist.monitor.signals.plan import FIRST_BIN, MISSING
 from dredist.monitor.signals.window import Window
 
 _CATEGORIES = 10
-_TITLES = {"length": "Length of {}", "items": "Items in {}"}
+_TITLES = {"length": "Length of {}", "items": "Items in {}", "norm": "Norm of {}"}
 
 
 class Profile(NamedTuple):

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from dredist.monitor.signals.plan import SLOTS, ZERO, Plan
 from dredist.monitor.signals.tallies import Tallies
@@ -16,6 +17,20 @@ from dredist.types import Floats, Integers, Mask
 HOUR, DAY, WEEK = 3600.0, 86400.0, 7 * 86400.0
 TABLE = ""
 """In place of a column's name, for the signals of the whole table."""
+
+
+class Estimate(BaseModel):
+    """A model's performance on one snapshot, as ``dredist.performance`` gives it."""
+
+    key: str
+    """Covers the configuration and the reference."""
+    label: str
+    metric: str
+    estimate: float
+    interval: tuple[float, float]
+    reference: float
+    actual: float | None
+    warnings: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +45,7 @@ class Seen:
     """The columns that a finding covered. Their signals on this snapshot are no part of any history."""
     accepted: Collection[str] = ()
     """The columns whose level on this snapshot was declared the new normal."""
+    performance: Estimate | None = None
 
 
 @dataclass(frozen=True, eq=False)

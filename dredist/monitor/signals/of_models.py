@@ -1,0 +1,31 @@
+"""The signal of a model's estimated performance."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dredist.jobs.performance.metrics import METRICS
+from dredist.monitor.signals.kind import Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.phrases import number
+from dredist.monitor.signals.window import Window
+
+
+def _read(window: Window) -> Series | None:
+    if (now := window.seen[-1].performance) is None:
+        return None
+    alike = [own if (own := each.performance) and own.key == now.key else None for each in window.seen]
+    values = np.array([own.estimate if own else np.nan for own in alike])
+    metric = METRICS[now.metric]
+    # The unit's sign makes a worse value a rise. An estimate's interval is mostly the reference's error, which all
+    # snapshots share, so only the history says how far estimates scatter.
+    unit = max(metric.shortfall(now.reference), 1e-9) * (1 if metric.is_error else -1)
+    return Series([(now.label, metric.title)], values[:, None, None], 0.0, origin=now.reference, unit=unit)
+
+
+def _describe(found: Departure, window: Window) -> Words:
+    first, rows = found.first, window.now.rows
+    text = f"the estimated {first.detail} for {found.column} is {number(first.value)}, usually {number(first.usual)}"
+    return Words(Nature.DEFECT, text, rows, rows)
+
+
+PERFORMANCE = Kind("performance", "The estimated {detail} for {column}", _read, _describe, 0.02, True)
