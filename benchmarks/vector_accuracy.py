@@ -92,12 +92,13 @@ def simulated(rows: int, equal_trials: int) -> list[bool]:
     equal = [
         dredist.shift(*(table(topics(rng, centers, rows // 4)) for _ in "ab")) for _ in range(equal_trials)
     ]
+    false_alarms = np.mean([each.alert or len(each.findings) > 0 for each in equal])
     print(f"Equal tables with p < 0.05: {np.mean([each.p_value < 0.05 for each in equal]):.3f}")
     return [
         target("A new topic: p of shift", dredist.shift(*tables).p_value, at_most=0.001),
         target("A new topic: AUC of outliers", auc, at_least=0.98),
         target("A rotated space alerts", dredist.shift(tables[0], rotated).alert, at_least=1),
-        target("Equal tables with an alert or a finding", np.mean([r.alert or len(r.findings) > 0 for r in equal]), at_most=0.05),
+        target("Equal tables with an alert or a finding", false_alarms, at_most=0.05),
     ]  # fmt: skip
 
 

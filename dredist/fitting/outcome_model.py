@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
+from threadpoolctl import ThreadpoolController
 
 from dredist.engine.folds import fold_rows
 from dredist.types import Floats, Integers
 
 _FEWEST_ROWS_FOR_TREES = 200
+# OpenMP's threads spin while they wait, which on a busy machine makes the trees many times slower.
+_THREADS = ThreadpoolController()
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +37,12 @@ class _Fold:
             tol=0,
             random_state=seed,
         )
-        return cls(line, trees.fit(x, outcomes - line.predict(x)))
+        with _THREADS.limit(limits=1, user_api="openmp"):
+            return cls(line, trees.fit(x, outcomes - line.predict(x)))
 
     def __call__(self, x: Floats) -> Floats:
-        return self.line.predict(x) + (self.trees.predict(x) if self.trees else 0)
+        with _THREADS.limit(limits=1, user_api="openmp"):
+            return self.line.predict(x) + (self.trees.predict(x) if self.trees else 0)
 
 
 @dataclass(frozen=True, eq=False)

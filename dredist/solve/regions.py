@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp, xlogy
-from scipy.stats import hypergeom, rankdata
 
 from dredist.solve.spectrum import decompose
 from dredist.types import Floats, Integers, Mask
@@ -91,6 +90,8 @@ class Pooled:
 
     def p_value(self) -> float:
         """That the samples have one distribution, by their means, all neighbourhoods and the most changed ones."""
+        from scipy.stats import hypergeom, rankdata  # It takes half a second to load.
+
         if not self.is_testable:
             return 1.0
         rng = np.random.default_rng(1)
