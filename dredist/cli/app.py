@@ -54,6 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
     log, handler = logging.getLogger("dredist"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    log.getChild("compiling").disabled = arguments is not None
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -104,17 +104,25 @@ class Measures:
 
     def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The parts in the order of ``parts.py``, (parts, rows), higher for stranger rows; and the ``ratio`` output."""
-        layout, white = self.layout, self.layout.whiten(x)
-        fitted = np.full(len(x), self.intercept, np.float32)
-        if self.theta.any():
-            fitted += layout.basis.project(white, self.theta)
-        if layout.whitened_landmarks is None:
+        white = self.layout.whiten(x)
+        if self.layout.whitened_landmarks is None:
+            fitted = self._fitted(white)
             return -np.log(fitted[None] + np.float32(1e-20)), fitted
-        parts = self.cheap(x, white)
-        parts[0], parts[1] = fitted, layout.landmarks.distance(x)
+        return self.completed(self.cheap(x, white), x, white)
+
+    def _fitted(self, white: np.ndarray) -> np.ndarray:
+        fitted = np.full(len(white), self.intercept, np.float32)
+        if self.theta.any():
+            fitted += self.layout.basis.project(white, self.theta)
+        return fitted
+
+    def completed(self, parts: np.ndarray, x: np.ndarray, white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same, from the ``cheap`` parts, whose array it fills."""
+        layout = self.layout
+        parts[0], parts[1] = self._fitted(white), layout.landmarks.distance(x)
         if layout.core and layout.regions:
             parts[5], parts[6] = layout.core.distance(x), layout.regions.distance(x)
-        return parts, np.clip(2 - fitted, 0, 2)
+        return parts, np.clip(2 - parts[0], 0, 2)
 
     def cheap(self, x: np.ndarray, white: np.ndarray) -> np.ndarray:
         """The same array with only the ``CHEAP`` parts filled."""
@@ -179,17 +187,16 @@ class Scorer:
             measured, ratio = self.measures(x)
             tails = self.tails(measured)
             return [each._of_tails(tails) for each in scorers], ratio
-        parts, cheap = (
-            self.measures.cheap(x, self.layout.whiten(x)),
-            np.empty((len(CHEAP), len(x)), np.float32),
-        )
+        white, cheap = self.layout.whiten(x), np.empty((len(CHEAP), len(x)), np.float32)
+        parts = self.measures.cheap(x, white)
         for number, out in zip(CHEAP, cheap, strict=True):
             self.tails.fill(number, parts[number], out)
         scores, passing = zip(*(screen(cheap) for screen in screens), strict=True)
         # The trees estimate the same ratio as the kernels.
         ratio = 2 / (1 + np.exp(parts[BOXES]))
         rows = np.flatnonzero(np.logical_or.reduce(passing))
-        measured, closer = self.measures(x.T.take(rows, axis=1).T)
+        own, own_white = (each.T.take(rows, axis=1).T for each in (x, white))
+        measured, closer = self.measures.completed(parts.take(rows, axis=1), own, own_white)
         tails = self.tails(measured)
         for each, score, passes in zip(scorers, scores, passing, strict=True):
             score[rows] = np.where(passes[rows], weigh(tails, each.weights), score[rows])

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import dask
-from dask import delayed
+from dask import delayed, threaded
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 
@@ -61,7 +61,8 @@ def _on_threads(root: Delayed, leaves: Sequence[Delayed], rows: Sequence[int], a
     with ThreadPoolExecutor(threads, "dredist", initializer=obey, initargs=(stop,)) as pool:
         try:
             callbacks = [(None, None, None, after_task, None)]
-            return root.compute(scheduler="threads", pool=pool, callbacks=callbacks)
+            # `compute` would import dask.distributed, which takes a tenth of a small job's time.
+            return threaded.get(root.dask, root.key, pool=pool, callbacks=callbacks)
         finally:
             stop.set()
 

@@ -2,12 +2,31 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import numba
 from numba import types
+from numba.core import event
 from numba.extending import intrinsic
+
+
+class _Announcer(event.Listener):
+    """Says once why the first run is slow. Loading from the cache raises no event."""
+
+    is_told = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.is_told and started.data["dispatcher"].py_func.__module__.startswith("dredist"):
+            self.is_told = True
+            logging.getLogger("dredist.compiling").info("Compiling the inner loops. Later runs reuse them.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def compiled(function: Callable[..., Any]) -> Any:

@@ -8,13 +8,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 from scipy.special import logsumexp, xlogy
 
 from dredist.solve.spectrum import decompose
 from dredist.types import Floats, Integers, Mask
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 FEWEST_ROWS = 16
 _MOST_ROWS, _MOST_ITEMS = 8000, 2**22
@@ -69,9 +72,11 @@ class Pooled:
             centers = self._members(found[-1][:, : min(_SHIFTED_BY, most)]) @ x
         return np.concatenate(found)
 
-    def _members(self, rows: Integers) -> sparse.csr_array:
+    def _members(self, rows: Integers) -> csr_array:
+        from scipy.sparse import csr_array
+
         starts = np.arange(len(rows) + 1) * rows.shape[1]
-        return sparse.csr_array(
+        return csr_array(
             (np.ones(rows.size, np.float32), rows.ravel(), starts), (len(rows), len(self.x))
         )
 
