@@ -184,7 +184,9 @@ def compare_ranges(
 
 def explanation_folder(path: Location, snapshot: str) -> str:
     """Where `dredist monitor explain` writes unless it is told."""
-    return f"{read_config(path).out}/explain-{re.sub(r'[^0-9A-Za-z_-]', '_', snapshot)}"
+    config = read_config(path)
+    name = (snapshot == "latest" and open_history(config).state.newest()) or snapshot
+    return f"{config.out}/explain-{re.sub(r'[^0-9A-Za-z_-]', '_', name)}"
 
 
 def write_index(outcomes: Sequence[tuple[str, MonitorResult | str]], folder: ReportFolder) -> None:

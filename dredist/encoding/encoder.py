@@ -133,6 +133,8 @@ class Encoder:
     """A raw log's, which other logs get when they are opened."""
     cut_fields: tuple[tuple[str, str], ...] = ()
     """The columns that ``--field`` cut from its messages, with their patterns. They are cut from other logs too."""
+    sparse: tuple[str, ...] = ()
+    """The fields that few lines had. Another file may lack them."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -204,7 +206,9 @@ class Encoder:
             name: {k: v for k, v in _fields(form).items() if v != usual[k]}
             for name, form in self.forms.items()
         }
-        of_logs = {name: value for name in ("templates", "cut_fields") if (value := getattr(self, name))}
+        of_logs = {
+            name: value for name in ("templates", "cut_fields", "sparse") if (value := getattr(self, name))
+        }
         return stored | {"forms": forms, "reading_version": self.reading_version} | of_logs
 
     @classmethod
@@ -222,6 +226,7 @@ class Encoder:
             stored.get("reading_version", 1),
             tuple(stored.get("templates", ())),
             tuple(map(tuple, stored.get("cut_fields", ()))),
+            tuple(stored.get("sparse", ())),
         )
 
 

@@ -55,7 +55,8 @@ class Selection:
     reading_version: int = READING_VERSION
     templates: tuple[str, ...] = ()
     cut_fields: tuple[tuple[str, str], ...] = ()
-    """These five are as in ``Encoder``."""
+    sparse: tuple[str, ...] = ()
+    """These six are as in ``Encoder``."""
 
 
 def select_columns(
@@ -102,8 +103,9 @@ def select_columns(
     templates = first.templates.texts if first.templates and FORM_COLUMN in used else ()
     cut_fields = tuple(cut for cut in (first.source.text.fields if first.source else ()) if cut[0] in used)
     return Selection(
-        used, left_out, wanted, kinds, periods, inputs, forms, first.reading_version, templates, cut_fields
-    )
+        used, left_out, wanted, kinds, periods, inputs, forms, first.reading_version, templates, cut_fields,
+        tuple(dict.fromkeys(name for table in tables for name in table.sparse)),
+    )  # fmt: skip
 
 
 def _check_widths(tables: Sequence[Table]) -> None:
@@ -186,7 +188,7 @@ def _encoder(columns: Sequence[ColumnEncoding], selection: Selection) -> Encoder
         forms[column.name] = Form() if is_plain else form
     return Encoder(
         tuple(columns), selection.left_out, selection.inputs, forms, selection.reading_version,
-        selection.templates, selection.cut_fields,
+        selection.templates, selection.cut_fields, selection.sparse,
     )  # fmt: skip
 
 

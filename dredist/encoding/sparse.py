@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import pyarrow as pa
 
 _SPARSE_BELOW, _KEPT_FROM, _RARE_BELOW = 0.2, 0.05, 0.01
-_ALWAYS_JUDGED = ("time", "level", "host", "program", "ip", "user", "duration_ms", "size_bytes")
+_ALWAYS_JUDGED = ("time", "level", "host", "program", "ip", "user", "exception", "duration_ms", "size_bytes")
 _MANY, _KEPT = 24, 8
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pyarrow as pa
+
 from dredist.encoding.encoder import KINDS, Encoder
 from dredist.engine.collections import as_partitions, frame_of, with_frame
 from dredist.engine.forms import Forms, in_forms, matched, typed
@@ -47,7 +49,7 @@ def open_table(
     table = _unfiltered(source, role, names, forms)
     if like.reading_version == 1:
         return _narrowed(as_found(table), source)
-    table = _templates_like(table, like)
+    table = _columns_like(table, like)
     other = like.name if isinstance(like, Table) else "the reference"
     return _narrowed(in_forms(table, forms, source.text, other), source)
 
@@ -60,6 +62,9 @@ def open_tables(**given: TableLike) -> list[Table]:
     if table.nameless and not other.nameless:
         table = _unfiltered(first, role, other.columns, {})
     table, other = sharing_templates([table, other])
+    if has_lines(table) and has_lines(other):
+        sparse = [each.schema.field(name) for each in (table, other) for name in each.sparse]
+        table, other = table.with_columns(sparse), other.with_columns(sparse)
     table, other = matched(table, other, (first.text, second.text))
     return [_narrowed(table, first), _narrowed(other, second)]
 
@@ -71,7 +76,7 @@ def open_listed(files: Sequence[File], name: str, options: TextOptions, like: En
     table = from_files(files, name, _options_like(options, like), map_items)
     if like.reading_version == 1 or not table.rows:
         return table
-    return in_forms(_templates_like(with_uuids(table), like), like.forms, options, "the reference")
+    return in_forms(_columns_like(with_uuids(table), like), like.forms, options, "the reference")
 
 
 def _options_like(options: TextOptions, like: Encoder | Table) -> TextOptions:
@@ -79,7 +84,9 @@ def _options_like(options: TextOptions, like: Encoder | Table) -> TextOptions:
     return replace(options, reading_version=like.reading_version, fields=tuple(fields.items()))
 
 
-def _templates_like(table: Table, like: Encoder | Table) -> Table:
+def _columns_like(table: Table, like: Encoder | Table) -> Table:
+    """With the other's templates, and the fields that it has only on a few lines."""
+    table = table.with_columns(pa.field(name, pa.null()) for name in like.sparse if has_lines(table))
     if isinstance(like, Table):
         return under_templates(table, like.templates.texts if like.templates else (), ())
     return under_templates(table, like.templates, [*like.names, *like.left_out])

@@ -9,7 +9,6 @@ from functools import reduce
 import pyarrow as pa
 
 from dredist.engine.passes import reduce_blocks
-from dredist.tables.names import find_name
 from dredist.tables.table import Block, Table
 from dredist.tables.templates.forms import FORM_COLUMN, FormCounts, is_raw_log
 from dredist.tables.templates.frozen import BOUND_MET, Templates
@@ -32,9 +31,7 @@ def sharing_templates(tables: Sequence[Table]) -> list[Table]:
         reduce(FormCounts.__add__, [log.form_counts for log in logs if log.form_counts])
     )
     fields = [about for log in logs for about in log.schema]
-    return [
-        _using(_with_columns(table, fields), templates) if table.form_counts else table for table in tables
-    ]
+    return [_using(table.with_columns(fields), templates) if table.form_counts else table for table in tables]
 
 
 def under_templates(table: Table, frozen: Sequence[str], names: Sequence[str]) -> Table:
@@ -43,7 +40,7 @@ def under_templates(table: Table, frozen: Sequence[str], names: Sequence[str]) -
     if table.form_counts is None or not frozen:
         return table
     fields = [pa.field(name, pa.null()) for name in names]
-    return _using(_with_columns(table, fields), Templates(tuple(frozen)).extended(table.form_counts))
+    return _using(table.with_columns(fields), Templates(tuple(frozen)).extended(table.form_counts))
 
 
 def _count_forms(block: Block, _: None) -> FormCounts:
@@ -51,16 +48,7 @@ def _count_forms(block: Block, _: None) -> FormCounts:
     return sum((FormCounts.of(batch.data.column(0)) for batch in batches), FormCounts.none())
 
 
-def _with_columns(table: Table, fields: Sequence[pa.Field]) -> Table:
-    """A key that no line of this log has is missing in each of them, as it is in the other log's other lines."""
-    schema = table.schema
-    for about in fields:
-        if find_name(about.name, schema.names) is None:
-            schema = schema.append(about)
-    return replace(table, schema=schema)
-
-
 def _using(table: Table, templates: Templates) -> Table:
     notes = [note for note in table.notes if note != BOUND_MET] + [BOUND_MET] * templates.is_cut
-    blocks = [replace(block, schema=table.schema, templates=templates) for block in table.blocks]
+    blocks = [replace(block, templates=templates) for block in table.blocks]
     return replace(table, blocks=blocks, templates=templates, notes=tuple(notes))

@@ -125,7 +125,7 @@ def _account(pair: Pair, excess: _Excess, is_alarm: bool) -> Account:
     lead = Lead(
         inside, column, excess.gravity, _KIND,
         f"{terms_in_words(*inside.terms)} is far more active than others",
-        before=f"no {column} had over {amount(excess.most_of_others)} distinct rows {trait_in_words(trait)}",
+        before=f"no {column} had over {amount(np.ceil(excess.most_of_others))} distinct rows {trait_in_words(trait)}",
         after=amount(excess.rows),
         companions=tuple(dict.fromkeys([*([Companion(trait)] if is_whole else []), *shared]))[:3],
         is_alarm=is_alarm,

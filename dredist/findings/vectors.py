@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 import numpy as np
 import pyarrow as pa
 
 from dredist.findings.finding import Finding
 from dredist.findings.grid import DEFECT, REGION, Axis, Bins, Cut, Levels, number_bins
-from dredist.findings.slices import OfList, Range, Term
+from dredist.findings.leads import Lead
+from dredist.findings.slices import OfList, Range, Slice, Term
 from dredist.findings.wording import roundest
+from dredist.solve.histograms import effects
 from dredist.solve.regions import Pooled
 from dredist.tables.vectors import (
     as_letters,
@@ -101,10 +104,24 @@ def _directions(reference: pa.Array, current: pa.Array) -> list[Floats]:
     return [unit_vectors(side, usual_length(reference))[1] for side in (reference, current)]
 
 
-def vectors_p_value(reference: pa.Array, current: pa.Array) -> float:
-    """That two samples' vectors point the same ways."""
-    sides = _directions(reference, current)
-    return Pooled.of(*sides).p_value() if all(map(len, sides)) else 1.0
+def compare_vectors(
+    name: str, reference: pa.Array, current: pa.Array, leads: Iterable[Lead]
+) -> tuple[float, float]:
+    """The effect that the leads' regions make, and the p-value that the two samples point the same ways."""
+    if not all(map(len, sides := _directions(reference, current))):
+        return 0.0, 1.0
+    regions = [Slice((term,)) for lead in leads for term in lead.slice.terms if _is_region(term, name)]
+
+    def counts(side: pa.Array) -> Floats:
+        masks = [*(each.mask(pa.table({name: side})) for each in regions), np.ones(len(side), bool)]
+        return np.bincount(np.argmax(masks, axis=0), minlength=len(masks))[None].astype(float)
+
+    effect = float(effects(counts(reference), counts(current))[0]) if regions else 0.0
+    return effect, Pooled.of(*sides).p_value()
+
+
+def _is_region(term: Term, column: str) -> TypeGuard[OfList]:
+    return isinstance(term, OfList) and bool(term.toward) and term.column == column
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +145,7 @@ class VectorMap:
             f"toward finding {rank}": np.array(from_letters(term.toward))
             for rank, finding in enumerate(findings, 1)
             for term in finding.slice.terms
-            if isinstance(term, OfList) and term.toward and term.column == name
+            if _is_region(term, name)
         }
         plane = Pooled.of(*sides).plane(list(known.values())[:2])
         first, second = [*(known or ["the difference of the means"]), "the largest remaining variance"][:2]

@@ -36,7 +36,7 @@ def history_frame(state: State) -> pd.DataFrame:
     records = [
         v.record()
         | {"finding": v.alarms[0].text if v.alarms else None}
-        | {"performance": v.entry.performance and v.entry.performance.estimate}
+        | {"performance": v.entry.performance and v.entry.performance.value}
         for v in verdicts(state)
     ]
     return (

@@ -14,6 +14,7 @@ from dredist.monitor.listing import Snapshot
 from dredist.monitor.opening import open_snapshot
 from dredist.monitor.recall import NORMAL_MEMORY
 from dredist.monitor.signals.window import Estimate
+from dredist.tables.names import find_name
 
 
 def estimate_recent(history: History, config: Config, snapshots: list[Snapshot]) -> Iterator[tuple[str, str]]:
@@ -22,7 +23,11 @@ def estimate_recent(history: History, config: Config, snapshots: list[Snapshot])
     if not (wanted.reference and wanted.label and wanted.prediction):
         return
     reference = config.resolve(wanted.reference)
-    key = digest([wanted.model_dump_json(), open_table(reference, "performance.reference").token])
+    labelled = open_table(reference, "performance.reference")
+    exclude = [
+        name for name in config.exclude if find_name(name, labelled.columns) not in (None, wanted.prediction)
+    ]
+    key = digest([wanted.model_dump_json(), labelled.token, *exclude])
     names, encoder = era.names(), history.basis(era).encoder
     followed = [
         k for k, name in enumerate(names) if (own := era.entries[name].performance) and own.key == key
@@ -36,7 +41,7 @@ def estimate_recent(history: History, config: Config, snapshots: list[Snapshot])
             found = estimate_performance(
                 reference, open_snapshot(snapshot, config.source, history.state, encoder), None,
                 label=wanted.label, prediction=wanted.prediction, metric=wanted.metric, positive=wanted.positive,
-                columns=None, exclude=None, random_state=config.seed,
+                columns=None, exclude=exclude, random_state=config.seed,
             )  # fmt: skip
         except FileNotFoundError:  # An old version that was cleaned up.
             continue

@@ -26,7 +26,7 @@ GAUGES = {
     "threshold": "The effect above which the newest snapshot alerts.",
     "p_value": "The p-value of the newest snapshot's shift.",
     "column_effect": "The newest snapshot's shift in one column.",
-    "performance": "The model's estimated metric on the newest snapshot.",
+    "performance": "The model's metric on the newest snapshot: by labels if it has some, or else estimated.",
     "rows": "Rows in the newest snapshot.",
     "snapshots": "Snapshots in the history.",
     "problems": "Reasons why the last run left data unjudged. At least 1 if it failed.",
@@ -50,7 +50,7 @@ def write_metrics(config: Config, result: MonitorResult) -> None:
     if latest:
         values["rows"] = latest.entry.rows
     if latest and latest.entry.performance:
-        values["performance"] = latest.entry.performance.estimate
+        values["performance"] = latest.entry.performance.value
     if latest and latest.threshold is not None:
         values["threshold"] = latest.threshold
     if latest and (measured := latest.entry.measurement):

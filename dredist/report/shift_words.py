@@ -144,11 +144,13 @@ def typical_rows(found: Comparison, *, gained: bool) -> pd.DataFrame:
         contrast += _column_contrast(found, name, pa.array(rows[name], pa.string()))
     contrast *= 1 if gained else -1
     most_typical = np.argsort(-contrast, kind="stable")[: (contrast > 0).sum()]
-    chosen = rows[list(ranked.name[:_SHOWN_COLUMNS])].iloc[most_typical]
+    chosen = rows[[name for name in ranked.name if not is_vector(found, name)][:_SHOWN_COLUMNS]].iloc[
+        most_typical
+    ]
     for column in basis.encoder.columns:
         if column.kind == "number" and column.name in chosen:
             chosen[column.name] = chosen[column.name].map(_short_number)
-    return chosen.drop_duplicates().head(_TYPICAL_ROWS)
+    return chosen.drop_duplicates().head(_TYPICAL_ROWS if len(chosen.columns) else 0)
 
 
 def _column_contrast(found: Comparison, name: str, text: pa.Array) -> np.ndarray:

@@ -28,8 +28,11 @@ _L2_RIDGE = 1e-3
 _BLAMED_FROM = 0.75
 _LARGE = 0.02
 
+Sampled = Mapping[str, tuple[float, float]]
+"""By column of vectors, the effect and p-value from samples of whole rows, which show what a projection drops."""
 
-def compare(reference: Sketch, current: Sketch, sampled: Mapping[str, float] | None = None) -> Comparison:
+
+def compare(reference: Sketch, current: Sketch, sampled: Sampled | None = None) -> Comparison:
     reference.require_same_basis(current)
     for side, role in ((reference, "reference"), (current, "current data")):
         if side.rows < 2:
@@ -45,8 +48,7 @@ class Comparison:
 
     reference: Sketch
     current: Sketch
-    sampled: Mapping[str, float] = field(default_factory=dict)
-    """By column of vectors, the p-value of a test on whole rows, which sees what the sketches' projection drops."""
+    sampled: Sampled = field(default_factory=dict)
 
     @cached_property
     def copies(self) -> tuple[float, float]:
@@ -66,7 +68,9 @@ class Comparison:
         parts = np.array([simes(views.p_values) for views in self._parts])
         p_value = simes(parts, _SHARES)
         if self.sampled:
-            p_value = simes(np.array([p_value, simes(np.array([*self.sampled.values()]))]), _WITH_SAMPLED)
+            p_value = simes(
+                np.array([p_value, simes(np.array([p for _, p in self.sampled.values()]))]), _WITH_SAMPLED
+            )
         return float(np.fmin(np.maximum(p_value, SMALLEST_P), 1))
 
     @cached_property
@@ -209,7 +213,8 @@ class Comparison:
             effect, p_value = float(alone[k]), float(np.fmin(own.p_values[k], 1))
             change = self._change(k) if own.adjusted[k] < LEVEL else ""
             if name in self.sampled:
-                p_value = float(simes(np.array([p_value, self.sampled[name]]), _WITH_SAMPLED))
+                effect = max(effect, self.sampled[name][0])
+                p_value = float(simes(np.array([p_value, self.sampled[name][1]]), _WITH_SAMPLED))
                 change = change or "values" * (p_value < LEVEL / len(self.sampled))
             # A residual also carries other columns' changes, so a column that moved far speaks for itself.
             if k in self._relations and effect < min(self._relations[k][0], _LARGE):

@@ -193,6 +193,7 @@ def present_columns(table: Table, basis: SketchBasis) -> list[str]:
     """The table's columns whose coming or going counts, in the basis's spelling."""
     known = dict.fromkeys([*basis.names, *basis.left_out])
     quiet = {fold(name) for name in (*(basis.ignored or ()), *table.partition_columns, *table.row_labels)}
+    quiet |= {fold(name) for name in (*table.sparse, *basis.encoder.sparse)}
     names = [find_name(name, known) or name for name in table.columns]
     watched = set(basis.names)
     return [

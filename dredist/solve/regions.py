@@ -76,9 +76,7 @@ class Pooled:
         from scipy.sparse import csr_array
 
         starts = np.arange(len(rows) + 1) * rows.shape[1]
-        return csr_array(
-            (np.ones(rows.size, np.float32), rows.ravel(), starts), (len(rows), len(self.x))
-        )
+        return csr_array((np.ones(rows.size, np.float32), rows.ravel(), starts), (len(rows), len(self.x)))
 
     def _counts(self, labels: Floats) -> Iterator[tuple[int, Integers]]:
         """For each size, the current rows in each neighbourhood, under each column of labels."""

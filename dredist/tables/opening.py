@@ -121,6 +121,7 @@ def from_files(files: Sequence[File], name: str, options: TextOptions, mapper: M
         name, schema, [], partition_columns=tuple(partition_types), notes=(*survey.notes, *notes),
         bad_rows=survey.bad_rows, set_aside=survey.set_aside, reading_version=options.reading_version,
         column_forms={name: survey.forms[name] for name in schema.names if name in survey.forms},
+        sparse=tuple(name for name in survey.sparse if name in schema.names),
     )  # fmt: skip
     return table.regrouped([Part(piece, piece.rows, files[rank[piece.source]].partition) for piece in pieces])
 

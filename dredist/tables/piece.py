@@ -70,3 +70,5 @@ class Survey:
     """Malformed lines that were skipped on request."""
     set_aside: Callable[[], Iterator[dict[str, Any]]] | None = None
     """Yields each skipped line as ``{"file", "line", "text", "reason"}``."""
+    sparse: tuple[str, ...] = ()
+    """The optional fields that few lines have."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -242,6 +242,8 @@ class Table:
     form_counts: FormCounts | None = None
     """A raw log's masked lines, before any filter."""
     templates: Templates | None = None
+    sparse: tuple[str, ...] = ()
+    """Fields of a log or of JSON that few lines have. A table without one merely has no such line."""
     notes: tuple[str, ...] = ()
     bad_rows: int = 0
     set_aside: Callable[[], Iterator[dict[str, Any]]] | None = None
@@ -286,6 +288,16 @@ class Table:
         """The columns that only number or label the rows, as ``to_csv`` writes and ``read_csv`` names them."""
         unnamed = [name for name in self.columns if name.startswith("Unnamed: ") and self.reading_version > 1]
         return unnamed + [name for name, form in self.column_forms.items() if form.row_labels]
+
+    def with_columns(self, fields: Iterable[pa.Field]) -> Table:
+        """With those of these that it lacks, missing in every row."""
+        schema = self.schema
+        for about in fields:
+            if find_name(about.name, schema.names) is None:
+                schema = schema.append(about)
+        if len(schema) == len(self.schema):
+            return self
+        return replace(self, schema=schema, blocks=[replace(block, schema=schema) for block in self.blocks])
 
     def regrouped(self, parts: Sequence[Part], condition: Condition | None = None) -> Table:
         """The same table over other parts."""

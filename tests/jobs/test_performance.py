@@ -131,3 +131,13 @@ def test_the_command_skips_rows_without_labels_and_says_what_it_cannot_see(tmp_p
     assert summary["rows"] == {"reference": 490, "current": 500}
     assert "Skipped 10" in printed and "only labels can show it" in printed
     assert "only labels can show it" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_a_reversed_probability_and_missing_predictions_are_warned_of():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"guess": rng.random(600)})
+    rows["y"] = np.where(rng.random(600) < rows["guess"], "late", "on time")
+    current = rows[["guess"]].mask(np.arange(600)[:, None] % 2 == 0)
+    with pytest.warns(UserWarning, match="Only 50%|name that class") as caught:
+        dredist.performance(rows, current, label="y", prediction="guess", metric="auc")
+    assert len(caught) == 2

@@ -68,7 +68,10 @@ def test_a_new_topic_is_a_region_whose_nearest_rows_come_first(with_new_topic, t
 def test_a_new_topic_scores_highest_also_by_the_saved_model(with_new_topic, tmp_path):
     result = dredist.outliers(embeddings(1), with_new_topic, out=tmp_path)
     assert roc_auc_score(with_new_topic.index >= ROWS, result.scores["score"]) > 0.98
-    assert result.findings["column"][0] == "v"
+    assert (
+        result.findings["column"][0] == "v"
+        and result.groups["reason"][0] == "v points in an unusual direction"
+    )
     later = pd.concat([embeddings(4, 300), embeddings(5, 20, [6])], ignore_index=True)
     assert roc_auc_score(later.index >= 300, dredist.load(tmp_path).score(later)["score"]) > 0.98
 

@@ -85,6 +85,10 @@ def ignore(
             f"{done} {redact(rules)}: ignore rows where {rule.where}" + (f", until {last_day}" * bool(until))
         )
     )
+    print(
+        f"It matched {record['rows']:,} row(s) here. Every later row that it matches is ignored too, whatever else is "
+        "odd about it, so narrow its `where` if that is too much."
+    )
     if rule.is_expired:
         print(f"Warning: {last_day} has passed, so the rule has no effect.", file=sys.stderr)
 

@@ -71,7 +71,7 @@ class Conduct:
         usual = self._usual[name]
         above, below = len(usual) - np.searchsorted(usual, values), np.searchsorted(usual, values, "right")
         surprise = np.log((len(usual) + 1) / (np.minimum(above, below) + 1))
-        edges = np.clip(values, *np.quantile(usual, [_UNUSUAL_SHARE, 1 - _UNUSUAL_SHARE]))
+        edges = np.clip(values, *_usual_range(usual))
         distance = np.abs(np.arcsinh(values) - np.arcsinh(edges))
         # A count of named events says more than a summary does, so it wins a near tie.
         if name not in self._events:
@@ -100,7 +100,7 @@ class Conduct:
         return f"{name} {value}{' s' * (name == DURATION)}"
 
     def usually(self, deed: Deed) -> str:
-        ends = np.quantile(self._usual[deed.measure], [_UNUSUAL_SHARE, 1 - _UNUSUAL_SHARE], method="nearest")
+        ends = _usual_range(self._usual[deed.measure])
         return " to ".join(dict.fromkeys(spell(float(end)) for end in ends))
 
     def _unmatched(self, entity: pa.RecordBatch) -> str:
@@ -112,6 +112,12 @@ class Conduct:
         counts, takers = self._profile.counts(str(self._profile.sequence)), self._habits.taking(steps)
         before, after = (self._events[counts.names[k]] for k in divmod(steps[takers.argmin()], counts.slots))
         return f"{after} right after {before} ({takers.min():,} of {self._habits.entities:,} do that)"
+
+
+def _usual_range(ordered: Floats) -> Floats:
+    """Rounded inward, so that among a few entities the oddest does not set the range itself."""
+    beyond = min(int(np.ceil(_UNUSUAL_SHARE * len(ordered))), (len(ordered) - 1) // 2)
+    return ordered[[beyond, -1 - beyond]]
 
 
 def _known(values: Floats) -> Floats:

@@ -32,7 +32,7 @@ from dredist.tables.table import Block, Table
 from dredist.types import Integers, Location, Names, Seed, TableLike
 
 _HABIT_SAMPLE = 20_000
-_NOTABLE = 12
+_NOTABLE, _NOTABLE_ALONE, _MOST_NOTABLE_ALONE = 12, 6, 5
 
 
 def find_odd_entities(
@@ -211,6 +211,9 @@ def _told(result: OutlierResult, events: Table, entities: Table, behaviour: Beha
 def _count_notable(result: OutlierResult) -> int:
     """A reference that holds attacks itself makes alerts rare. Entities that outdo those still get a finding."""
     reference, data = result._histograms
+    if not result.model.has_reference:
+        # Several attackers in one table make each other look less rare.
+        return min(int(data[bin_floors() >= _NOTABLE_ALONE].sum()), _MOST_NOTABLE_ALONE)
     return int(
         data[(bin_floors() >= _NOTABLE) & (np.arange(len(data)) > np.flatnonzero(reference)[-1])].sum()
     )

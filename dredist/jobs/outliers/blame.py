@@ -15,6 +15,8 @@ from dredist.encoding.wording import spell
 from dredist.tables.values import decoded
 from dredist.types import Floats, Integers, Mask
 
+_FAR_DIRECTION = float(np.arcsinh(2.5))
+
 
 @dataclass(frozen=True, eq=False)
 class Departures:
@@ -60,6 +62,14 @@ class Departures:
         if column.kind == "category" and own[:-1].any() and near[:-1].max() > 0.5 > near[own[:-1].argmax()]:
             return spell(coder.decode(near))
         return None
+
+    def points_away(self, j: int) -> Mask:
+        """Which rows' vectors have a sound norm and a direction that few of the reference's have."""
+        if (column := self.columns[j]).kind != "vector":
+            return np.zeros(len(self.rows), bool)
+        start = self.starts[j] + column.coders[0].width
+        is_far = np.abs(self.encoded[:, start : self.starts[j] + column.width]).max(axis=1) > _FAR_DIRECTION
+        return is_far & (np.abs(self.encoded[:, self.starts[j] : start]).max(axis=1) < _FAR_DIRECTION)
 
     def is_new(self, j: int) -> Mask:
         """Which rows hold a value that the column's encoding does not know."""

@@ -12,12 +12,12 @@ from dredist.encoding.wording import spell
 from dredist.tables.values import as_text, decoded, distinct, is_missing
 from dredist.types import Floats, Integers, Mask
 
-USUAL, RARE, LOW, HIGH, MISSING = range(5)
+USUAL, RARE, LOW, HIGH, MISSING, TURNED = range(6)
 _TAIL = 0.025
 
 
 def oddness(column: ColumnEncoding, array: pa.ChunkedArray, ordinary: pa.ChunkedArray) -> Integers:
-    """For each value one of the five codes, judged by the column's values in some ordinary rows."""
+    """For each value one of the first five codes, judged by the column's values in some ordinary rows."""
     own, others = decoded(array), decoded(ordinary)
     if axis := column.axis:
         codes = _by_place(*(Views(each).numbers(axis).astype(np.float64) for each in (own, others)))

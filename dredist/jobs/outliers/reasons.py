@@ -12,7 +12,7 @@ import pyarrow as pa
 from dredist.encoding.views import Views
 from dredist.encoding.wording import spell_column, usual_values
 from dredist.jobs.outliers.blame import Departures
-from dredist.jobs.outliers.oddness import MISSING, USUAL, oddness
+from dredist.jobs.outliers.oddness import MISSING, TURNED, USUAL, oddness
 from dredist.tables.values import decoded
 from dredist.types import Floats, Integers, Mask
 
@@ -20,6 +20,7 @@ _MOST_REASONS = 3
 _MINOR_SHARE, _SLIGHT_SHARE = 0.3, 0.15
 _FEWEST_ORDINARY = 8
 _COMBINATION = "a rare combination: "
+_TURNED = " points in an unusual direction"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class Reasons:
             # A saved model may find no row ordinary. Its own scale then tells which numbers are usual.
             is_near = np.abs(self.departures.encoded[:, self.departures.starts]) < 1.5
             codes[is_near & (codes != MISSING) & [column.kind == "number" for column in columns]] = USUAL
+        for j in range(len(columns)):
+            codes[self.departures.points_away(j) & (codes[:, j] == USUAL), j] = TURNED
         return codes
 
     @cached_property
@@ -60,6 +63,8 @@ class Reasons:
         is_new = cache(departures.is_new)
 
         def phrase(row: int, j: int) -> str:
+            if self._codes[row, j] == TURNED:
+                return columns[j].name + _TURNED
             named = f"{columns[j].name} = {values(j)[row]}"
             if self._codes[row, j] != USUAL:
                 return f"{named} ({'new or very rare; ' * bool(is_new(j)[row])}usually {columns[j].usual})"
@@ -122,6 +127,8 @@ class Reasons:
         if is_odd:
             # A range over both tails would hold the usual values.
             members = members & (codes == np.bincount(codes[members])[1:].argmax() + 1)
+        if is_odd and (codes[members] == TURNED).all():
+            return column.name + _TURNED
         typical = usual_values(
             column.kind,
             Views(decoded(self.departures.rows[column.name].filter(members))),

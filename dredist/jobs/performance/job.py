@@ -30,6 +30,7 @@ from dredist.tables.values import decoded, is_missing
 from dredist.types import Floats, Integers, Mask, Names, Seed, TableLike
 
 FEWEST_ROWS = 20
+_LEAST_JUDGED = 0.8
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,22 @@ def estimate_performance(
     )
     if folder:
         folder.begin(opened)
-    return conclude(outcomes, Sums(*before, *after), weighting, [*notes, *more_notes])
+    doubts = _doubts(outcomes, rows, judged.rows / opened[1].rows)
+    return conclude(outcomes, Sums(*before, *after), weighting, [*notes, *more_notes], doubts)
+
+
+def _doubts(outcomes: Outcomes, reference_rows: Rows, judged_share: float) -> list[str]:
+    doubts = []
+    if judged_share < _LEAST_JUDGED:
+        doubts.append(
+            f"Only {judged_share:.0%} of the current rows have a {outcomes.prediction!r}, and the estimate is of those."
+        )
+    if outcomes.is_reversed(reference_rows):
+        doubts.append(
+            f"In the reference, {outcomes.prediction!r} is lower for the positive class, {outcomes.classes[-1]!r}. "
+            f"If it is the probability of {outcomes.classes[0]!r}, name that class as `positive`."
+        )
+    return doubts
 
 
 def _complete(table: Table, columns: list[str]) -> tuple[Table, list[str]]:

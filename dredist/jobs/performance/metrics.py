@@ -102,6 +102,13 @@ class Outcomes:
             return -np.log(np.where(positive, scores, 1 - scores).clip(_LEAST_PROBABILITY))
         return (positive == (scores > 0.5) if name == "accuracy" else positive).astype(float)
 
+    def is_reversed(self, data: Rows) -> bool:
+        """Whether the scores are lower for the positive class, as if they were the other one's."""
+        if not self.is_score:
+            return False
+        positive, scores = _is(spelled_classes(data[self.label]), self.classes[-1]), self._scores(data)
+        return bool(0 < positive.mean() < 1 and scores[positive].mean() < scores[~positive].mean())
+
     def own_expectation(self, data: Rows) -> Floats:
         """The outcome that the judged model itself expects, if it gives probabilities; else zeros."""
         if not self.is_score or np.any((self.edges < 0) | (self.edges > 1)):

@@ -79,8 +79,10 @@ class PerformanceResult(Result):
         }
 
 
-def conclude(outcomes: Outcomes, sums: Sums, weighting: Weighting, notes: list[str]) -> PerformanceResult:
-    metric, warnings = outcomes.metric, _overlap_warnings(weighting)
+def conclude(
+    outcomes: Outcomes, sums: Sums, weighting: Weighting, notes: list[str], doubts: list[str]
+) -> PerformanceResult:
+    metric, warnings = outcomes.metric, [*doubts, *_overlap_warnings(weighting)]
     before = measured(metric.formula, sums.reference)
     estimate, low, high = _estimate(metric, sums.expected, sums.residuals, weighting)
     if np.isnan(estimate):

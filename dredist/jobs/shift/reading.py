@@ -15,7 +15,7 @@ from dredist.findings.counting import SliceCounter
 from dredist.findings.leads import Lead, conclude
 from dredist.findings.rows import Rows, whole_columns
 from dredist.findings.slices import OfList, Slice
-from dredist.findings.vectors import VectorMap, vectors_p_value
+from dredist.findings.vectors import VectorMap, compare_vectors
 from dredist.jobs.shift.choosing import (
     columns_come_and_gone,
     rare_leads,
@@ -88,7 +88,7 @@ def read_tables(
         ((before, counted),) = sketch_together([(reference, tally)], basis, by)
     vectors = _vectors(basis, known, sample)
     with single_threaded_blas():
-        tested = {name: vectors_p_value(*sides) for name, sides in vectors.items()}
+        tested = {name: compare_vectors(name, *sides, leads) for name, sides in vectors.items()}
     found = compare(Sketch.total(before.values()), Sketch.total(after.values()), tested)
     is_all_searched = len(searched[0]) == reference.rows and len(searched[1]) == current.rows
     rare = [] if is_all_searched else rare_leads(found, leads, searched)

@@ -14,7 +14,7 @@ def _read(window: Window) -> Series | None:
     if (now := window.seen[-1].performance) is None:
         return None
     alike = [own if (own := each.performance) and own.key == now.key else None for each in window.seen]
-    values = np.array([own.estimate if own else np.nan for own in alike])
+    values = np.array([own.value if own else np.nan for own in alike])
     metric = METRICS[now.metric]
     # The unit's sign makes a worse value a rise. An estimate's interval is mostly the reference's error, which all
     # snapshots share, so only the history says how far estimates scatter.
@@ -24,8 +24,9 @@ def _read(window: Window) -> Series | None:
 
 def _describe(found: Departure, window: Window) -> Words:
     first, rows = found.first, window.now.rows
-    text = f"the estimated {first.detail} for {found.column} is {number(first.value)}, usually {number(first.usual)}"
+    now = window.seen[-1].performance
+    text = f"the {'estimated ' * bool(now and now.actual is None)}{first.detail} for {found.column} is {number(first.value)}, usually {number(first.usual)}"
     return Words(Nature.DEFECT, text, rows, rows)
 
 
-PERFORMANCE = Kind("performance", "The estimated {detail} for {column}", _read, _describe, 0.02, True)
+PERFORMANCE = Kind("performance", "The {detail} for {column}", _read, _describe, 0.02, True)

@@ -32,6 +32,11 @@ class Estimate(BaseModel):
     actual: float | None
     warnings: list[str]
 
+    @property
+    def value(self) -> float:
+        """Labels are believed where there are some."""
+        return self.estimate if self.actual is None else self.actual
+
 
 @dataclass(frozen=True, eq=False)
 class Seen:

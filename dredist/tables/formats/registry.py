@@ -42,6 +42,8 @@ class Format:
     """Whether the parser reads the output of ``as_lines`` rather than the file's own lines."""
     nests = False
     """Whether ``a.b`` is a field within ``a``, so that an ``a`` without values is no column."""
+    has_optional_fields = False
+    """Whether a column is there only because some line has it."""
     first_line_advice = ""
     """Added to the error when the very first row is malformed."""
 

@@ -62,6 +62,8 @@ def log_table(records: Lines, wrapped: Columns, style: Style, calendar: Calendar
         if name in requests or name not in columns:
             _fill(columns, name, values)
             requests[name] = values
+    if "exception" not in columns:
+        _fill(columns, "exception", said.exceptions())
     _fill(columns, "ip", whole.addresses())
     _fill(columns, "user", whole.users())
     if said is not whole:

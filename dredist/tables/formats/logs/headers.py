@@ -1,4 +1,8 @@
-"""Where a line's time, level, host and program stand, judged from the shape of its first words."""
+"""Where a line's time, level, host and program stand, judged from the shape of its first words.
+
+In a shape every digit is a 9, so that lines which differ only in their numbers are parsed once. The patterns here match
+shapes: ``9+`` is a number.
+"""
 
 from __future__ import annotations
 

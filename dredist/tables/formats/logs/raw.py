@@ -27,6 +27,7 @@ _KEY = re.compile(rb"(?<![\w.-])([A-Za-z_][\w.-]{0,39})=")
 class RawLog(Format):
     name = "log"
     rank = 40
+    has_optional_fields = True
     flags: tuple[str, ...] = ("log", "syslog", "logfmt")
 
     def recognises(self, head: Head) -> bool:

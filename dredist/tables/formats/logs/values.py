@@ -32,6 +32,9 @@ _NOT_NAMES = (
     "exists invalid illegal child"
 )
 _LEADING_LEVEL = rf"^(?:[\[<](?P<marked>(?i:{LEVELS}))[\]>]|(?P<said>(?i:{LEVELS})):|(?P<capitals>{LEVELS}) )"
+_EXCEPTION = (
+    r"(?s)^.*\n\s*(?:Caused by: )?(?P<name>[\w.$]*(?:Error|Exception|Interrupt|Throwable))(?::|\s*\n|\s*$)"
+)
 _METHOD = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|CONNECT|TRACE)"
 _QUOTED_REQUEST = rf'"(?P<method>{_METHOD}) (?P<path>\S+) HTTP/[\d.]+"(?: (?P<status>[1-5]\d\d)\b)?'
 _UNITS: dict[str, dict[str, float]] = {
@@ -86,6 +89,14 @@ class Messages:
         return self._in_forms_like(
             _ACTOR, lambda some: {"": pc.extract_regex(some, _ACTOR).flatten()[0]}
         ).get("")
+
+    def exceptions(self) -> pa.StringArray | None:
+        """The last one that a stack trace names: in Python what was raised, and in Java the root cause."""
+        rows = np.flatnonzero(as_mask(pc.match_substring(self._messages, "\n")))
+        if not len(rows):
+            return None
+        names = pc.struct_field(pc.extract_regex(self._messages.take(rows), _EXCEPTION), "name")
+        return scattered(names, rows, len(self._messages))
 
     def measures(self) -> Columns:
         """The first duration and the first size. A unit tells such numbers from ports, counters and the like."""

@@ -146,6 +146,7 @@ class AccessLog(Format):
     name = "access"
     rank = 30
     flags = ("access",)
+    has_optional_fields = True
 
     def recognises(self, head: Head) -> bool:
         sample = _sample(head)

@@ -27,7 +27,7 @@ class JsonDocument(Format):
     flags = ("jsonl", "json", "ndjson")
     unit = "record"
     rewrites = True
-    nests = True
+    nests = has_optional_fields = True
 
     def recognises(self, head: Head) -> bool:
         opening = rb'(?:\[\s*(?:\{\s*["}]|\]\s*\Z)|\{[ \t]*[\r\n]\s*")'

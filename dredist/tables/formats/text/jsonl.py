@@ -290,7 +290,7 @@ class JsonLines(Format):
     name = "jsonl"
     rank = 20
     flags = ("jsonl", "json", "ndjson")
-    nests = True
+    nests = has_optional_fields = True
 
     def recognises(self, head: Head) -> bool:
         content = [line.strip() for line in head.lines[:50] if not re.match(rb"\s*(#|//|```|$)", line)]

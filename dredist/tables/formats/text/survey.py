@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -33,6 +34,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _TASK_ITEMS, _TASK_BYTES = 32, 2**22
 _MOST_NOTES = 30
+_SPARSE_BELOW = 0.1
 
 
 @dataclass
@@ -72,7 +74,20 @@ def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> 
         found, line = damaged[0]
         raise InputError(f"No line can be read. {_describe(found, line)} Check --format and --separator.")
     set_aside = partial(_bad_lines, [(found.span, line) for found, line in damaged]) if damaged else None
-    return Survey(pieces, notes, forms, sum(found.bad_rows for found, _ in damaged), set_aside)
+    sparse = (
+        _sparse_fields(scanned, sum(piece.rows for piece in pieces)) if options.reading_version > 1 else ()
+    )
+    return Survey(pieces, notes, forms, sum(found.bad_rows for found, _ in damaged), set_aside, sparse)
+
+
+def _sparse_fields(scanned: list[FileScan], rows: int) -> tuple[str, ...]:
+    filled: Counter[str] = Counter()
+    for each in scanned:
+        is_optional = format_named(each.layout.format).has_optional_fields
+        filled.update(
+            {n: sum(own.counts.values()) if is_optional else rows for n, own in each.columns.items()}
+        )
+    return tuple(name for name, count in filled.items() if count < _SPARSE_BELOW * rows)
 
 
 def _is_index(name: str, layout: Layout) -> bool:
