@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import DATA, parser, target
+from benchmarks.common import DATA, exit_by_targets, parser, target
 from dredist import importance_weights
 
 COLUMNS = ["dep_time", "sched_dep_time", "dep_delay", "arr_time", "arr_delay", "air_time", "distance", "flight",
@@ -37,3 +37,4 @@ def main(arguments: list[str] | None = None) -> None:
 
 if __name__ == "__main__":
     main()
+    exit_by_targets()

@@ -27,7 +27,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 BLOCK_ROWS, REFERENCE_BLOCKS, DATA_BLOCKS = 1500, 2, 12
-PASSES = ("survey", "sampling", "summing-kernels", "calibrating", "scoring", "explaining")
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 SCHEDULER = ["scheduler", *_LOOPBACK, "--port", "0"]
 WORKER = ["worker", *_LOOPBACK, "--nthreads", "1"]
@@ -50,6 +49,9 @@ def write_tables(folder: Path) -> tuple[Path, Path]:
             x = rng.standard_normal((BLOCK_ROWS, 3))
             x[rng.random(BLOCK_ROWS) < share, 0] += 12
             columns = {"a": x[:, 0], "b": x[:, 1], "c": x[:, 2], "kind": rng.choice(["p", "q"], BLOCK_ROWS)}
+            # The rows that are far out are one user's.
+            users = np.char.add("user", rng.integers(60, size=BLOCK_ROWS).astype(str))
+            columns["user"] = np.where(x[:, 0] > 6, "mallory", users)
             pq.write_table(pa.table(columns), folder / name / f"part-{block:02d}.parquet")
     return folder / "reference", folder / "data"
 

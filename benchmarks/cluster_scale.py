@@ -1,6 +1,6 @@
 """A billion rows through `dredist outliers` on a scheduler and two workers of 2 GB, and a projection from that.
 
-The input repeats ten files by hard links, so it is read from the page cache. The scores need 16 GB of disk.
+Every file is distinct, and is dropped from the page cache before each run. They need 40 GB of disk, and the scores 16.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from distributed import Client
 
 from benchmarks.cluster_rig import SCHEDULER, WORKER, wait_until
 from benchmarks.common import numeric_table, parser, peak_memory, seconds, target
+from benchmarks.object_store import JOB_FILE_ROWS, job_reads
 from dredist.engine.cluster import LEAN_DASK
 from dredist.engine.inputs import open_table
 from dredist.engine.passes import MAX_TASKS, reduce_blocks
@@ -30,6 +31,7 @@ from dredist.tables.table import BLOCK_ROWS, Block
 
 PROJECTED_ROWS, PROJECTED_CORES = 100_000_000_000, 1000
 PASSES_OVER_DATA = 4
+"""That the scheduler sees. The sample and the count of the findings read only a part of the table."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def run_job(cluster: Cluster, reference: Path, data: Path) -> Run:
     """The whole command, from its start to its exit."""
     out = data.with_name("out")
     command = [sys.executable, "-m", "dredist", "outliers", reference, data, "--out", out, "--json"]
+    _drop_from_cache(data)
     cpu, moved, started = cluster.cpu_seconds("worker"), _loopback_bytes(), time.perf_counter()
     with peak_memory() as peaks:
         job = subprocess.Popen(
@@ -143,10 +146,10 @@ def overhead(cluster: Cluster, folder: Path, blocks: int) -> float:
     return opening + PASSES_OVER_DATA * (cpu + own)
 
 
-def project(run: Run, central_seconds: float, storage: float) -> None:
+def project(run: Run, central_seconds: float, storage: float, reads: float) -> None:
     scale, tasks = PROJECTED_ROWS / run.rows, _tasks(PROJECTED_ROWS // BLOCK_ROWS)
     rounds = math.ceil(tasks / PROJECTED_CORES)
-    stored = scale * (PASSES_OVER_DATA * run.read + run.written)
+    stored = scale * (reads * run.read + run.written)
     # Between two workers about half of the results travel; among many, all do.
     moved = 2 * run.moved * tasks / _tasks(math.ceil(run.rows / BLOCK_ROWS))
     limits = {
@@ -173,6 +176,13 @@ def _loopback_bytes() -> int:
     )
 
 
+def _drop_from_cache(folder: Path) -> None:
+    os.sync()
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def _size(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.iterdir())
 
@@ -188,28 +198,29 @@ def main() -> None:
         folder = Path(temporary)
         reference = numeric_table(folder / "reference", min(small, 1_000_000))
         warm, *tables = (
-            numeric_table(folder / name, rows, seed=1, anomalies=0.001)
+            numeric_table(folder / name, rows, seed=1, anomalies=0.001, distinct=True)
             for name, rows in (("warm", min(small, 4_000_000)), ("small", small), ("large", 10 * small))
         )
 
-        def run_each(cluster: Cluster) -> list[Run]:
+        def run_each(cluster: Cluster, tables: list[Path]) -> list[Run]:
             print("Warming up:", end=" ")
             run_job(cluster, reference, warm)
             return [run_job(cluster, reference, table) for table in tables]
 
         with cluster_of(2, folder) as cluster:
-            tenth, whole = by_two = run_each(cluster)
+            tenth, whole = run_each(cluster, tables)
             ratio = (whole.seconds / whole.rows) / (tenth.seconds / tenth.rows)
             met.append(target("time per row, against a tenth of the rows", ratio, at_most=1.2))
-            met.append(target("largest process, MB", max(whole.peaks.values()), at_most=2000))
+            met.append(target("largest process, MB", max(whole.peaks.values()), at_most=600))
             if not arguments.only:
                 central = overhead(cluster, folder / "blocks", blocks)
-                project(whole, central * PROJECTED_ROWS / BLOCK_ROWS / blocks, arguments.storage)
+                reads = job_reads(1000 if arguments.quick else JOB_FILE_ROWS)["outliers"]
+                project(whole, central * PROJECTED_ROWS / BLOCK_ROWS / blocks, arguments.storage, reads)
         if not arguments.only:
             with cluster_of(1, folder) as cluster:
-                for one, two in zip(run_each(cluster), by_two, strict=True):
-                    name = f"two workers' speed over one's, on {one.rows:,} rows"
-                    met.append(target(name, one.seconds / two.seconds, at_least=1.7))
+                (alone,) = run_each(cluster, tables[:1])
+                name = f"two workers' speed over one's, on {alone.rows:,} rows"
+                met.append(target(name, alone.seconds / tenth.seconds, at_least=1.85))
     sys.exit(not (all(met) or arguments.quick))
 
 

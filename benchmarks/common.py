@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import psutil
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 DATA = Path(os.environ.get("DREDIST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+_verdicts: list[bool] = []
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -44,13 +46,25 @@ def target(name: str, value: float, *, at_least: float | None = None, at_most: f
         if bound is not None
     ]
     print(f"{'met   ' if met else 'MISSED'} {name}: {value:.4g} ({', '.join(bounds)})", flush=True)
+    _verdicts.append(met)
     return met
 
 
+def exit_by_targets() -> NoReturn:
+    """With 1 if any target so far was missed."""
+    sys.exit(not all(_verdicts))
+
+
 def numeric_table(
-    folder: Path, rows: int, columns: int = 10, *, seed: int = 0, anomalies: float = 0.0
+    folder: Path,
+    rows: int,
+    columns: int = 10,
+    *,
+    seed: int = 0,
+    anomalies: float = 0.0,
+    distinct: bool = False,
 ) -> Path:
-    """Parquet files of float32 rows from a fixed mixture of eight Gaussians. Past ten, the files are repeats."""
+    """Parquet files of float32 rows from a fixed mixture of eight Gaussians. Unless ``distinct``, ten files repeat."""
     folder.mkdir(parents=True)
     means, rng = (
         np.random.default_rng(0).normal(0, 2, (8, columns)).astype(np.float32),
@@ -59,12 +73,14 @@ def numeric_table(
     per_file = min(rows, 1_000_000, 20_000_000 // columns)
     for index in range(-(-rows // per_file)):
         path = folder / f"part-{index:06d}.parquet"
-        if index >= 10:
+        if index >= 10 and not distinct:
             os.link(folder / f"part-{index % 10:06d}.parquet", path)
             continue
         x = means[rng.integers(8, size=per_file)] + rng.standard_normal((per_file, columns), dtype=np.float32)
         x[rng.random(per_file) < anomalies, 0] += 15
-        pq.write_table(pa.table({f"x{j}": x[:, j] for j in range(columns)}), path)
+        pq.write_table(
+            pa.table({f"x{j}": x[:, j] for j in range(columns)}), path, use_dictionary=not distinct
+        )
     return folder
 
 

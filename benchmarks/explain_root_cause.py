@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import dredist
-from benchmarks.common import DATA, parser, target
+from benchmarks.common import DATA, exit_by_targets, parser, target
 
 FOLDER = DATA / "root-cause"
 
@@ -76,3 +76,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    exit_by_targets()

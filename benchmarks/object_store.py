@@ -25,10 +25,12 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
 import dredist
-from benchmarks.common import parser, target
+from benchmarks.common import numeric_table, parser, target
 from dredist.engine.inputs import open_table
 from dredist.engine.passes import reduce_blocks
 from dredist.tables.table import Block
+
+JOB_FILE_ROWS = 200_000
 
 
 @contextmanager
@@ -80,6 +82,24 @@ def one_pass(url: str, columns: Sequence[str], needed: int, sent: Counter[str], 
     return target(f"{words}: fetched / needed", sent["bytes"] / needed, at_least=1, at_most=1.2)
 
 
+def job_reads(file_rows: int) -> dict[str, float]:
+    """The bytes that each job fetches of a table of 64 files, over its size. A block is a file, as in a huge table."""
+    with counting_server() as sent, tempfile.TemporaryDirectory() as folder:
+        data, fs = Path(folder, "data"), s3fs.S3FileSystem()
+        fs.mkdirs("jobs", exist_ok=True)
+        for index in range(64):
+            numeric_table(data / str(index), file_rows, seed=index + 1, anomalies=0.001, distinct=True)
+            fs.put_file(str(data / str(index) / "part-000000.parquet"), f"jobs/data/{index:02d}.parquet")
+        reference, reads = numeric_table(Path(folder, "reference"), file_rows), {}
+        with patch("dredist.tables.table.BLOCK_ROWS", file_rows):
+            for job in ("outliers", "score"):
+                sent.clear()
+                reference = dredist.outliers(reference, "s3://jobs/data", out=Path(folder, job)).model
+                reads[job] = sent["bytes"] / fs.du("jobs/data")
+    print("Reads of the whole table:", {job: round(count, 2) for job, count in reads.items()})
+    return reads
+
+
 def main() -> None:
     rows, met = 100_000 if parser(__doc__).parse_args().quick else 2_000_000, []
     values = np.random.default_rng(0).standard_normal((10, rows), dtype=np.float32)
@@ -96,12 +116,11 @@ def main() -> None:
             for columns in (table.column_names, ["x1", "x4", "x8"]):
                 name = f"Parquet in groups of {group_rows:,} rows"
                 met.append(one_pass(url, columns, stored_bytes(path, columns), sent, name))
-        sent.clear()
-        dredist.outliers(url, url, out=Path(folder, "out"))
-        size = path.stat().st_size
-        print(
-            f"outliers of that {size / 1e6:.0f} MB file against itself: {sent['bytes'] / 1e6:.0f} MB fetched"
-        )
+    reads = job_reads(min(rows // 10, JOB_FILE_ROWS))
+    met += [
+        target(f"reads by {job}", reads[job], at_most=most)
+        for job, most in (("outliers", 2.3), ("score", 1.3))
+    ]
     sys.exit(not all(met))
 
 

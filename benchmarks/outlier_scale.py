@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -47,21 +48,21 @@ def command(reference: Path, data: Path) -> tuple[float, float, float]:
     return took, client, max(peaks.values())
 
 
-def whole_command(folder: Path, rows: int) -> None:
+def whole_command(folder: Path, rows: int) -> Iterator[bool]:
     reference = numeric_table(folder / "reference", rows // 10)
     small, large = (
         numeric_table(folder / f"{n:,} rows", n, seed=1, anomalies=0.001) for n in (rows // 10, rows)
     )
     (_, *before), (took, *after) = command(reference, small), command(reference, large)
     for name, first, second in zip(("client", "worker"), before, after, strict=True):
-        target(f"{name}, peak MB", max(first, second), at_most=1000)
-        target(f"{name}, growth for ten times the rows", second / first, at_most=1.1)
+        yield target(f"{name}, peak MB", max(first, second), at_most=1000)
+        yield target(f"{name}, growth for ten times the rows", second / first, at_most=1.1)
     forest = IsolationForest(random_state=0).fit(
         pd.read_parquet(reference / "part-000000.parquet").to_numpy()
     )
     with Client(n_workers=WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
         theirs = seconds(lambda: write_with(forest.score_samples, large, folder / "forest"))
-    target(
+    yield target(
         f"the command's time, as a share of Isolation Forest's scoring ({theirs:.0f} s)",
         took / theirs,
         at_most=0.25,
@@ -84,7 +85,7 @@ def tiny_files(folder: Path, count: int) -> Path:
     return folder
 
 
-def limits(folder: Path, shrink: int) -> None:
+def limits(folder: Path, shrink: int) -> Iterator[bool]:
     """Doubling each awkward dimension should at most double the time and the memory."""
     makers = {
         "columns": (lambda path, size: numeric_table(path, 10_000 // shrink, size), 2000),
@@ -94,7 +95,7 @@ def limits(folder: Path, shrink: int) -> None:
     for name, (make, size) in makers.items():
         tables = [make(folder / f"{n:,} {name}", n) for n in (size // shrink // 2, size // shrink)]
         half, full = (command(table, table) for table in tables)
-        target(
+        yield target(
             f"{name}: largest growth of time or memory on doubling", max(np.divide(full, half)), at_most=2.2
         )
 
@@ -102,12 +103,13 @@ def limits(folder: Path, shrink: int) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--only", choices=["command", "limits"])
-    given = options.parse_args()
+    given, met = options.parse_args(), []
     with tempfile.TemporaryDirectory() as scratch:
         if given.only != "limits":
-            whole_command(Path(scratch), 20_000 if given.quick else 100_000_000)
+            met += whole_command(Path(scratch), 20_000 if given.quick else 100_000_000)
         if given.only != "command":
-            limits(Path(scratch), 100 if given.quick else 1)
+            met += limits(Path(scratch), 100 if given.quick else 1)
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

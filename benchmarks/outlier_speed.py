@@ -133,20 +133,22 @@ def against_peers(data: Path, out: Path, sample: pd.DataFrame, repeats: int) -> 
         for ours, theirs, goal in (
             ("dredist, score", "rbf_kernel, score", 10),
             ("dredist, score", "Isolation Forest", 20),
-            ("dredist, default detector", "Isolation Forest", 20),
+            ("dredist, default detector", "Isolation Forest", 30),
             ("dredist, sum", "rbf_kernel, sum", 6),
         )
     ]
 
 
-def against_the_limit(name: str, data: Path, out: Path, sample: pd.DataFrame, flops: float) -> list[bool]:
-    """The limit is reading and writing alone, plus the detector's matrix products at the sgemm rate."""
+def against_the_limit(
+    name: str, data: Path, out: Path, sample: pd.DataFrame, flops: float
+) -> tuple[float, list[bool]]:
+    """The rows scored in a second, and the targets. The limit is reading, writing, and products at the sgemm rate."""
     table, scoring = open_table(data), dredist.outliers(sample[::2], sample[1::2]).model.scoring
     layout, names = scoring.scorers[0].layout, scoring.columns
     width, size = layout.encoder.width, len(layout.basis.centers)
-    # Only the oddest quarter of the rows meet the landmarks.
-    centers = size + len(layout.landmarks.centers) / 4 + len(layout.whitened_landmarks.centers)
-    centers += len(layout.regions.centers) + layout.core.axes.shape[1]
+    costly = size + len(layout.landmarks.centers) + len(layout.regions.centers) + layout.core.axes.shape[1]
+    # The cascade passes at least a tenth of the rows.
+    centers = len(layout.whitened_landmarks.centers) + costly / 10
     passes = {
         "score": (
             lambda: write_rows(scoring, names, OUTPUTS, data, out),
@@ -159,12 +161,13 @@ def against_the_limit(name: str, data: Path, out: Path, sample: pd.DataFrame, fl
             2 * (width + 2) * size + size * (size + 1),
         ),
     }
-    met = []
+    rates, met = {}, []
     for job, (work, moving, per_row) in passes.items():
         took, limit = seconds(work, 2), seconds(moving, 2) + table.rows * per_row / flops
-        label = f"{name}, {job} at {table.rows / took / 1e6:.2f} M rows/s: share of the limit"
+        rates[job] = table.rows / took
+        label = f"{name}, {job} at {rates[job] / 1e6:.2f} M rows/s: share of the limit"
         met.append(target(label, limit / took, at_least=0.5))
-    return met
+    return rates["score"], met
 
 
 def small_jobs(rows: int, repeats: int) -> list[bool]:
@@ -188,7 +191,7 @@ def small_jobs(rows: int, repeats: int) -> list[bool]:
 
 
 def on_the_cluster(only: list[str], cells: int, repeats: int) -> list[bool]:
-    met = []
+    met, rates = [], {}
     with (
         tempfile.TemporaryDirectory() as scratch,
         Client(n_workers=WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client,
@@ -206,7 +209,11 @@ def on_the_cluster(only: list[str], cells: int, repeats: int) -> list[bool]:
             if width == 10 and "peers" in only:
                 met += against_peers(data, out, sample, repeats)
             if "limit" in only:
-                met += against_the_limit(f"{width} columns" if width else "log", data, out, sample, flops)
+                name = f"{width} columns" if width else "log"
+                rates[width], near_the_limit = against_the_limit(name, data, out, sample, flops)
+                met += near_the_limit
+    if rates:
+        met.append(target("the log's scoring, over that of 10 columns", rates[0] / rates[10], at_least=0.5))
     return met
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import dredist
-from benchmarks.common import DATA, parser, target
+from benchmarks.common import DATA, exit_by_targets, parser, target
 from benchmarks.shift_power import DESIGN, HELD_OUT, load
 
 MIXED = ("flights", "nsl-kdd")
@@ -76,3 +76,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    exit_by_targets()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import dredist
-from benchmarks.common import parser, target
+from benchmarks.common import exit_by_targets, parser, target
 from benchmarks.shift_false_alarms import table
 
 # The columns that may define a slice, and those that may be changed in it.
@@ -134,3 +134,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    exit_by_targets()

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 import dredist
-from benchmarks.common import parser, target
+from benchmarks.common import exit_by_targets, parser, target
 
 SPREAD = (4 * np.pi) ** -0.5
 MEANS = (0.0, 0.2, 0.4, 0.6, 0.8)
@@ -81,3 +81,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    exit_by_targets()

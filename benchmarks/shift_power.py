@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import dredist
-from benchmarks.common import DATA, parser, target
+from benchmarks.common import DATA, exit_by_targets, parser, target
 
 # Every ADBench set with over 4,000 inliers. The test was designed on the first group, without sight of the second.
 DESIGN = ("annthyroid", "cover", "http", "landsat", "mammography", "pendigits", "skin")
@@ -100,3 +100,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    exit_by_targets()

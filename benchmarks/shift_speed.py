@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import dredist
-from benchmarks.common import numeric_table, parser, seconds, target
+from benchmarks.common import exit_by_targets, numeric_table, parser, seconds, target
 from benchmarks.shift_power import classifier_p, ks_p
 
 EVIDENTLY = """
@@ -90,3 +90,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    exit_by_targets()

@@ -5,7 +5,7 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.common import parser
+from benchmarks.common import exit_by_targets, parser
 from benchmarks.papers.shared import Run
 from dredist.kernel.threads import single_threaded_blas
 
@@ -44,3 +44,4 @@ def main(arguments: list[str] | None = None) -> None:
 
 if __name__ == "__main__":
     main()
+    exit_by_targets()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dredist.engine.inputs import open_table
 from dredist.errors import InputError
@@ -14,6 +15,7 @@ from dredist.monitor.listing import Snapshot
 from dredist.monitor.opening import open_snapshot
 from dredist.monitor.recall import NORMAL_MEMORY
 from dredist.monitor.signals.window import Estimate
+from dredist.tables.files import redact
 from dredist.tables.names import find_name
 
 
@@ -22,8 +24,7 @@ def estimate_recent(history: History, config: Config, snapshots: list[Snapshot])
     wanted, era = config.performance, history.state.eras[-1]
     if not (wanted.reference and wanted.label and wanted.prediction):
         return
-    reference = config.resolve(wanted.reference)
-    labelled = open_table(reference, "performance.reference")
+    labelled = replace(open_table(config.resolve(wanted.reference)), name=redact(wanted.reference))
     exclude = [
         name for name in config.exclude if find_name(name, labelled.columns) not in (None, wanted.prediction)
     ]
@@ -39,7 +40,7 @@ def estimate_recent(history: History, config: Config, snapshots: list[Snapshot])
             continue
         try:
             found = estimate_performance(
-                reference, open_snapshot(snapshot, config.source, history.state, encoder), None,
+                labelled, open_snapshot(snapshot, config.source, history.state, encoder), None,
                 label=wanted.label, prediction=wanted.prediction, metric=wanted.metric, positive=wanted.positive,
                 columns=None, exclude=exclude, random_state=config.seed,
             )  # fmt: skip

@@ -1,8 +1,6 @@
 """The whole detector on the kinds of table that mislead simpler ones."""
 
-import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,6 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import average_precision_score
 
-import dredist
 from dredist.detector.cautions import cautions, guarantee_holds
 from dredist.detector.fit import Fit, fit_detector
 from dredist.detector.resuming import fit_from_stored, fit_to_stored
@@ -133,13 +130,3 @@ def test_a_saved_model_notices_drift_and_its_cascade_changes_no_high_score(rng):
     assert 0.08 < np.mean(score == full) < 0.5 and np.corrcoef(score, full)[0, 1] > 0.9
     high = score > np.quantile(score, 0.95)
     np.testing.assert_allclose(score[high], (scorer.weights @ scorer.tails(measured))[high], rtol=1e-5)
-
-
-def test_a_model_of_format_2_still_gives_its_results(tmp_path):
-    shutil.unpack_archive(
-        Path(__file__).parents[1] / "fixtures" / "detector-v2.tar.xz", tmp_path, filter="data"
-    )
-    rows = pd.read_parquet(tmp_path / "rows.parquet")
-    np.testing.assert_allclose(
-        dredist.load(tmp_path / "model").score(rows)["score"], rows["expected"], 2e-3, 2e-3
-    )

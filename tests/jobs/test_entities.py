@@ -1,7 +1,6 @@
 """Entities judged by their behaviour, from events to findings."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,6 @@ import pytest
 
 import dredist
 from dredist.report import render
-
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "entities-v1"
 
 
 def sessions(count, seed, **odd):

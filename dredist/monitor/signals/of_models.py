@@ -25,7 +25,8 @@ def _read(window: Window) -> Series | None:
 def _describe(found: Departure, window: Window) -> Words:
     first, rows = found.first, window.now.rows
     now = window.seen[-1].performance
-    text = f"the {'estimated ' * bool(now and now.actual is None)}{first.detail} for {found.column} is {number(first.value)}, usually {number(first.usual)}"
+    what = "estimated " * bool(now and now.actual is None) + first.detail
+    text = f"the {what} for {found.column} is {number(first.value)}, usually {number(first.usual)}"
     return Words(Nature.DEFECT, text, rows, rows)
 
 
