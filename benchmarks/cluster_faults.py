@@ -42,7 +42,7 @@ def monitor_outcome(out: Path) -> dict[str, str]:
 
 def write_jobs(folder: Path) -> dict[str, Job]:
     """In the lake, each of the data's files is a day, and the last two are broken."""
-    reference, data = rigs.write_tables(folder)
+    reference, data = rigs.write_tables(folder, with_users=True)
     (lake := folder / "lake").mkdir()
     for day, path in enumerate(sorted(data.iterdir()), 1):
         rows = pd.read_parquet(path).drop(columns="user")

@@ -40,7 +40,7 @@ def wait_until(condition: Callable[[], Any], seconds: float = 600) -> None:
         time.sleep(0.02)
 
 
-def write_tables(folder: Path) -> tuple[Path, Path]:
+def write_tables(folder: Path, *, with_users: bool = False) -> tuple[Path, Path]:
     """A file for each block. One data row in a hundred is far out."""
     rng = np.random.default_rng(0)
     for name, blocks, share in (("reference", REFERENCE_BLOCKS, 0), ("data", DATA_BLOCKS, 0.01)):
@@ -49,9 +49,9 @@ def write_tables(folder: Path) -> tuple[Path, Path]:
             x = rng.standard_normal((BLOCK_ROWS, 3))
             x[rng.random(BLOCK_ROWS) < share, 0] += 12
             columns = {"a": x[:, 0], "b": x[:, 1], "c": x[:, 2], "kind": rng.choice(["p", "q"], BLOCK_ROWS)}
-            # The rows that are far out are one user's.
-            users = np.char.add("user", rng.integers(60, size=BLOCK_ROWS).astype(str))
-            columns["user"] = np.where(x[:, 0] > 6, "mallory", users)
+            if with_users:
+                users = np.char.add("user", rng.integers(60, size=BLOCK_ROWS).astype(str))
+                columns["user"] = np.where(x[:, 0] > 6, "mallory", users)
             pq.write_table(pa.table(columns), folder / name / f"part-{block:02d}.parquet")
     return folder / "reference", folder / "data"
 

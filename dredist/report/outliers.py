@@ -75,7 +75,7 @@ def _details(result: OutlierResult) -> list[str]:
     if result.n_extreme:
         details.append(
             f"Flagged at a false-discovery rate of {rate}: {result.n_flagged:,}. "
-            f"Extreme, alone or as the work of one source: {result.n_extreme:,}."
+            f"Extreme: {result.n_extreme:,}."
         )
     if not result.alert:
         details.append(f"No alert: none passes at a false-discovery rate of {rate}, and none is extreme.")

@@ -13,6 +13,7 @@ _DROPPED_BITS = 13
 _FIRST = int(_LOWEST.view(np.int32)) >> _DROPPED_BITS
 SCORE_BINS = (int(_HIGHEST.view(np.int32)) >> _DROPPED_BITS) - _FIRST + 1
 _OUTSIDE_CORE = 0.1
+_LONE_MARGIN = 1.3
 _EXTREME_MARGIN, _LEAST_HIGHEST, _PER_LOG_ROWS = 1.55, 8.0, 3.5
 
 
@@ -52,6 +53,12 @@ def benjamini_hochberg(counts: np.ndarray, p_by_bin: np.ndarray, fdr: float) -> 
 def counted_once(counts: np.ndarray, copies: float) -> np.ndarray:
     """The histogram that rows would give if each were not there ``copies`` times."""
     return -np.diff(np.ceil(at_or_above(counts) / copies).astype(np.int64), append=0)
+
+
+def raised_for_one(threshold: float, counts: np.ndarray) -> float:
+    """Of two halves of a table, either is as likely to get its one oddest row. So a lone row must lie further out."""
+    is_lone = counts[bin_floors() >= threshold].sum() == 1
+    return float(bin_floors()[score_bins(np.array([_LONE_MARGIN * threshold]))[0]]) if is_lone else threshold
 
 
 def core_p_values(counts: np.ndarray) -> np.ndarray:

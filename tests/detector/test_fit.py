@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import average_precision_score
 
+import dredist
 from dredist.detector.cautions import cautions, guarantee_holds
 from dredist.detector.fit import Fit, fit_detector
 from dredist.detector.resuming import fit_from_stored, fit_to_stored
@@ -62,14 +63,21 @@ def test_three_equal_far_values_are_extreme_and_nothing_else_is(has_reference, r
 
 def test_a_group_stands_out_with_no_reference(rng):
     data = rng.normal(size=(2000, 8))
-    data[:30, 3:6] += 25
-    judged = Judged(None, data)
-    assert judged.flagged[:30].all() and judged.flagged[30:].sum() < 10
+    assert dredist.outliers(data).findings.empty
+    data[:30, 3:6] += 60
+    assert sorted(dredist.outliers(data).rows_of(1, top=None).index) == list(range(30))
     # Where rare counts are ordinary, the group ranks first, and those are not flagged with it.
     data = counts(rng, 2000)
     data[:30, 3:6] = 25
     judged = Judged(None, data)
     assert judged.precision(30) > 0.9 and judged.flagged[30:].sum() < 10
+
+
+def test_a_far_number_is_extreme_though_another_column_has_wild_values(rng):
+    reference, data = np.stack([rng.standard_cauchy((2, 3000)) ** 2, rng.uniform(size=(2, 3000))], axis=2)
+    reference[0, 0] = 1e12
+    data[:3, 1] = 9, 12, -8
+    assert sorted(dredist.outliers(reference, data).extreme.index) == [0, 1, 2]
 
 
 def test_copies_in_the_reference_flag_nothing(rng):

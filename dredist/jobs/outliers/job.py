@@ -28,7 +28,7 @@ from dredist.jobs.outliers.search import log_clock
 from dredist.jobs.outliers.tally import MAX_FLAGGED, Judge, Tally
 from dredist.jobs.outliers.writing import fit_once, keep_flagged, only_candidates, open_checkpoint
 from dredist.jobs.result import input_summary
-from dredist.solve.discovery import benjamini_hochberg, bin_floors
+from dredist.solve.discovery import benjamini_hochberg, bin_floors, raised_for_one
 from dredist.store.checkpoint import Checkpoint
 from dredist.store.ledger import FLAGGED_SCORES, SCORES
 from dredist.store.output import OutputFolder
@@ -162,6 +162,8 @@ class _Job:
         table, reference = self.tables["data"], self.tables.get("reference")
         threshold, n_flagged = benjamini_hochberg(tally.histogram, fit.scoring.p_by_bin, self.fdr)
         extreme_from = fit.scoring.extreme_threshold(table.rows)
+        if not fit.scoring.surprise:
+            extreme_from = raised_for_one(extreme_from, tally.histogram)
         sample = None if reference is None else fit.reference_sample or self.sample_again()
         examiner = Examiner(
             table, reference, sample, fit, self.kept, self.rules, self._clock(fit), self.is_private

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dredist.detector.model import OutlierModel
 from dredist.findings.bursts import add_bursts
+from dredist.findings.far import add_far_values
 from dredist.findings.leads import Lead
 from dredist.findings.odd import OddRows, add_odd, add_stray_times
 from dredist.findings.pair import Pair
@@ -64,9 +65,7 @@ def search_leads(samples: Samples, model: OutlierModel, clock: str | None, *, is
     A log has its ``clock``. It is searched for sources in excess too, and if it has no reference, for bursts.
     """
     ordinary, is_odd = samples.ordinary, samples.is_odd
-    if not (len(ordinary) and len(samples.data)) or (
-        samples.reference is None and not (is_odd.any() or clock)
-    ):
+    if not (len(ordinary) and len(samples.data)):
         return []
     kinds = {column.name: column.kind for column in model.encoder.columns}
     kept = {
@@ -85,6 +84,8 @@ def search_leads(samples: Samples, model: OutlierModel, clock: str | None, *, is
         add_sources(inquiry, counts_as, _MOST_SOURCES, has_reference=samples.reference is not None)
     add_stray_times(inquiry, odd)
     add_odd(inquiry, odd, MOST_FINDINGS)
+    if len(ordinary) >= samples.reference_rows:
+        add_far_values(inquiry, odd, has_reference=samples.reference is not None)
     if samples.reference is not None:
         known = len(inquiry.accounts)
         inquiry.add_changes(max(MOST_FINDINGS, known + 2))
