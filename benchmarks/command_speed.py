@@ -131,7 +131,7 @@ def main() -> None:
     repeats, met = 1 if given.quick else 3, []
     jobs = {
         "score": partial(scoring, rows=2000 if given.quick else 10_000_000),
-        "log": partial(raw_log, copies=1 if given.quick else 90),
+        "log": partial(raw_log, copies=1 if given.quick else 45),
         "small": partial(small_job, released=given.released),
     }
     for name in given.only:

@@ -7,13 +7,14 @@ import pandas as pd
 import pyarrow as pa
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from dredist.encoding.wording import spell_column
 from dredist.errors import InputError
 from dredist.findings.vectors import VectorMap
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.report import plots
-from dredist.report.text import plot_label
+from dredist.report.text import percent, plot_label
 from dredist.solve.discovery import bin_floors
 from dredist.tables.names import require_name
 from dredist.tables.schema import is_sequence
@@ -43,9 +44,17 @@ def scores_figure(result: OutlierResult) -> Figure:
     if result.n_extreme:
         label = f"extreme from {result.extreme_threshold:.3g}"
         axes.axvline(result.extreme_threshold, color=plots.INK, linestyle=":", label=label)
-    axes.set(yscale="log", xlabel="score (higher is stranger)", ylabel="share of rows", xlim=(0, edges[-1]))
+    _log_shares(axes)
+    axes.set(xlabel="score (higher is stranger)", ylabel="share of rows", xlim=(0, edges[-1]))
     axes.legend(frameon=False)
     return drawing
+
+
+def _log_shares(axes: Axes) -> None:
+    """Minor ticks and typeset powers of ten would take half a second to draw."""
+    axes.set_yscale("log")
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
 
 
 def column_figure(result: OutlierResult, column: str) -> Figure:
@@ -86,7 +95,7 @@ def _draw_numbers(axes: Axes, sides: list[_Side], name: str) -> None:
         )
     axes.set(xlabel=plot_label(name), ylabel="share of rows", xscale="log" if is_wide else "linear")
     if len(drawn):
-        axes.set_yscale("log")
+        _log_shares(axes)
 
 
 def _levels(values: pa.Array) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 
 from dredist.tables.formats.logs.columns import SYNONYMS, log_table
 from dredist.tables.formats.logs.cutting import Calendar, Lines, is_indented
@@ -65,7 +66,10 @@ class LogParser(Parser):
         _, _, opens, _ = self._read(window)
         return int(line_starts(window.data)[opens.argmax()])
 
-    def take(self, window: Window) -> tuple[list[Chunk], int]:
+    def locate(self, window: Window) -> tuple[list[Chunk], int]:
+        return self.take(window, needs_columns=False)
+
+    def take(self, window: Window, *, needs_columns: bool = True) -> tuple[list[Chunk], int]:
         unwrapped, lines, opens, notes = self._read(window)
         is_junk = _is_junk(lines) & ~lines.where(lambda _, header: header.parts)
         is_filled = lines.where(lambda shape, _: shape.strip())
@@ -81,9 +85,11 @@ class LogParser(Parser):
             return [], used
         firsts = firsts[:wanted]
         lasts = np.maximum.accumulate(np.arange(len(offsets)) * is_filled)[stops - 1].clip(firsts)
-        records = lines.joined(firsts, lasts)
-        wrapped = {name: column.take(firsts) for name, column in unwrapped.columns.items()}
-        table = log_table(records, wrapped, self._log.style, self._log.calendar)
+        if needs_columns:
+            wrapped = {name: column.take(firsts) for name, column in unwrapped.columns.items()}
+            table = log_table(lines.joined(firsts, lasts), wrapped, self._log.style, self._log.calendar)
+        else:
+            table = pa.table({"time": pa.nulls(len(firsts))})
         chunk = Chunk(table, firsts, notes=notes, heights=lasts - firsts + 1)
         self._speller.unify(chunk)
         if (lasts > firsts).any():

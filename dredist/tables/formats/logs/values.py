@@ -92,9 +92,9 @@ class Messages:
 
     def exceptions(self) -> pa.StringArray | None:
         """The last one that a stack trace names: in Python what was raised, and in Java the root cause."""
-        rows = np.flatnonzero(as_mask(pc.match_substring(self._messages, "\n")))
-        if not len(rows):
+        if not (Strings.of(self._messages).data == ord("\n")).any():
             return None
+        rows = np.flatnonzero(as_mask(pc.match_substring(self._messages, "\n")))
         names = pc.struct_field(pc.extract_regex(self._messages.take(rows), _EXCEPTION), "name")
         return scattered(names, rows, len(self._messages))
 

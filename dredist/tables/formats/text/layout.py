@@ -134,6 +134,10 @@ class Parser:
         """The wanted rows, and how many bytes they took."""
         raise NotImplementedError
 
+    def locate(self, window: Window) -> tuple[list[Chunk], int]:
+        """The same, for a caller that needs only each row's lines. The chunks may lack their columns."""
+        return self.take(window)
+
     def first_record(self, window: Window) -> int:
         """A guess at where a record starts, in a window that starts at some line in mid-file.
 

@@ -17,7 +17,7 @@ from dredist.types import Integers
 def find_rows(span: Span, first_line: int, rows: Integers) -> tuple[list[int], list[str]]:
     """The first line and the text of these rows of a span. ``rows`` ascend, and count from 0."""
     found: list[tuple[int, str]] = []
-    walk, passed = Walk(span), 0
+    walk, passed = Walk(span, needs_columns=False), 0
     for chunk in walk:
         here = rows[len(found) : np.searchsorted(rows, passed + len(chunk.lines))] - passed
         if len(here):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -79,8 +79,8 @@ def cut(file: File, layout: Layout) -> list[Span]:
 class Walk:
     """Yields a span's chunks, with lines counted from 0 at its start. The same span gives the same chunks."""
 
-    def __init__(self, span: Span) -> None:
-        self._span = span
+    def __init__(self, span: Span, *, needs_columns: bool = True) -> None:
+        self._span, self._needs_columns = span, needs_columns
         self.position = span.start
         self.lines = 0
         self.held = b""
@@ -89,12 +89,13 @@ class Walk:
     def __iter__(self) -> Iterator[Chunk]:
         span = self._span
         parser = span.parser()
+        take = parser.take if self._needs_columns else parser.locate
         with closing(blocks(span.file, span.layout, span.start)) as source:
             buffer = Buffer(source)
             while span.stop is None or self.position < span.stop:
                 wanted = span.chunk_bytes if span.stop is None else span.stop - self.position
                 try:
-                    chunks, used, lines = _take(parser, buffer, min(wanted, span.chunk_bytes))
+                    chunks, used, lines = _take(take, buffer, min(wanted, span.chunk_bytes))
                 except Unreadable as error:
                     raise Unreadable(self.lines + error.line, error.reason) from None
                 if not used:
@@ -109,12 +110,14 @@ class Walk:
                 buffer.drop(used)
 
 
-def _take(parser: Parser, buffer: Buffer, wanted: int) -> tuple[list[Chunk], int, int]:
+def _take(
+    take: Callable[[Window], tuple[list[Chunk], int]], buffer: Buffer, wanted: int
+) -> tuple[list[Chunk], int, int]:
     """The next chunks, with the bytes and the lines that they took."""
     ahead = _LOOK_AHEAD
     while (window := _window(buffer, wanted, ahead)).size:
         try:
-            chunks, used = parser.take(window)
+            chunks, used = take(window)
             return chunks, used, window.lines_before(used)
         except NeedMore:
             ahead = 2 * len(buffer.data)
