@@ -104,10 +104,10 @@ def weights_without_data() -> np.ndarray:
 
 def weighted_sum(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Part by part, as BLAS would round a row differently in batches of other sizes."""
+    from dredist.kernel.lookups import add_weighted
+
     total = np.zeros(tails.shape[1], np.float32)
-    for tail, weight in zip(tails, weights.astype(np.float32), strict=True):
-        if weight:
-            total += weight * tail
+    add_weighted(np.ascontiguousarray(tails, np.float32), weights.astype(np.float32), total)
     return total
 
 

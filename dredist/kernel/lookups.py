@@ -78,6 +78,16 @@ def interpolate(
 
 
 @compiled
+def add_weighted(parts: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """``out += weights @ parts``, part by part. One of weight zero is not read."""
+    for k in range(len(weights)):
+        weight, part = weights[k], parts[k]
+        if weight:
+            for i in range(len(out)):
+                out[i] += weight * part[i]
+
+
+@compiled
 def pick(columns: np.ndarray, places: tuple[np.ndarray, ...], outs: tuple[np.ndarray, ...]) -> None:
     """``outs[k] = columns[:, places[k]]``, reading each coordinate once. Bounds are the caller's to keep."""
     for j in range(len(columns)):

@@ -105,7 +105,7 @@ class Tally:
             return rows
 
         def values_at(places: Integers) -> pa.Table:
-            return pa.table([decoded(run.data.column(name).take(places)) for name in names], names=names)
+            return pa.table(list(map(decoded, run.data.select(names).take(places).columns)), names=names)
 
         high = high[_is_kept(rows_at(high), least_score)]
         worst, drawn = rows_at(high), _may_be_drawn(outputs["p_value"], run.offset, limit)
