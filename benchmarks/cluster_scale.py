@@ -22,7 +22,7 @@ import psutil
 from distributed import Client
 
 from benchmarks.cluster_rig import SCHEDULER, WORKER, wait_until
-from benchmarks.common import numeric_table, parser, peak_memory, seconds, target
+from benchmarks.common import exit_by_targets, numeric_table, parser, peak_memory, seconds, target
 from benchmarks.object_store import JOB_FILE_ROWS, job_reads
 from dredist.engine.cluster import LEAN_DASK
 from dredist.engine.inputs import open_table
@@ -128,7 +128,7 @@ def overhead(cluster: Cluster, folder: Path, blocks: int) -> float:
             table, blocks=[Block((part,), i, 10 * i, table.schema) for i, part in enumerate(parts)]
         )
         cpu, own, moved = cluster.cpu_seconds("scheduler"), time.process_time(), _loopback_bytes()
-        empty = seconds(lambda: reduce_blocks(table, lambda block, _: block.rows, label="Counting"))
+        empty = seconds(lambda: reduce_blocks(table, lambda block, _: block.rows, None, label="Counting"))
         cpu, own, moved = (
             cluster.cpu_seconds("scheduler") - cpu,
             time.process_time() - own,
@@ -188,41 +188,50 @@ def _size(folder: Path) -> int:
 
 
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--only", choices=["billion"], help="leave out the projection and the single worker")
+    options, parts = parser(__doc__), ["billion", "projection", "one-worker"]
+    options.add_argument("--only", nargs="+", choices=parts, default=parts)
     options.add_argument("--storage", type=float, default=12.5, help="GB/s that the projection assumes")
-    arguments = options.parse_args()
-    small, blocks = (10_000, 200) if arguments.quick else (100_000_000, PROJECTED_ROWS // BLOCK_ROWS)
-    met = []
+    given = options.parse_args()
+    small, blocks = (10_000, 200) if given.quick else (100_000_000, PROJECTED_ROWS // BLOCK_ROWS)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        reference = numeric_table(folder / "reference", min(small, 1_000_000))
-        warm, *tables = (
-            numeric_table(folder / name, rows, seed=1, anomalies=0.001, distinct=True)
-            for name, rows in (("warm", min(small, 4_000_000)), ("small", small), ("large", 10 * small))
-        )
 
-        def run_each(cluster: Cluster, tables: list[Path]) -> list[Run]:
+        def table(rows: int) -> Path:
+            return numeric_table(folder / str(rows), rows, seed=1, anomalies=0.001, distinct=True)
+
+        reference = numeric_table(folder / "reference", min(small, 1_000_000))
+        warm, data = table(small // 25), table(small)
+
+        def warmed_run(cluster: Cluster) -> Run:
             print("Warming up:", end=" ")
             run_job(cluster, reference, warm)
-            return [run_job(cluster, reference, table) for table in tables]
+            return run_job(cluster, reference, data)
 
         with cluster_of(2, folder) as cluster:
-            tenth, whole = run_each(cluster, tables)
-            ratio = (whole.seconds / whole.rows) / (tenth.seconds / tenth.rows)
-            met.append(target("time per row, against a tenth of the rows", ratio, at_most=1.2))
-            met.append(target("largest process, MB", max(whole.peaks.values()), at_most=600))
-            if not arguments.only:
-                central = overhead(cluster, folder / "blocks", blocks)
-                reads = job_reads(1000 if arguments.quick else JOB_FILE_ROWS)["outliers"]
-                project(whole, central * PROJECTED_ROWS / BLOCK_ROWS / blocks, arguments.storage, reads)
-        if not arguments.only:
+            tenth = warmed_run(cluster)
+            if "billion" in given.only:
+                whole = run_job(cluster, reference, table(10 * small))
+                target(
+                    "time per row, against a tenth of the rows",
+                    whole.seconds / tenth.seconds / 10,
+                    at_most=1.2,
+                )
+                target("largest process, MB", max(whole.peaks.values()), at_most=600)
+            if "projection" in given.only:
+                central = overhead(cluster, folder / "blocks", blocks) * PROJECTED_ROWS / BLOCK_ROWS / blocks
+        if "projection" in given.only:
+            project(
+                tenth, central, given.storage, job_reads(1000 if given.quick else JOB_FILE_ROWS)["outliers"]
+            )
+        if "one-worker" in given.only:
             with cluster_of(1, folder) as cluster:
-                (alone,) = run_each(cluster, tables[:1])
-                name = f"two workers' speed over one's, on {alone.rows:,} rows"
-                met.append(target(name, alone.seconds / tenth.seconds, at_least=1.85))
-    sys.exit(not (all(met) or arguments.quick))
+                target(
+                    "two workers' speed over one's",
+                    warmed_run(cluster).seconds / tenth.seconds,
+                    at_least=1.85,
+                )
 
 
 if __name__ == "__main__":
     main()
+    exit_by_targets()

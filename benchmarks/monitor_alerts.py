@@ -130,8 +130,7 @@ def simulated(folder: Path, name: str, count: int) -> bool:
         draws = cycle((rng.standard_normal, rng.standard_exponential, lambda size: rng.poisson(0.1, size)))
         days[f"{day:%Y-%m-%d}"] = pd.DataFrame(columns | {f"n{k}": next(draws)(len(x)) for k in range(wide)})
     found = [each["alert"] for each in judged(folder, days).values() if each["status"] != "warming up"]
-    limit = 0.01 if name.startswith("steady") else None
-    return target(f"{name}: share of {len(found)} days that alert", np.mean(found), at_most=limit)
+    return target(f"{name}: share of {len(found)} days that alert", np.mean(found), at_most=0.01)
 
 
 def main() -> bool:

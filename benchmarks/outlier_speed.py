@@ -73,6 +73,7 @@ def sum_with_rbf(data: Path, centers: np.ndarray, gamma: float) -> None:
 
 def write_rows(function: Any, columns: list[str], outputs: dict[str, Any], data: Path, out: Path) -> None:
     shutil.rmtree(out, ignore_errors=True)
+    out.mkdir()
     map_rows(open_table(data), RowMap(function, columns, outputs), OutputFolder(out).partitions())
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("dredist")
 
 # Below this, local threads finish before a cluster would have started.
-_CLUSTER_FROM_ROWS = 5_000_000
+_CLUSTER_FROM_ROWS = 20_000_000
 _on_demand: ContextVar[Callable[[], Client] | None] = ContextVar("on_demand", default=None)
 # A client that loses its scheduler stops being the current one. The job must fail then, not move to this machine.
 _chosen: ContextVar[Client | None] = ContextVar("chosen", default=None)
