@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from dredist.tables.schema import is_number
 from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, distinct
+from dredist.tables.vectors import holds_number_lists, weighted_sums
 
 FOLDS = 5
 _DAY = 86_400
@@ -56,6 +57,8 @@ def _value_keys(array: pa.Array) -> np.ndarray:
     if is_number(array.type):
         # Adding zero makes -0.0 and 0.0 one value.
         return pd.util.hash_array(as_numbers(array)[0].astype(np.float64) + 0.0)
+    if holds_number_lists(array.type):
+        return pd.util.hash_array(weighted_sums(array) + 0.0)
     values, places = distinct(array)
     return pd.util.hash_array(as_text(values).to_numpy(zero_copy_only=False))[places]
 

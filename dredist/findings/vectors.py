@@ -9,13 +9,14 @@ from typing import TypeGuard
 import numpy as np
 import pyarrow as pa
 
+from dredist.engine.sampling import subsample
 from dredist.findings.finding import Finding
 from dredist.findings.grid import DEFECT, REGION, Axis, Bins, Cut, Levels, number_bins
 from dredist.findings.leads import Lead
 from dredist.findings.slices import OfList, Range, Slice, Term
 from dredist.findings.wording import roundest
 from dredist.solve.histograms import effects
-from dredist.solve.regions import Pooled
+from dredist.solve.regions import Pooled, most_rows
 from dredist.tables.vectors import (
     as_letters,
     cosines,
@@ -72,9 +73,9 @@ def vector_axes(
     # A defect is told as such, and not as a change of norm.
     sound = np.where((own == length) & (norm > 0), norm, np.nan)
     axes: list[Axis] = [_Measures(**vars(number_bins(name, "number", array, sound, focus, not is_private)))]
-    rows, x = unit_vectors(array, length)
-    if not is_private and 0 < is_current[rows].sum() < len(rows):
-        pooled = Pooled.of(x[~is_current[rows]], x[is_current[rows]])
+    sides = [_some_directions(array, length, side) for side in (~is_current, is_current)]
+    if not is_private and all(map(len, sides)):
+        pooled = Pooled.of(*sides)
         regions = pooled.changed_regions(_MOST_REGIONS)
         if regions and (apart := pooled.separation()) is not None:
             defects["lies apart from the reference's vectors"] = _beyond(name, array, apart, is_current)
@@ -101,7 +102,13 @@ def _beyond(name: str, array: pa.Array, direction: Floats, is_current: Mask) -> 
 
 
 def _directions(reference: pa.Array, current: pa.Array) -> list[Floats]:
-    return [unit_vectors(side, usual_length(reference))[1] for side in (reference, current)]
+    length = usual_length(reference)
+    return [_some_directions(side, length, np.ones(len(side), bool)) for side in (reference, current)]
+
+
+def _some_directions(array: pa.Array, length: int, among: Mask) -> Floats:
+    """No more than ``Pooled`` has room for."""
+    return unit_vectors(array.take(np.sort(subsample(np.flatnonzero(among), most_rows(length)))), length)[1]
 
 
 def compare_vectors(

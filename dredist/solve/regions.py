@@ -31,6 +31,11 @@ _FALSE_REGION = 0.01
 _APART = 0.1
 
 
+def most_rows(length: int) -> int:
+    """How many vectors of this length are pooled."""
+    return min(_MOST_ROWS, max(_MOST_ITEMS // max(length, 1), 2000))
+
+
 @dataclass(frozen=True, eq=False)
 class Pooled:
     """A bounded, shuffled sample of the distinct rows of both samples."""
@@ -43,7 +48,7 @@ class Pooled:
     @classmethod
     def of(cls, reference: Floats, current: Floats) -> Pooled:
         """One copy of a repeated row stays, so that copies are no evidence."""
-        rng, most = np.random.default_rng(0), min(_MOST_ROWS, max(_MOST_ITEMS // reference.shape[1], 2000))
+        rng, most = np.random.default_rng(0), most_rows(reference.shape[1])
         room = max(most - min(len(reference), len(current)), most // 2)
         sides = [side[rng.permutation(len(side))[:room]] for side in (reference, current)]
         x, order = np.concatenate(sides), rng.permutation(sum(map(len, sides)))

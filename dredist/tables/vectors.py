@@ -79,7 +79,7 @@ def _norms(x: Floats) -> Floats:
     return np.where(np.isfinite(norm), norm, np.nan)
 
 
-def of_every_length(array: pa.Array) -> Iterator[tuple[Integers, Floats]]:
+def _of_every_length(array: pa.Array) -> Iterator[tuple[Integers, Floats]]:
     own = lengths(array)
     for length in np.unique(own[own > 0]):
         yield from matrices(array, int(length))
@@ -88,7 +88,7 @@ def of_every_length(array: pa.Array) -> Iterator[tuple[Integers, Floats]]:
 def norms(array: pa.Array) -> Floats:
     """To five digits, and 1 if nearly so, as the precision of storage is no news. NaN if empty or not finite."""
     found = np.full(len(array), np.nan)
-    for rows, x in of_every_length(array):
+    for rows, x in _of_every_length(array):
         found[rows] = _norms(x)
     unit = 10.0 ** (4 - np.floor(np.log10(np.where(found > 0, found, 1))))
     return np.where(np.abs(found - 1) <= _NEARLY_ONE, 1.0, np.round(found * unit) / unit)
@@ -104,9 +104,17 @@ def checked_norms(array: pa.Array, length: int) -> Floats:
 def nonfinite_items(array: pa.Array) -> Floats:
     """How many of each list's items are NaN, infinite or null."""
     found = lengths(array) * 0
-    for rows, x in of_every_length(array):
+    for rows, x in _of_every_length(array):
         found[rows] = x.shape[1] - np.isfinite(x).sum(axis=1)
     return found
+
+
+def weighted_sums(array: pa.Array) -> Floats:
+    """A number that tells lists of floats apart without spelling them. NaN if one is empty or missing."""
+    sums = np.full(len(array), np.nan)
+    for rows, x in _of_every_length(array):
+        sums[rows] = np.einsum("ij,j->i", x, np.log(np.arange(x.shape[1]) + np.pi))
+    return sums
 
 
 def cosines(array: pa.Array, toward: Sequence[float]) -> Floats:

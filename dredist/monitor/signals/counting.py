@@ -16,7 +16,7 @@ from dredist.monitor.signals.tallies import LISTED, Copies, Tallies
 from dredist.tables.conditions import Condition
 from dredist.tables.schema import is_instant, is_number, is_sequence, plain_type
 from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, distinct, is_missing
-from dredist.tables.vectors import holds_vectors, of_every_length
+from dredist.tables.vectors import holds_vectors, weighted_sums
 from dredist.types import Floats, Integers
 
 LONGEST_VALUE = 200
@@ -170,20 +170,12 @@ def _bits(array: pa.Array) -> Integers:
     elif is_instant(array.type):
         bits = as_seconds(array)
     elif holds_vectors(array):
-        bits = _vector_sums(array)
+        bits = weighted_sums(array)
     elif is_sequence(array.type):
         bits = _list_bits(array)
     else:
         bits = _text_hashes(as_text(array))
     return np.require(bits.view(np.uint64), requirements=("C", "W"))
-
-
-def _vector_sums(array: pa.Array) -> Floats:
-    """A weighted sum tells vectors apart without a key for each of their items."""
-    sums = np.full(len(array), np.nan)
-    for rows, x in of_every_length(array):
-        sums[rows] = np.einsum("ij,j->i", x, np.log(np.arange(x.shape[1]) + np.pi))
-    return sums
 
 
 def _list_bits(array: pa.Array) -> Integers:
