@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dredist.findings.grid import Bins, Cut
+from dredist.findings.grid import Bins
 from dredist.findings.odd import OddRows
 from dredist.findings.telling import tell
 from dredist.findings.two_sample import MOST_FINDINGS, Inquiry
@@ -59,12 +59,9 @@ def _limit(ordered: Floats, chances: float) -> float:
 
 
 def _add(inquiry: Inquiry, index: int, ends: tuple[float, float]) -> None:
-    axes = list(inquiry.pair.grid.axes)
-    axis = axes[index]
-    assert isinstance(axis, Bins)
-    axes[index], codes = axis.with_range(*ends)
-    inquiry.pair = replace(inquiry.pair, grid=replace(inquiry.pair.grid, axes=axes))
-    inquiry.add(tell(inquiry.pair, (Cut(index, codes),), Cut(index, codes)))
+    grid, cut = inquiry.pair.grid.with_range(index, *ends)
+    inquiry.pair = replace(inquiry.pair, grid=grid)
+    inquiry.add(tell(inquiry.pair, (cut,), cut))
 
 
 def _is_alarm(rows: Mask, is_far: Mask, is_extreme: Mask) -> bool:

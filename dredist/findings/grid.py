@@ -166,6 +166,14 @@ class Grid:
         ]
         return cls([*varying, *(axis for axis in (*families, *words) if axis.values)], len(table))
 
+    def with_range(self, index: int, low: float, high: float) -> tuple[Grid, Cut]:
+        """A grid whose axis of numbers has these ends among its edges, and the cut between them."""
+        axes = list(self.axes)
+        axis = axes[index]
+        assert isinstance(axis, Bins)
+        axes[index], codes = axis.with_range(low, high)
+        return replace(self, axes=axes), Cut(index, codes)
+
     def mask(self, cuts: Iterable[Cut]) -> Mask:
         inside = np.ones(self.rows, bool)
         for cut in cuts:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from dredist.findings.beam import Cuts, Search
-from dredist.findings.grid import Bins, Cut, Grid
+from dredist.findings.grid import Bins, Grid
 from dredist.findings.wording import roundest
 
 _LEAST_GAIN = 2.0
@@ -23,10 +23,9 @@ def sharpened(search: Search, cuts: Cuts) -> tuple[Grid, Cuts]:
         rows = np.flatnonzero(others if search.rows is None else others & search.rows)
         bounds = [-np.inf, *axis.edges, np.inf]
         low, high = _best_ends(search, axis, rows, bounds[cut.codes[0]], bounds[cut.codes[-1] + 1])
-        axes = list(search.grid.axes)
-        axes[cut.axis], codes = axis.with_range(low, high)
-        search = replace(search, grid=replace(search.grid, axes=axes))
-        cuts = (*cuts[:place], Cut(cut.axis, codes), *cuts[place + 1 :])
+        grid, sharper = search.grid.with_range(cut.axis, low, high)
+        search = replace(search, grid=grid)
+        cuts = (*cuts[:place], sharper, *cuts[place + 1 :])
     return search.grid, cuts
 
 

@@ -73,8 +73,8 @@ def vector_axes(
     # A defect is told as such, and not as a change of norm.
     sound = np.where((own == length) & (norm > 0), norm, np.nan)
     axes: list[Axis] = [_Measures(**vars(number_bins(name, "number", array, sound, focus, not is_private)))]
-    sides = [_some_directions(array, length, side) for side in (~is_current, is_current)]
-    if not is_private and all(map(len, sides)):
+    sides = [] if is_private else [_some_directions(array, length, s) for s in (~is_current, is_current)]
+    if sides and all(map(len, sides)):
         pooled = Pooled.of(*sides)
         regions = pooled.changed_regions(_MOST_REGIONS)
         if regions and (apart := pooled.separation()) is not None:
