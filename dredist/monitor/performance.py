@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from dredist.engine.inputs import open_table
 from dredist.errors import InputError
-from dredist.jobs.performance.job import FEWEST_ROWS, estimate_performance
 from dredist.monitor.alarm import digest
 from dredist.monitor.config import Config
 from dredist.monitor.history import History
@@ -24,6 +23,9 @@ def estimate_recent(history: History, config: Config, snapshots: list[Snapshot])
     wanted, era = config.performance, history.state.eras[-1]
     if not (wanted.reference and wanted.label and wanted.prediction):
         return
+    # It loads scikit-learn's ensembles, which other runs do not need.
+    from dredist.jobs.performance.job import FEWEST_ROWS, estimate_performance
+
     labelled = replace(open_table(config.resolve(wanted.reference)), name=redact(wanted.reference))
     exclude = [
         name for name in config.exclude if find_name(name, labelled.columns) not in (None, wanted.prediction)
