@@ -180,10 +180,10 @@ class Alert(_Section):
     sensitivity: Annotated[float, Field(ge=0.1, le=4, description="a number from 0.1 to 4")] = 1.0
     mute: Names = []
     rules: Annotated[list[_Filled], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), _LIST] = []
-    notify: Literal["snapshots", "incidents"] = "snapshots"
+    notify: Literal["snapshots", "incidents"] = "incidents"
     webhook: Secret = None
     webhook_env: Text = None
-    webhook_format: Literal["json", "slack", "teams"] = "json"
+    webhook_format: Literal["json", "slack", "teams"] | None = None
     report_url: Secret = None
     prometheus: Secret = None
 

@@ -29,7 +29,7 @@ class History:
     def __init__(self, store: HistoryStore) -> None:
         self.store = store
         self.number, stored = store.read()
-        self.state = State.model_validate({"format": 1} | stored) if stored else State()
+        self.state = State.model_validate({"format": 1} | stored) if stored else State(is_new=True)
         self._committed = self.state.model_dump()
         self._bases: dict[str, SketchBasis] = {}
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from dredist.monitor.alarm import Alarm, digest
+from dredist.monitor.alarm import digest
 from dredist.monitor.config import Config
-from dredist.monitor.incidents import incident_record
 from dredist.monitor.state import Incident
 from dredist.monitor.verdicts import Verdict
 from dredist.tables.files import redact
@@ -16,38 +17,28 @@ Message = dict[str, Any]
 _LISTED, _LONGEST = 5, 2800
 # Chat tools read these as mentions and links.
 _HARMLESS = {ord("<"): "\N{FULLWIDTH LESS-THAN SIGN}", ord("@"): "\N{FULLWIDTH COMMERCIAL AT}"}
+_HOSTS = {
+    "slack": ("hooks.slack.com", "hooks.slack-gov.com"),
+    "teams": (
+        "webhook.office.com", "outlook.office.com", "outlook.office365.com", "webhook.office365.us",
+        "logic.azure.com", "logic.azure.us", "api.powerplatform.com",
+    ),
+}  # fmt: skip
 
 
-def alert_message(config: Config, verdict: Verdict) -> Message:
-    """The id is the same for this snapshot in any run, and in a rebuilt store."""
-    state = "is missing" if verdict.status == "missing" else "has shifted"
-    return _message(config, verdict, "alert", f"{verdict.name} {state}", verdict.alarms, [verdict.name])
-
-
-def incident_message(config: Config, event: str, incident: Incident, verdict: Verdict) -> Message:
-    """``verdict`` is that of the snapshot on which the incident opened or resolved."""
+def build_message(config: Config, event: str, verdict: Verdict, incident: Incident) -> Message:
+    """``event`` happened on the verdict's snapshot. The id is the same in any run, and in a rebuilt store."""
     count, first = len(incident.snapshots), incident.snapshots[0]
-    if event == "opened":
-        what = f"incident {incident.id} opened on {first}"
-    else:
-        how = (
-            "was mended"
-            if incident.mended
-            else "is expected"
-            if incident.status == "expected"
-            else "is resolved"
-        )
-        what = (
-            f"incident {incident.id} {how}, after {count:,} snapshot{'s' * (count > 1)} from {first}. It was"
-        )
-    message = _message(config, verdict, event, what, incident.alarms, [incident.id, event])
-    record = incident_record(incident)
-    return message | {"incident": incident.id, **{key: record[key] for key in ("opened", "resolved")}}
-
-
-def _message(
-    config: Config, verdict: Verdict, event: str, what: str, alarms: list[Alarm], identity: list[str]
-) -> Message:
+    ending = "was mended" if incident.mended else f"is {incident.status}"
+    length = f"{count:,} snapshot{'s' * (count > 1)}"
+    what = {
+        "alert": f"{verdict.name} {'is missing' if verdict.status == 'missing' else 'has shifted'}",
+        "opened": f"incident {incident.id} opened on {first}",
+        "resolved": f"incident {incident.id} {ending}, after {length} from {first}. It was",
+    }[event]
+    alarms, identity = (
+        (verdict.alarms, [verdict.name]) if event == "alert" else (incident.alarms, [incident.id, event])
+    )
     more = f" And {len(alarms) - 1} more." if len(alarms) > 1 else ""
     text = f"{config.name}: {what}: {alarms[0].text}.{more}".translate(_HARMLESS)
     return {
@@ -58,7 +49,18 @@ def _message(
         "report": _report(config),
         **verdict.record(),
         "findings": [alarm.record() for alarm in alarms],
+        "incident": incident.id,
+        "opened": first,
+        "resolved": incident.resolved,
     }
+
+
+def format_for(address: str) -> str:
+    """Slack refuses any format but its own, and Teams answers 2xx and drops the message."""
+    host = f".{urlsplit(address).hostname}"
+    return next(
+        (name for name, hosts in _HOSTS.items() if any(host.endswith(f".{h}") for h in hosts)), "json"
+    )
 
 
 def _report(config: Config) -> str:
@@ -83,7 +85,7 @@ def formatted(message: Message, format: str) -> Message:
         *(finding["text"] for finding in message.get("findings", [])[1:_LISTED]),
         *([f"Report: {report}"] if report and not is_link else []),
     ]
-    lines = [line[:_LONGEST] for line in lines]
+    lines = [line[:_LONGEST].translate(_HARMLESS) for line in lines]
     return {"slack": _slack, "teams": _teams}[format](lines, report if is_link else None)
 
 
@@ -91,20 +93,23 @@ def _slack(lines: list[str], link: str | None) -> Message:
     def escaped(text: str) -> str:
         return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
+    # A section holds 3,000 characters once escaped, and a cut must not leave half an entity.
+    lines = [re.sub(r"&\w*$", "", escaped(line)[:_LONGEST]) for line in lines]
     texts = [{"type": "plain_text", "text": line, "emoji": False} for line in lines]
     texts += (
         [{"type": "mrkdwn", "text": f"<{escaped(link).replace('|', '%7C')}|Open the report>"}] if link else []
     )
     return {
-        "text": escaped(lines[0]),
+        "text": lines[0],
         "mrkdwn": False,
         "blocks": [{"type": "section", "text": t} for t in texts],
     }
 
 
 def _teams(lines: list[str], link: str | None) -> Message:
+    # A text run takes no markdown, but it does evaluate {{DATE(...)}}.
     runs = [
-        {"type": "TextRun", "text": line, "weight": "default" if k else "bolder"}
+        {"type": "TextRun", "text": re.sub(r"\{(?=\{)", "{ ", line), "weight": "default" if k else "bolder"}
         for k, line in enumerate(lines)
     ]
     card = {

@@ -50,6 +50,8 @@ class MonitorResult(Result):
         result.incidents = [incident for incident in state.incidents if not incident.mended]
         result.problems, result.link = list(state.problems), config.alert.report_url
         result.notes += _restless_columns(result.arrived) + _unwatched_columns(result)
+        if not config.metrics.endswith(".prom"):
+            result.notes.append("The textfile collector reads only *.prom files. Rename alert.prometheus.")
         if result.latest and (estimate := result.latest.entry.performance):
             result.notes += estimate.warnings
         return result

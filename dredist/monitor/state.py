@@ -140,6 +140,8 @@ class State(BaseModel):
     source: dict[str, Any] = {}
     """What gives snapshot names their meaning."""
     eras: list[Era] = []
+    is_new: bool = False
+    """No run has raised its alerts yet. The first posts only what is still open."""
     periods: dict[str, list[str]] = {}
     """The periods that each file holds, by the file's digest."""
     missing: dict[str, Alarm] = {}

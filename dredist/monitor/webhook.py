@@ -18,7 +18,7 @@ from dredist.errors import InputError
 from dredist.monitor.config import Config, check_address
 
 _TIMEOUT = 10
-_LONGEST_SLEEP, _LONGEST_DEFERRAL = 60, 86400
+_LONGEST_SLEEP, _LONGEST_DEFERRAL = 60, 30 * 86400
 _LOGS = ("connectionpool", "connection", "util.retry")
 _PASSING = (408, 429, *range(500, 600))
 
@@ -56,6 +56,7 @@ RETRY = _Retry(
     status_forcelist=_PASSING,
     backoff_factor=1,
     raise_on_status=False,
+    retry_after_max=_LONGEST_DEFERRAL,
 )
 
 
@@ -113,5 +114,5 @@ def _login(auth: str) -> str:
 
 
 def _failure(response: urllib3.BaseHTTPResponse) -> Undelivered:
-    wait = min(RETRY.get_retry_after(response) or 0, _LONGEST_DEFERRAL)
+    wait = RETRY.get_retry_after(response) or 0
     return Undelivered(f"it answered {response.status}", refused=response.status not in _PASSING, wait=wait)

@@ -176,9 +176,10 @@ def _glob(fs: AbstractFileSystem, pattern: str) -> dict[str, Any]:
 
 
 def _is_hidden(relative: str) -> bool:
-    """Markers and logs such as ``_SUCCESS``, ``.part.crc`` and ``_temporary/``."""
+    """Markers and logs such as ``_SUCCESS``, ``.part.crc``, ``_temporary/`` and Hadoop's ``NAME_$folder$``."""
     parts = relative.split("/")
-    return not parts[-1] or any(p.startswith(".") or (p.startswith("_") and "=" not in p) for p in parts)
+    is_folder = not parts[-1] or parts[-1].endswith("_$folder$")
+    return is_folder or any(p.startswith(".") or (p.startswith("_") and "=" not in p) for p in parts)
 
 
 def rotated_log(path: str) -> str:

@@ -48,15 +48,22 @@ def config(tmp_path, receiver):
     return configure(tmp_path, "[alert]", "threshold = 0.3", f'webhook = "{receiver.url}"')
 
 
+@pytest.fixture
+def broken(tmp_path, config):
+    """The incident of day 1 is still open, so a first run posts it."""
+    write_days(tmp_path, [2], moved=[2], count=100)
+
+
 def afresh(folder, receiver):
     receiver.accepted.clear()
     for name in ("watch-store", "watch-report"):
         shutil.rmtree(folder / name)
 
 
-def test_dying_before_any_write_loses_nothing(tmp_path, config, receiver, monkeypatch):
+def test_dying_before_any_write_loses_nothing(tmp_path, config, broken, receiver, monkeypatch):
     expected, ids = run(config), {alert["id"] for alert in receiver.accepted}
-    assert expected["new_alerts"] == [day(1)]
+    assert expected["new_alerts"] == [day(1), day(2)]
+    assert len(ids) == 1
     rename = os.replace
     for fatal in itertools.count():
         afresh(tmp_path, receiver)
@@ -76,19 +83,23 @@ def test_dying_before_any_write_loses_nothing(tmp_path, config, receiver, monkey
             except Died:
                 pass
         summary = run(config)
-        assert (summary["snapshots"], summary["new_alerts"]) == (expected["snapshots"], [day(1)])
+        assert (summary["snapshots"], summary["new_alerts"]) == (expected["snapshots"], [day(1), day(2)])
         assert {alert["id"] for alert in receiver.accepted} == ids
     assert fatal >= 12
 
 
-def test_a_killed_run_frees_the_store(tmp_path, config, receiver):
+def test_a_killed_run_frees_the_store(tmp_path, config, broken, receiver):
     killed = subprocess.run([sys.executable, "-c", KILLED_AT_A_RENAME, "0002.json", "monitor", "run", config])
     assert (killed.returncode, receiver.accepted) == (-signal.SIGKILL, [])
     summary = run(config)
-    assert (summary["rows"]["read"], summary["new_alerts"], len(receiver.accepted)) == (0, [day(1)], 1)
+    assert (summary["rows"]["read"], summary["new_alerts"], len(receiver.accepted)) == (
+        0,
+        [day(1), day(2)],
+        1,
+    )
 
 
-def test_runs_on_one_disk_take_turns(config, receiver):
+def test_runs_on_one_disk_take_turns(config, broken, receiver):
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(run, [config] * 2)
     assert first["snapshots"] == second["snapshots"]
@@ -97,12 +108,14 @@ def test_runs_on_one_disk_take_turns(config, receiver):
 
 
 @pytest.mark.parametrize("overtaken_at", range(4))
-def test_without_a_lock_the_slower_run_starts_again(tmp_path, config, receiver, monkeypatch, overtaken_at):
+def test_without_a_lock_the_slower_run_starts_again(
+    tmp_path, config, broken, receiver, monkeypatch, overtaken_at
+):
     commit, commits = HistoryStore.commit, itertools.count()
 
     def interrupted(store, after, state):
         if next(commits) == overtaken_at:
-            write_days(tmp_path, [3], count=100)
+            write_days(tmp_path, [3], moved=[3], count=100)
             run(config)
         return commit(store, after, state)
 

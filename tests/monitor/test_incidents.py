@@ -29,7 +29,7 @@ from tests.monitor.helpers import (
     written_summary,
 )
 
-INCIDENTS = ("[alert]", 'notify = "incidents"')
+INCIDENTS = ("[alert]",)
 
 
 def write_broken(folder, numbers, *, factor=60, blank=False):
@@ -213,13 +213,15 @@ def test_retry_after_is_slept_through_or_left_to_a_later_run(tmp_path, receiver,
         webhook.post(receiver.url, {}, "id")
     assert (slept, len(receiver.requests)) == ([7, 7], 3)
     assert "hook-secret" not in caplog.text
-    receiver.headers = {"Retry-After": "3600"}
+    receiver.headers = {"Retry-After": "43200"}
     write_days(tmp_path, [0])
     config = configure(tmp_path, "[alert]", f'webhook = "{receiver.url}"', 'rules = "x > 0"')
     assert command("run", config) == 1
     receiver.status = 200
     assert (command("run", config), len(receiver.requests)) == (1, 4)
-    monkeypatch.setattr(time, "time", lambda: now + 4000)
+    monkeypatch.setattr(time, "time", lambda: now + 40_000)
+    assert (command("run", config), len(receiver.requests)) == (1, 4)
+    monkeypatch.setattr(time, "time", lambda: now + 44_000)
     assert (command("run", config), len(receiver.accepted)) == (0, 1)
 
 

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 from dredist import InputError
+from dredist.monitor.messages import format_for, formatted
 from tests.monitor.helpers import command, configure, day, rows, run, write, write_days, written_summary
 
 
@@ -70,3 +71,51 @@ def test_files_of_others_are_not_overwritten(tmp_path):
     with pytest.raises(InputError, match="not written by a monitor"):
         run(configure(tmp_path, top='out = "."'))
     assert (tmp_path / "summary.json").read_text() == "mine"
+
+
+def test_no_line_of_a_chat_message_is_markup():
+    text = "<!channel> R&D {{DATE(2024-01-01T00:00:00Z)}} > " + "&" * 3000
+    message = {"text": text, "findings": [{"text": text}] * 2}
+    for block in formatted(message, "slack")["blocks"]:
+        sent = block["text"]["text"]
+        assert len(sent) <= 3000
+        assert "R&amp;D" in sent
+        assert not set("<>&") & set(sent.replace("&amp;", "").replace("&gt;", ""))
+    for line in formatted(message, "teams")["attachments"][0]["content"]["body"]:
+        assert not any(sign in line["inlines"][0]["text"] for sign in ("<", "{{"))
+
+
+@pytest.mark.parametrize(
+    ("address", "format"),
+    [
+        ("https://hooks.slack.com/services/a", "slack"),
+        ("https://acme.webhook.office.com/webhookb2/a", "teams"),
+        ("https://prod-1.westus.logic.azure.com:443/workflows/a", "teams"),
+        ("https://a.environment.api.powerplatform.com/powerautomate/a", "teams"),
+        ("https://hooks.slack.com.example.com/hooks.slack.com", "json"),
+    ],
+)
+def test_the_format_follows_from_the_address(address, format):
+    assert format_for(address) == format
+
+
+def test_metrics_that_the_collector_would_pass_over_get_a_note(tmp_path):
+    write_days(tmp_path, [0])
+    assert "*.prom" in run(configure(tmp_path, "[alert]", 'prometheus = "orders.txt"'))["notes"][0]
+
+
+def test_hadoops_folder_markers_are_no_data(tmp_path):
+    write_days(tmp_path, range(2))
+    (tmp_path / "lake" / f"date={day(0)}_$folder$").touch()
+    assert run(configure(tmp_path))["problems"] == []
+
+
+@pytest.mark.parametrize(("notify", "posted"), [("incidents", [3]), ("snapshots", [3, 4])])
+def test_a_first_run_posts_only_what_is_open(tmp_path, receiver, notify, posted):
+    write_days(tmp_path, range(5), moved=[1, 3, 4], count=100)
+    run(
+        configure(
+            tmp_path, "[alert]", "threshold = 0.3", f'webhook = "{receiver.url}"', f'notify = "{notify}"'
+        )
+    )
+    assert [message["snapshot"] for message in receiver.accepted] == list(map(day, posted))

@@ -90,7 +90,8 @@ def read_summary(folder):
 
 def test_exit_codes_files_fields_and_gauges(tmp_path, receiver):
     config = tmp_path / "watch.toml"
-    config.write_text(f'source.path = "lake"\n[alert]\nthreshold = 0.1\nwebhook = "{receiver.url}"')
+    alert = f'threshold = 0.1\nnotify = "snapshots"\nwebhook = "{receiver.url}"'
+    config.write_text(f'source.path = "lake"\n[alert]\n{alert}')
     assert command("run", config) == 2
     old_lake(tmp_path, [10, 11])
     assert command("run", config, "--fail-on-alert") == 0

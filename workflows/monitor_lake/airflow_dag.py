@@ -4,7 +4,11 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 from airflow.sdk import dag, task
-from airflow.sdk.exceptions import AirflowFailException
+
+try:
+    from airflow.sdk.exceptions import AirflowFailException
+except ImportError:  # Airflow 3.0 and 3.1
+    from airflow.exceptions import AirflowFailException
 
 COMMAND = ["/opt/dredist/bin/dredist", "monitor", "run", "/srv/monitor/orders.toml", "--fail-on-alert"]
 FINAL = {2: "Some data was not judged, or the configuration is bad.", 3: "The data is broken or late."}
