@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
 import pandas as pd
 
 from dredist.errors import InputError
-from dredist.findings.finding import Finding, findings_frame
+from dredist.findings.finding import Chart, Finding, findings_frame
 from dredist.findings.rows import Rows, Scorer, fetch_rows
 from dredist.tables.table import Table
 
@@ -49,6 +50,8 @@ class Findings:
     """No row may be shown."""
     surely_worst: Mapping[str, int] = field(default_factory=dict)
     """By id, where only some of the examples are the first that ``source`` would give: how many."""
+    timeline: Chart | None = None
+    """All rows by period, if the table has times."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -60,7 +63,7 @@ class Findings:
     def frame(self) -> pd.DataFrame:
         return findings_frame(self.items)
 
-    def records(self) -> list[dict[str, str | float]]:
+    def records(self) -> list[dict[str, Any]]:
         """For summary.json."""
         return [finding.record() for finding in self.items]
 

@@ -1,53 +1,106 @@
-"""The record that outliers, shift, explain and the monitor all report."""
+"""The record that every job reports."""
 
 from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from dredist.findings.slices import Like, OfList, OneOf, Slice, Term, literal
+from dredist.findings.slices import Like, OfList, OneOf, Range, Slice, Term, literal
 
 COLUMNS = {
     "id": "str", "kind": "str", "column": "str", "where": "str", "rows": "int64", "expected": "float64",
-    "text": "str",
+    "text": "str", "alert": "bool", "start": "datetime64[us, UTC]", "end": "datetime64[us, UTC]",
 }  # fmt: skip
+LOSSES = ("shrunk", "vanished", "silent")
+"""The kinds whose rows to show are the reference's, or with no reference those before the gap."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Observed against expected. Each sequence has an item for each of ``x``, or is empty; NaN is a gap."""
+
+    measure: str
+    """What the numbers are, such as "rows" or "mean of ms"."""
+    x: tuple[float, ...] | tuple[str, ...]
+    """The start of each period in Unix seconds, or labels: of snapshots, ranges or categories."""
+    observed: tuple[float, ...]
+    expected: tuple[float, ...] = ()
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+    """The band within which nothing alerts, where each point is judged by itself."""
+    marked: tuple[int, ...] = ()
+    """The places in ``x`` that the finding is about."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A test returns these as candidates. Only ``select`` sets ``alert``."""
+
     kind: str
-    """Such as "new", "grown", "shrunk", "vanished", "higher", "lower", "missing", "replaced" or "odd"."""
+    """One of those in docs/findings.md, such as "new", "vanished", "higher" or "missing"."""
     column: str
-    """The column that is wrong, or that best names the slice."""
+    """The column that is wrong, or that best names the slice. Empty for the whole table."""
     slice: Slice
-    rows: int
-    """The slice's rows in the table that was examined."""
-    expected: float
-    """How many the reference would put there; NaN if there is no reference."""
-    text: str
+    rows: int = 0
+    """The rows of the examined table that ``where`` selects."""
+    expected: float = math.nan
+    """How many there would be if nothing were wrong; NaN if that is unknown."""
+    text: str = ""
     before: str = ""
     after: str = ""
     """What the reference and the examined table hold there, in a few words each."""
+    evidence: float = 0.0
+    """Minus the log of its p-value, after allowing for all else that its test tried."""
+    gravity: float = 0.0
+    """Ranks findings. Unlike the evidence, it goes on growing with the size of the fault."""
+    is_large: bool = True
+    """Large enough to matter. If not, it is at most a hint."""
+    alert: bool = False
+    start: float = math.nan
+    end: float = math.nan
+    """Its span, in Unix seconds."""
+    during: Range | None = None
+    """The span as a condition, which ``where`` includes."""
+    story: str = ""
+    """What followed it, as a sentence."""
+    also: tuple[str, ...] = ()
+    """The sentences of other candidates that are put down to the same cause."""
+    chart: Chart | None = None
+    recurrence: int = 0
+    """How many graver findings of its result would otherwise have its id."""
+
+    @property
+    def selection(self) -> Slice:
+        return self.slice if self.during is None else self.slice.narrowed(self.during)
 
     @property
     def where(self) -> str:
-        return self.slice.where
+        return self.selection.where
 
     @property
     def id(self) -> str:
-        """From the kind, the columns and the categories. Numeric cuts vary between runs, so they take no part."""
-        terms = set(map(_identity, self.slice.terms))
-        named = json.dumps([self.kind, self.column, sorted(terms - {(self.column,)})])
+        """From the kind, the columns and the categories. Numeric cuts and times vary, so they take no part."""
+        terms = sorted(set(map(_identity, self.slice.terms)) - {(self.column,)})
+        named = json.dumps([self.kind, self.column, terms, *[self.recurrence] * bool(self.recurrence)])
         # A leading letter keeps an id apart from a rank, and from a number in a spreadsheet.
         return "f" + hashlib.sha256(named.encode()).hexdigest()[:7]
 
-    def record(self) -> dict[str, str | float]:
+    def record(self) -> dict[str, Any]:
         """As summary.json holds it."""
-        return {name: getattr(self, name) for name in (*COLUMNS, "before", "after")}
+        own = {name: getattr(self, name) for name in (*COLUMNS, "before", "after", "story")}
+        return own | {"start": _iso(self.start), "end": _iso(self.end), "also": list(self.also)}
+
+
+def _iso(seconds: float) -> str | None:
+    return (
+        None if math.isnan(seconds) else pd.Timestamp(round(seconds * 1e6), unit="us", tz="UTC").isoformat()
+    )
 
 
 def _identity(term: Term) -> tuple[str, ...]:
@@ -59,4 +112,6 @@ def _identity(term: Term) -> tuple[str, ...]:
 
 
 def findings_frame(findings: Iterable[Finding]) -> pd.DataFrame:
-    return pd.DataFrame([finding.record() for finding in findings], columns=list(COLUMNS)).astype(COLUMNS)
+    frame = pd.DataFrame([finding.record() for finding in findings], columns=list(COLUMNS))
+    spans = {name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in ("start", "end")}
+    return frame.assign(**spans).astype(COLUMNS)

@@ -8,8 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from dredist.findings.finding import COLUMNS, Finding
+from dredist.findings.finding import Finding
 from dredist.findings.slices import OneOf, Slice
+
+_RECORDED = ("id", "kind", "column", "where", "rows", "expected", "text", "columns", "also")
 
 
 def digest(parts: Iterable[str]) -> str:
@@ -53,7 +55,7 @@ class Alarm(BaseModel):
 
     def record(self) -> dict[str, Any]:
         """As summary.json and the webhook give it."""
-        return {name: getattr(self, name) for name in (*COLUMNS, "columns", "also")}
+        return {name: getattr(self, name) for name in _RECORDED}
 
     @property
     def causes(self) -> set[tuple[str, str]]:

@@ -44,7 +44,18 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_the_first_finding_holds_the_spoilt_rows_worst_first(result):
     first = result.findings.iloc[0]
-    assert list(result.findings) == ["id", "kind", "column", "where", "rows", "expected", "text"]
+    assert list(result.findings) == [
+        "id",
+        "kind",
+        "column",
+        "where",
+        "rows",
+        "expected",
+        "text",
+        "alert",
+        "start",
+        "end",
+    ]
     assert first["text"].startswith("ms is about 60 times its usual value where") and first["expected"] == 0
     rows = result.rows_of(first["id"], top=None)
     assert len(rows) == first["rows"] and len(rows.index.symmetric_difference(DATA.index[SPOILT])) <= 2

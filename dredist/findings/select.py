@@ -1,0 +1,72 @@
+"""The one place that says "alert": it spends the budget of false alarms, joins causes and ranks."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Generic, TypeVar
+
+from dredist.errors import InputError
+from dredist.findings.finding import Finding
+
+FALSE_ALARMS = 0.01
+MOST_FINDINGS = 10
+_HINTS_UP_TO = 0.05
+Input = TypeVar("Input")
+
+
+@dataclass(frozen=True)
+class Test(Generic[Input]):
+    """A pure function to candidates, and its fixed share of the budget. The shares of one job add up to at most 1."""
+
+    share: float
+    run: Callable[[Input], Iterable[Finding]]
+
+
+def check_false_alarms(false_alarms: object) -> float:
+    if not isinstance(false_alarms, Real) or not 0 < float(false_alarms) < 1:
+        raise InputError(f"`false_alarms` must lie between 0 and 1, as in 0.01; got {false_alarms!r}.")
+    return float(false_alarms)
+
+
+def needed(false_alarms: float, share: float) -> float:
+    """The evidence from which a candidate alerts, in a test with this share."""
+    return -math.log(false_alarms * share)
+
+
+def select(
+    tested: Iterable[tuple[float, Finding]],
+    false_alarms: float,
+    *,
+    cause: Callable[[Finding, Sequence[Finding]], int | None] = lambda finding, graver: None,
+    is_ignored: Callable[[Finding], bool] = lambda finding: False,
+    most: int = MOST_FINDINGS,
+) -> list[Finding]:
+    """Alerts and then hints, gravest first, from candidates that each come with their test's share.
+
+    ``cause`` gives the place of the graver finding that explains a candidate, if one does.
+    """
+    listed = [
+        replace(each, alert=bool(each.is_large and each.evidence >= needed(false_alarms, share)))
+        for share, each in tested
+        if each.evidence >= needed(max(false_alarms, _HINTS_UP_TO), share) and not is_ignored(each)
+    ]
+    chosen: list[Finding] = []
+    for each in sorted(listed, key=lambda each: (not each.alert, -each.gravity)):
+        if (place := cause(each, chosen)) is None:
+            chosen.append(each)
+        elif each.text and each.text not in (chosen[place].text, *chosen[place].also):
+            chosen[place] = replace(chosen[place], also=(*chosen[place].also, each.text))
+    return _numbered(chosen[:most])
+
+
+def _numbered(findings: Iterable[Finding]) -> list[Finding]:
+    seen: Counter[str] = Counter()
+    numbered = []
+    for each in findings:
+        numbered.append(replace(each, recurrence=seen[each.id]))
+        seen[each.id] += 1
+    return numbered
