@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from dredist.monitor.alarm import Alarm
 from dredist.monitor.clock import name_at, time_in, times_of
 from dredist.monitor.config import Source
+from dredist.monitor.finding import SignalFinding
 from dredist.monitor.signals.kinds import ARRIVAL
 from dredist.monitor.signals.phrases import duration
 from dredist.monitor.signals.window import DAY, HOUR, WEEK
@@ -25,12 +25,16 @@ _LONGEST_GAP = 400
 _LIVE_WITHIN = 30
 
 
-def find_missing(state: State, source: Source, present: Collection[str], now: float) -> dict[str, Alarm]:
+def find_missing(
+    state: State, source: Source, present: Collection[str], now: float
+) -> dict[str, SignalFinding]:
     """``present`` names all that the source holds, also what is unreadable or unfinished."""
     timeline = {
-        name: era.entries[name] for name, era in state.timeline().items() if name not in state.misdated
+        name: generation.entries[name]
+        for name, generation in state.timeline().items()
+        if name not in state.misdated
     }
-    if not timeline or state.eras[-1].tuning.mutes(ARRIVAL, ""):
+    if not timeline or state.generations[-1].tuning.mutes(ARRIVAL, ""):
         return {}
     names, entries = list(timeline), list(timeline.values())
     times = times_of(names, entries, are_versions=False)
@@ -55,12 +59,14 @@ def find_missing(state: State, source: Source, present: Collection[str], now: fl
             for time in _expected(times[: k + 1], step, ends[k]):
                 is_due = step >= DAY or _exists(time, zone)
                 if is_due and time // min(step, DAY) not in held and not _is_time_off(time, times, step):
-                    missing[name_at(time, names[k], step)] = _alarm("no data has arrived", usual)
+                    missing[name_at(time, names[k], step)] = _finding("no data has arrived", usual)
     return missing
 
 
-def _alarm(text: str, usual: float) -> Alarm:
-    return Alarm.of(ARRIVAL, [], expected=usual, text=f"{text}; a snapshot usually has {usual:,.0f} rows")
+def _finding(text: str, usual: float) -> SignalFinding:
+    return SignalFinding.of(
+        ARRIVAL, [], expected=usual, text=f"{text}; a snapshot usually has {usual:,.0f} rows"
+    )
 
 
 def _allowed_delay(source: Source, live: bool, entries: list[Entry], ends: Floats, step: float) -> float:
@@ -113,7 +119,7 @@ def _exists(time: float, zone: ZoneInfo) -> bool:
 
 def _overdue_without_dates(
     state: State, source: Source, newest: str, entries: list[Entry], now: float
-) -> dict[str, Alarm]:
+) -> dict[str, SignalFinding]:
     """Versions and numbered folders have no calendar. The next is late after twice the longest recent pause."""
     landed = np.unique([entry.landed for entry in entries[-200:] if entry.landed])
     pauses, allowed = np.diff(landed), source.allowed_delay
@@ -123,4 +129,4 @@ def _overdue_without_dates(
     if allowed is None or not len(landed) or now - landed[-1] <= allowed:
         return {}
     usual = float(np.median([entry.rows for entry in entries[-28:]]))
-    return {f"{newest}+1": _alarm(f"no data has arrived for over {duration(allowed)}", usual)}
+    return {f"{newest}+1": _finding(f"no data has arrived for over {duration(allowed)}", usual)}

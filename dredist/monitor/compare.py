@@ -11,7 +11,7 @@ from dredist.jobs.shift import ShiftResult, find_shift
 from dredist.monitor.config import read_config
 from dredist.monitor.migration import open_history
 from dredist.monitor.names import Range, order, span
-from dredist.monitor.state import Era, State
+from dredist.monitor.state import Generation, State
 from dredist.store.output import OutputFolder
 from dredist.types import Location
 
@@ -29,9 +29,9 @@ def compare_ranges(
     before = sorted(set(select(history.state, reference)) - set(after), key=order)
     if not before:
         raise InputError(f"Every snapshot of {reference} is also in {current}. Give two different ranges.")
-    era = _shared_era(history.state, [*before, *after])
+    generation = _shared_generation(history.state, [*before, *after])
     options: dict[str, Any] = {} if config.alert.threshold is None else {"threshold": config.alert.threshold}
-    sketches = history.total(era, before), history.total(era, after)
+    sketches = history.total(generation, before), history.total(generation, after)
     result = find_shift(*sketches, folder, **options)
     names = {"reference": _label(history.state, before), "current": _label(history.state, after)}
     return replace(result, _inputs=result._inputs | {"inputs": names})
@@ -52,11 +52,11 @@ def _label(state: State, chosen: list[str]) -> str:
     return ",".join(span(list(names)) for inside, names in runs if inside)
 
 
-def _shared_era(state: State, names: list[str]) -> Era:
-    for era in reversed(state.eras):
-        if set(names) <= set(era.names()):
-            return era
-    held = " and ".join(span(era.names()) for era in state.eras if era.names())
+def _shared_generation(state: State, names: list[str]) -> Generation:
+    for generation in reversed(state.generations):
+        if set(names) <= set(generation.names()):
+            return generation
+    held = " and ".join(span(generation.names()) for generation in state.generations if generation.names())
     raise InputError(
         f"These snapshots were sketched on different bases, which cannot be compared. The bases hold {held}: "
         "keep both ranges within one."

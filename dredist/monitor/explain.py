@@ -20,14 +20,14 @@ from dredist.findings.rows import Rows, fetch_rows
 from dredist.findings.slices import Slice, Term
 from dredist.findings.two_sample import search_changes
 from dredist.jobs.result import Result
-from dredist.monitor.alarm import Alarm
 from dredist.monitor.compare import select
 from dredist.monitor.config import Config
+from dredist.monitor.finding import SignalFinding
 from dredist.monitor.migration import open_history
 from dredist.monitor.names import order, span
 from dredist.monitor.opening import open_snapshot
 from dredist.monitor.sources import discover
-from dredist.monitor.teachers import first_rows
+from dredist.monitor.training import first_rows
 from dredist.tables.conditions import Condition
 from dredist.tables.table import Block, Table
 from dredist.tables.values import decoded
@@ -96,9 +96,9 @@ def explain_snapshot(config: Config, given: str) -> Explanation:
         raise InputError(f"{given} never arrived, so it has no rows to explain.")
     if len(names := select(state, given)) > 1:
         raise InputError(f"{given} holds {len(names):,} snapshots, {span(names)}. Name one.")
-    name, era = names[0], state.timeline()[names[0]]
+    name, generation = names[0], state.timeline()[names[0]]
     held = {snapshot.name: snapshot for snapshot in discover(config, state).snapshots}
-    encoder, judgement = history.basis(era).encoder, era.entries[name].judgement
+    encoder, judgement = history.basis(generation).encoder, generation.entries[name].judgement
     try:
         current = open_snapshot(held[name], config.source, state, encoder)
     except (KeyError, FileNotFoundError):
@@ -106,8 +106,10 @@ def explain_snapshot(config: Config, given: str) -> Explanation:
             f"The rows of {name} are no longer in {config.source.label}. "
             "`dredist monitor compare` works from the store alone."
         ) from None
-    earlier = [each for each in era.names() if order(each) < order(name) and each in held]
-    normal = [each for each in earlier if not era.entries[each].judgement.alarms][-_REFERENCE_SNAPSHOTS:]
+    earlier = [each for each in generation.names() if order(each) < order(name) and each in held]
+    normal = [each for each in earlier if not generation.entries[each].judgement.findings][
+        -_REFERENCE_SNAPSHOTS:
+    ]
     reference = (
         first_rows(history, config, [held[each] for each in normal], len(normal), encoder)[0]
         if normal
@@ -116,13 +118,19 @@ def explain_snapshot(config: Config, given: str) -> Explanation:
     reference = reference if reference and reference.rows else None
     searched = _search(reference, current, encoder, config.seed) if reference and current.rows > 1 else []
     items = _merged(
-        [_as_finding(alarm, [*current.columns, *era.columns]) for alarm in judgement.alarms], searched
+        [_as_finding(finding, [*current.columns, *generation.columns]) for finding in judgement.findings],
+        searched,
     )
     source = _Source(current, reference)
     examples = {each.id: source(each, _WRITTEN_ROWS) for each in items if current.rows}
     findings = Findings(items, examples, source if current.rows else None)
     return Explanation(
-        config.name, name, bool(judgement.alarms), current.rows, span(normal) if reference else None, findings
+        config.name,
+        name,
+        bool(judgement.findings),
+        current.rows,
+        span(normal) if reference else None,
+        findings,
     )
 
 
@@ -148,15 +156,21 @@ def _count(block: Block, counter: SliceCounter) -> Integers:
     return np.sum([counter(batch.data) for batch in block.batches(counter.columns)], axis=0)
 
 
-def _as_finding(alarm: Alarm, columns: list[str]) -> Finding:
+def _as_finding(finding: SignalFinding, columns: list[str]) -> Finding:
     condition = (
-        parse_where(alarm.where, [*dict.fromkeys([*columns, *alarm.columns])], "the snapshot")
-        if alarm.where
+        parse_where(finding.where, [*dict.fromkeys([*columns, *finding.columns])], "the snapshot")
+        if finding.where
         else None
     )
-    inside = _Filter(text=alarm.where, condition=condition)
+    inside = _Filter(text=finding.where, condition=condition)
     return _Raised(
-        alarm.kind, alarm.column or "", inside, alarm.rows, alarm.expected, alarm.text, known_as=alarm.id
+        finding.kind,
+        finding.column or "",
+        inside,
+        finding.rows,
+        finding.expected,
+        finding.text,
+        known_as=finding.id,
     )
 
 

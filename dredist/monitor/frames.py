@@ -35,7 +35,7 @@ _INCIDENTS = [
 def history_frame(state: State) -> pd.DataFrame:
     records = [
         v.record()
-        | {"finding": v.alarms[0].text if v.alarms else None}
+        | {"finding": v.findings[0].text if v.findings else None}
         | {"performance": v.entry.performance and v.entry.performance.value}
         for v in verdicts(state)
     ]
@@ -49,7 +49,7 @@ def history_dataset(state: State) -> xr.Dataset:
 
     frame, names = (
         history_frame(state),
-        list(dict.fromkeys(name for era in state.eras for name in era.columns)),
+        list(dict.fromkeys(name for generation in state.generations for name in generation.columns)),
     )
     variables = {name: ("snapshot", frame[name].to_numpy()) for name in frame}
     effects = (("watched", "snapshot"), column_effects(names, verdicts(state)))

@@ -8,7 +8,7 @@ from itertools import islice
 
 from dredist.errors import InputError
 from dredist.monitor.signals.tallies import Tallies
-from dredist.monitor.state import Era, State
+from dredist.monitor.state import Generation, State
 from dredist.sketches.basis import SketchBasis
 from dredist.sketches.learning import basis_of
 from dredist.sketches.sketch import Sketch
@@ -29,13 +29,13 @@ class History:
     def __init__(self, store: HistoryStore) -> None:
         self.store = store
         self.number, stored = store.read()
-        self.state = State.model_validate({"format": 1} | stored) if stored else State(is_new=True)
+        self.state = State.of(stored) if stored else State(is_new=True)
         self._committed = self.state.model_dump()
         self._bases: dict[str, SketchBasis] = {}
 
     def commit(self) -> None:
         """Store the state if it has changed."""
-        if self.state.eras and (plain := self.state.model_dump()) != self._committed:
+        if self.state.generations and (plain := self.state.model_dump()) != self._committed:
             self.number, self._committed = self.store.commit(self.number, plain), plain
 
     def add_basis(self, basis: SketchBasis) -> str:
@@ -44,46 +44,48 @@ class History:
         self._bases[name] = basis
         return name
 
-    def basis(self, era: Era) -> SketchBasis:
-        if era.basis not in self._bases:
+    def basis(self, generation: Generation) -> SketchBasis:
+        if generation.basis not in self._bases:
             try:
-                self._bases[era.basis] = basis_of(self.store.basis_location(era.basis))
+                self._bases[generation.basis] = basis_of(self.store.basis_location(generation.basis))
             except InputError as error:
                 raise InputError(
-                    f"The basis bases/{era.basis} in {self.store.name} cannot be read: {error} "
+                    f"The basis bases/{generation.basis} in {self.store.name} cannot be read: {error} "
                     "Restore it, or go on with `dredist monitor run --new-basis SNAPSHOT`."
                 ) from None
-        return self._bases[era.basis]
+        return self._bases[generation.basis]
 
-    def sketches(self, era: Era, names: Sequence[str]) -> Iterator[Sketch]:
-        basis, files = self.basis(era), [era.entries[name].sketch or "" for name in names]
+    def sketches(self, generation: Generation, names: Sequence[str]) -> Iterator[Sketch]:
+        basis, files = self.basis(generation), [generation.entries[name].sketch or "" for name in names]
         for name, content in zip(names, self.store.get(files), strict=True):
             try:
                 yield Sketch.from_bytes(content or b"", basis)
             except InputError:
                 cure = "`dredist monitor run` makes it again if its rows are still there."
-                raise Damaged(f"{self.describe_damage(era, name)} {cure}", name) from None
+                raise Damaged(f"{self.describe_damage(generation, name)} {cure}", name) from None
 
-    def tallies(self, era: Era, name: str) -> Tallies | None:
-        """None if the snapshot has none on the era's plan. Damaged ones are forgotten, and so made again."""
-        entry = era.entries[name]
-        if not (era.plan and entry.tallies and entry.plan == era.plan_id):
+    def tallies(self, generation: Generation, name: str) -> Tallies | None:
+        """None if the snapshot has none on the generation's plan. Damaged ones are forgotten, and so made again."""
+        entry = generation.entries[name]
+        if not (generation.plan and entry.tallies and entry.plan == generation.plan_id):
             return None
         try:
-            return Tallies.from_bytes(next(self.store.get([entry.tallies])) or b"", era.plan)
+            return Tallies.from_bytes(next(self.store.get([entry.tallies])) or b"", generation.plan)
         except zlib.error:
             entry.plan = ""
             return None
 
-    def total(self, era: Era, names: Sequence[str]) -> Sketch:
-        sketches, total = self.sketches(era, names), Sketch.empty(self.basis(era))
+    def total(self, generation: Generation, names: Sequence[str]) -> Sketch:
+        sketches, total = self.sketches(generation, names), Sketch.empty(self.basis(generation))
         while some := list(islice(sketches, _ADDED_TOGETHER)):
             total = Sketch.total([total, *some])
         return total
 
     def check(self) -> None:
         """Mark the damaged sketches, and unmark those that were restored."""
-        entries = [era.entries[name] for era in self.state.eras for name in era.names()]
+        entries = [
+            generation.entries[name] for generation in self.state.generations for name in generation.names()
+        ]
         files = [entry.sketch for entry in entries if entry.sketch]
         marked = {entry.sketch for entry in entries if entry.sketch and entry.damaged}
         tallies = [entry.tallies for entry in entries if entry.tallies]
@@ -94,15 +96,15 @@ class History:
             if entry.tallies in damaged:
                 entry.tallies, entry.plan = None, ""
 
-    def describe_damage(self, era: Era, name: str) -> str:
-        file = self.store.shown_name(era.entries[name].sketch or "")
+    def describe_damage(self, generation: Generation, name: str) -> str:
+        file = self.store.shown_name(generation.entries[name].sketch or "")
         return f"The sketch of {name} is damaged or missing ({file})."
 
     def damage(self) -> dict[str, str]:
         """A sentence for each snapshot whose sketch is marked as damaged."""
         timeline = self.state.timeline()
         return {
-            name: self.describe_damage(era, name)
-            for name, era in timeline.items()
-            if era.entries[name].damaged
+            name: self.describe_damage(generation, name)
+            for name, generation in timeline.items()
+            if generation.entries[name].damaged
         }

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dredist.errors import InputError
-from dredist.monitor.alarm import Alarm, digest
-from dredist.monitor.names import order
+from dredist.monitor.finding import SignalFinding
+from dredist.monitor.names import digest, order
 from dredist.monitor.signals.kinds import ARRIVAL
 from dredist.monitor.state import Acknowledgement, Incident, State
 from dredist.monitor.verdicts import Verdict, verdicts
@@ -48,20 +48,20 @@ def _group(timeline: list[Verdict], known: list[Incident]) -> list[Incident]:
     going: list[Incident] = []
     accepted = [each for each in known if each.status == "expected"]
     for verdict in timeline:
-        fresh = list(verdict.alarms)
+        fresh = list(verdict.findings)
         for incident in going:
-            own = [alarm for alarm in fresh if _continues(incident, alarm)]
+            own = [finding for finding in fresh if _continues(incident, finding)]
             # A graver finding may have taken this incident's for its side effect.
             if own or {column for _, column in incident.causes if column} & _side_effects(verdict):
                 incident.snapshots.append(verdict.name)
                 incident.covers = list(dict.fromkeys([*incident.covers, *_covers(own)]))
-                fresh = [alarm for alarm in fresh if alarm not in own]
+                fresh = [finding for finding in fresh if finding not in own]
             elif _shows_an_end(verdict, incident):
                 incident.resolved = verdict.name
         if fresh:
             identity = digest([verdict.name, *sorted(map(repr, fresh[0].causes))])[:6]
             opened = Incident(
-                id=f"i{identity}", snapshots=[verdict.name], alarms=fresh, covers=_covers(fresh)
+                id=f"i{identity}", snapshots=[verdict.name], findings=fresh, covers=_covers(fresh)
             )
             found.append(opened)
             going.append(opened)
@@ -72,23 +72,25 @@ def _group(timeline: list[Verdict], known: list[Incident]) -> list[Incident]:
     return found
 
 
-def _covers(alarms: list[Alarm]) -> list[str]:
-    return list(dict.fromkeys(column for alarm in alarms for column in alarm.covers))
+def _covers(findings: list[SignalFinding]) -> list[str]:
+    return list(dict.fromkeys(column for finding in findings for column in finding.covers))
 
 
 def _side_effects(verdict: Verdict) -> set[str]:
-    return {column for alarm in verdict.alarms for column in alarm.covers if column not in alarm.columns}
+    return {
+        column for finding in verdict.findings for column in finding.covers if column not in finding.columns
+    }
 
 
-def _continues(incident: Incident, alarm: Alarm) -> bool:
+def _continues(incident: Incident, finding: SignalFinding) -> bool:
     """What was put down to the incident on one day may stand out by itself on the next."""
-    is_effect = (alarm.side_effect or alarm.kind == "rows") and (alarm.column or "") in incident.covers
-    return is_effect or bool(alarm.causes & incident.causes)
+    is_effect = (finding.side_effect or finding.kind == "rows") and (finding.column or "") in incident.covers
+    return is_effect or bool(finding.causes & incident.causes)
 
 
 def _shows_an_end(verdict: Verdict, incident: Incident) -> bool:
     """A snapshot whose rows were not examined shows nothing, except that data arrives again."""
-    if incident.alarms[0].kind == ARRIVAL:
+    if incident.findings[0].kind == ARRIVAL:
         return verdict.status != "missing"
     return verdict.entry.rows >= 2 and verdict.status != "damaged"
 
@@ -108,7 +110,7 @@ def find_incident(state: State, given: str) -> Incident:
 
 
 def acknowledge(incident: Incident, *, expected: bool) -> None:
-    if expected and all(alarm.kind in ("rule", ARRIVAL) for alarm in incident.alarms):
+    if expected and all(finding.kind in ("rule", ARRIVAL) for finding in incident.findings):
         raise InputError(
             f"Incident {incident.id} is of a failed rule or of missing data, which cannot become the normal. "
             "Acknowledge it without --expected, or change alert.rules or source.late_after."
@@ -121,7 +123,7 @@ def acknowledge(incident: Incident, *, expected: bool) -> None:
 
 def incident_record(incident: Incident) -> dict[str, Any]:
     """As summary.json gives it."""
-    first = incident.alarms[0]
+    first = incident.findings[0]
     return {
         "id": incident.id,
         "status": incident.status,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from dredist.monitor.alarm import digest
+from dredist.monitor.names import digest
 from dredist.tables.files import File
 from dredist.tables.formats.version import Version
 

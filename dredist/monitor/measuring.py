@@ -6,10 +6,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import groupby
 
-from dredist.monitor.alarm import digest
 from dredist.monitor.history import Damaged, History
-from dredist.monitor.names import span
-from dredist.monitor.state import Era, Measurement
+from dredist.monitor.names import digest, span
+from dredist.monitor.state import Generation, Measurement
 from dredist.sketches.comparison import compare
 from dredist.sketches.sketch import Sketch
 
@@ -17,24 +16,24 @@ _DESCRIBED_COLUMNS = 5
 
 
 class Measurer:
-    def __init__(self, history: History, era: Era) -> None:
-        self._era = era
-        self._names = [name for name in era.names() if era.entries[name].rows >= 2]
+    def __init__(self, history: History, generation: Generation) -> None:
+        self._generation = generation
+        self._names = [name for name in generation.names() if generation.entries[name].rows >= 2]
         self._sketch: Callable[[str], Sketch] = lru_cache(512)(
-            lambda name: next(history.sketches(era, [name]))
+            lambda name: next(history.sketches(generation, [name]))
         )
 
     def measure(self, name: str, members: list[str]) -> None:
         """Redo the measurement if the snapshot or its baseline has changed."""
-        while not self._era.entries[name].damaged:
+        while not self._generation.entries[name].damaged:
             try:
                 return self._update(name, members)
             except Damaged as error:
-                self._era.entries[error.snapshot].damaged = True
+                self._generation.entries[error.snapshot].damaged = True
         return None
 
     def _update(self, name: str, members: list[str]) -> None:
-        entries = self._era.entries
+        entries = self._generation.entries
         entry, sound = entries[name], [member for member in members if not entries[member].damaged]
 
         def key(baseline: list[str]) -> str:

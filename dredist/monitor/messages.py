@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from dredist.monitor.alarm import digest
 from dredist.monitor.config import Config
+from dredist.monitor.names import digest
 from dredist.monitor.state import Incident
 from dredist.monitor.verdicts import Verdict
 from dredist.tables.files import redact
@@ -36,11 +36,11 @@ def build_message(config: Config, event: str, verdict: Verdict, incident: Incide
         "opened": f"incident {incident.id} opened on {first}",
         "resolved": f"incident {incident.id} {ending}, after {length} from {first}. It was",
     }[event]
-    alarms, identity = (
-        (verdict.alarms, [verdict.name]) if event == "alert" else (incident.alarms, [incident.id, event])
+    findings, identity = (
+        (verdict.findings, [verdict.name]) if event == "alert" else (incident.findings, [incident.id, event])
     )
-    more = f" And {len(alarms) - 1} more." if len(alarms) > 1 else ""
-    text = f"{config.name}: {what}: {alarms[0].text}.{more}".translate(_HARMLESS)
+    more = f" And {len(findings) - 1} more." if len(findings) > 1 else ""
+    text = f"{config.name}: {what}: {findings[0].text}.{more}".translate(_HARMLESS)
     return {
         "id": digest([config.name, config.source.label, *identity]),
         "monitor": config.name,
@@ -48,7 +48,7 @@ def build_message(config: Config, event: str, verdict: Verdict, incident: Incide
         "text": text + (f" {config.alert.report_url}" if config.alert.report_url else ""),
         "report": _report(config),
         **verdict.record(),
-        "findings": [alarm.record() for alarm in alarms],
+        "findings": [finding.record() for finding in findings],
         "incident": incident.id,
         "opened": first,
         "resolved": incident.resolved,

@@ -13,7 +13,7 @@ from dredist.store.history import FORMAT, HistoryStore
 def open_history(config: Config) -> History:
     """The store must have been run."""
     history = migrated(History(HistoryStore(config.store)))
-    if not history.state.eras:
+    if not history.state.generations:
         raise InputError(
             f"{history.store.name} holds no history yet. Run `dredist monitor run {config.path}`."
         )
@@ -23,13 +23,16 @@ def open_history(config: Config) -> History:
 def migrated(history: History) -> History:
     """Freeze the verdicts that format 1 gave. Only the state in memory changes, until the next commit."""
     state = history.state
-    if state.format < FORMAT:
-        for era in state.eras:
+    if state.format == 1:
+        for generation in state.generations:
             # A snapshot with no measurement yet was read by a run that died before it could be judged.
-            last = max((k for k, name in enumerate(era.names()) if era.entries[name].measurement), default=0)
-            for place, name in enumerate(era.names()):
-                era.entries[name].frozen = place <= last or era.entries[name].rows < 2
-            judge(history, era, measure=False)
+            last = max(
+                (k for k, name in enumerate(generation.names()) if generation.entries[name].measurement),
+                default=0,
+            )
+            for place, name in enumerate(generation.names()):
+                generation.entries[name].frozen = place <= last or generation.entries[name].rows < 2
+            judge(history, generation, measure=False)
         update_incidents(state)
-        state.format = FORMAT
+    state.format = FORMAT
     return history

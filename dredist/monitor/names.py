@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,10 @@ from functools import lru_cache
 from dredist.errors import InputError
 
 _Words = tuple[tuple[int, str], ...]
+
+
+def digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 @lru_cache(maxsize=2**16)

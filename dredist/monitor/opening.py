@@ -82,7 +82,7 @@ def open_version(
 
 def open_snapshot(snapshot: Snapshot, source: Source, state: State, like: Encoder) -> Table:
     """All of one snapshot's rows."""
-    where = state.era_for(snapshot.name).where
+    where = state.generation_for(snapshot.name).where
     if source.periods:
         return open_periods(source, snapshot.files, [snapshot.name], state, where, like)
     if snapshot.version:

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from dredist.engine.inputs import open_table
 from dredist.errors import InputError
-from dredist.monitor.alarm import digest
+from dredist.monitor.baselines import NORMAL_MEMORY
 from dredist.monitor.config import Config
 from dredist.monitor.history import History
 from dredist.monitor.listing import Snapshot
+from dredist.monitor.names import digest
 from dredist.monitor.opening import open_snapshot
-from dredist.monitor.recall import NORMAL_MEMORY
 from dredist.monitor.signals.window import Estimate
 from dredist.tables.files import redact
 from dredist.tables.names import find_name
@@ -20,7 +20,7 @@ from dredist.tables.names import find_name
 
 def estimate_recent(history: History, config: Config, snapshots: list[Snapshot]) -> Iterator[tuple[str, str]]:
     """Bring the estimates of new and recent snapshots up to date. Yields each one that failed, with the reason."""
-    wanted, era = config.performance, history.state.eras[-1]
+    wanted, generation = config.performance, history.state.generations[-1]
     if not (wanted.reference and wanted.label and wanted.prediction):
         return
     # It loads scikit-learn's ensembles, which other runs do not need.
@@ -31,13 +31,13 @@ def estimate_recent(history: History, config: Config, snapshots: list[Snapshot])
         name for name in config.exclude if find_name(name, labelled.columns) not in (None, wanted.prediction)
     ]
     key = digest([wanted.model_dump_json(), labelled.token, *exclude])
-    names, encoder = era.names(), history.basis(era).encoder
+    names, encoder = generation.names(), history.basis(generation).encoder
     followed = [
-        k for k, name in enumerate(names) if (own := era.entries[name].performance) and own.key == key
+        k for k, name in enumerate(names) if (own := generation.entries[name].performance) and own.key == key
     ]
     due = {*names[-NORMAL_MEMORY:], *(names[followed[0] :] if followed else ())}
     for snapshot in (each for each in snapshots if each.name in due):
-        entry = era.entries[snapshot.name]
+        entry = generation.entries[snapshot.name]
         if entry.rows < FEWEST_ROWS or (entry.performance and entry.performance.key == key):
             continue
         try:

@@ -1,4 +1,4 @@
-"""Learning what an era tallies, and checking the user's rules against the rows."""
+"""Learning what a generation tallies, and checking the user's rules against the rows."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ import re
 
 from dredist.engine.sampling import random_generator, sample_rows
 from dredist.errors import InputError
-from dredist.monitor.alarm import digest
 from dredist.monitor.config import Config
 from dredist.monitor.history import History
 from dredist.monitor.listing import Snapshot
+from dredist.monitor.names import digest
 from dredist.monitor.signals.plan import Plan, learn_plan
-from dredist.monitor.state import Era
-from dredist.monitor.teachers import first_rows
+from dredist.monitor.state import Generation
+from dredist.monitor.training import first_rows
 from dredist.sketches.basis import SketchBasis
 from dredist.tables.names import find_name, require_name
 from dredist.tables.schema import is_instant
@@ -23,30 +23,37 @@ from dredist.tables.where import parse_where
 _SNAPSHOTS, _PLAN_ROWS = 7, 12_000
 
 
-def prepare_plan(history: History, config: Config, era: Era, snapshots: list[Snapshot]) -> None:
+def prepare_plan(history: History, config: Config, generation: Generation, snapshots: list[Snapshot]) -> None:
     """Learn what to tally, and check new rules. Unlike a basis, a plan is replaced without being asked."""
     wanted = digest([repr(config.by), repr(config.key)])
-    new_rules = [rule for rule in config.alert.rules if rule not in era.tuning.rules]
-    if not snapshots or (era.plan and era.planned_for == wanted and not new_rules):
+    new_rules = [rule for rule in config.alert.rules if rule not in generation.tuning.rules]
+    if not snapshots or (generation.plan and generation.planned_for == wanted and not new_rules):
         return
     normal = [
-        s for s in snapshots[::-1] if s.name in era.entries and not era.entries[s.name].judgement.alarms
+        s
+        for s in snapshots[::-1]
+        if s.name in generation.entries and not generation.entries[s.name].judgement.findings
     ]
-    chosen = [*normal, *(s for s in snapshots if s.name not in era.entries)] or snapshots
+    chosen = [*normal, *(s for s in snapshots if s.name not in generation.entries)] or snapshots
     try:
-        table = first_rows(history, config, chosen, _SNAPSHOTS, history.basis(era).encoder)[0]
+        table = first_rows(history, config, chosen, _SNAPSHOTS, history.basis(generation).encoder)[0]
     except InputError:  # Reading the snapshots will name the fault.
         return
     if not table.rows:
         return
     for rule in new_rules:
-        condition = parse_where(rule, [*dict.fromkeys([*table.columns, *era.columns])], config.source.label)
-        era.tuning.rules[rule] = list(dict.fromkeys(condition.columns))
+        condition = parse_where(
+            rule, [*dict.fromkeys([*table.columns, *generation.columns])], config.source.label
+        )
+        generation.tuning.rules[rule] = list(dict.fromkeys(condition.columns))
         # A rule that cannot be evaluated on ordinary rows is a mistake, and no breach.
-        condition.mask(next(table.blocks[0].batches(era.tuning.rules[rule])).data)
-    if not era.plan or era.planned_for != wanted:
-        era.plan, era.planned_for = _learn_plan(table, history.basis(era), config), wanted
-        era.plan_id = digest([json.dumps(era.plan.model_dump())])
+        condition.mask(next(table.blocks[0].batches(generation.tuning.rules[rule])).data)
+    if not generation.plan or generation.planned_for != wanted:
+        generation.plan, generation.planned_for = (
+            _learn_plan(table, history.basis(generation), config),
+            wanted,
+        )
+        generation.plan_id = digest([json.dumps(generation.plan.model_dump())])
 
 
 def _learn_plan(table: Table, basis: SketchBasis, config: Config) -> Plan:

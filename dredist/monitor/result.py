@@ -10,7 +10,7 @@ from dredist.monitor.config import Config
 from dredist.monitor.evidence import Evidence
 from dredist.monitor.incidents import incident_record
 from dredist.monitor.names import order
-from dredist.monitor.state import Era, Incident, State
+from dredist.monitor.state import Generation, Incident, State
 from dredist.monitor.verdicts import Verdict, verdicts
 from dredist.tables.names import listing
 
@@ -25,7 +25,7 @@ class MonitorResult(Result):
     source: str
     out: str
     verdicts: list[Verdict]
-    eras: list[Era]
+    generations: list[Generation]
     new_alerts: list[str]
     undelivered: int
     delivery_failed: bool = False
@@ -40,15 +40,25 @@ class MonitorResult(Result):
     """Of the newest snapshot that arrived."""
     waiting: int = 0
     link: str | None = None
+    config: str = ""
+    """The configuration's path."""
+    table: str = ""
+    index: str | None = None
+    """In a lake of several tables: this one's name there, and where the lake's index page is."""
+    learnt: list[str] = field(default_factory=list)
+    """Sentences on what kind of table this is."""
 
     @classmethod
     def of(cls, config: Config, state: State) -> MonitorResult:
         found, newest = verdicts(state), state.newest()
         new = [verdict.name for verdict in found if verdict.pages and verdict.name in state.unreported]
-        result = cls(config.name, config.source.label, config.out, found, state.eras, new, len(state.outbox))
+        result = cls(
+            config.name, config.source.label, config.out, found, state.generations, new, len(state.outbox)
+        )
         result.latest = next((verdict for verdict in found if verdict.name == newest), None)
         result.incidents = [incident for incident in state.incidents if not incident.mended]
         result.problems, result.link = list(state.problems), config.alert.report_url
+        result.config = str(config.path)
         result.notes += _restless_columns(result.arrived) + _unwatched_columns(result)
         if not config.metrics.endswith(".prom"):
             result.notes.append("The textfile collector reads only *.prom files. Rename alert.prometheus.")
@@ -87,7 +97,7 @@ class MonitorResult(Result):
 
     @property
     def columns(self) -> list[str]:
-        return self.eras[-1].columns if self.eras else []
+        return self.generations[-1].columns if self.generations else []
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -102,7 +112,9 @@ class MonitorResult(Result):
             "sketched": self.sketched,
             "rows": {"read": self.rows_read or 0, "history": sum(v.entry.rows for v in self.verdicts)},
             "inputs": {"source": self.source},
-            "bases": [{"start": e.start, "columns": e.columns, "left_out": e.left_out} for e in self.eras],
+            "bases": [
+                {"start": e.start, "columns": e.columns, "left_out": e.left_out} for e in self.generations
+            ],
             "problems": self.problems,
             "notes": self.notes,
             "snapshots": [verdict.record() for verdict in self.verdicts],
@@ -112,7 +124,7 @@ class MonitorResult(Result):
 def _unwatched_columns(result: MonitorResult) -> list[str]:
     measured = result.latest and result.latest.entry.measurement
     added = [name for name, change in measured.changes.items() if change == "added"] if measured else []
-    if new := [name for name in added if name not in (*result.columns, *result.eras[-1].left_out)]:
+    if new := [name for name in added if name not in (*result.columns, *result.generations[-1].left_out)]:
         return [f"The values of {listing(new)} are not watched until you run once with --new-basis."]
     return []
 

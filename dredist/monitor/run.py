@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from dredist.errors import InputError
 from dredist.kernel.threads import single_threaded_blas
-from dredist.monitor import blind, webhook
+from dredist.monitor import unjudged, webhook
 from dredist.monitor.alerting import deliver, raise_alerts
 from dredist.monitor.arrivals import find_missing
 from dredist.monitor.config import Config
-from dredist.monitor.eras import FEWEST_ROWS, apply_alerting, prepare_era
 from dredist.monitor.evidence import gather_evidence
 from dredist.monitor.folder import ReportFolder
+from dredist.monitor.generations import FEWEST_ROWS, apply_alerting, prepare_generation
 from dredist.monitor.history import History
 from dredist.monitor.incidents import acknowledge, find_incident, update_incidents
 from dredist.monitor.judging import judge
@@ -59,10 +59,10 @@ def report_monitor(config: Config, publish: Publish, *, out: str | None = None) 
     """Write the report and the summary from the store alone, which is left as it is."""
     history = open_history(config)
     history.check()
-    era = history.state.eras[-1]
+    generation = history.state.generations[-1]
     # Another baseline would need new measurements, which are left to the next run.
-    apply_alerting(era, config.model_copy(update={"baseline": era.baseline}))
-    judge(history, era, measure=False)
+    apply_alerting(generation, config.model_copy(update={"baseline": generation.baseline}))
+    judge(history, generation, measure=False)
     update_incidents(history.state)
     return _published(config, history, publish, out or config.out)
 
@@ -104,8 +104,8 @@ def _attempt(
     """Each step is committed before anything outside hears of it, and is safe to do again."""
     state, known_damage = history.state, history.damage()
     listing, reader = discover(config, state), Reader(history, config.source)
-    prepare_era(history, config, listing, new_basis)
-    if state.eras:
+    prepare_generation(history, config, listing, new_basis)
+    if state.generations:
         history.store.sweep(state.files())
         _update(config, history, listing, reader)
         _note_arrivals(config, history, listing)
@@ -140,8 +140,8 @@ def _update(config: Config, history: History, listing: Listing, reader: Reader) 
         history.commit()
         damage = history.damage()
         with single_threaded_blas():
-            for era in history.state.eras:
-                judge(history, era)
+            for generation in history.state.generations:
+                judge(history, generation)
         # Measuring may come upon damage that the check did not look for.
         if history.damage() == damage:
             return
@@ -165,7 +165,7 @@ def _settle_problems(
         *reader.problems.values(),
         *state.losses,
         *listing.problems,
-        *blind.unread_problems(listing, state),
+        *unjudged.unread_problems(listing, state),
     ]
     notes = [*listing.notes, *reader.notes]
     for name, damage in history.damage().items():

@@ -9,7 +9,7 @@ from functools import partial
 
 from dredist.engine.passes import map_blocks
 from dredist.errors import InputError
-from dredist.monitor import blind, layouts
+from dredist.monitor import layouts, unjudged
 from dredist.monitor.config import Config, Source
 from dredist.monitor.listing import Listing, Snapshot, keyed
 from dredist.monitor.names import Range, order, resembles
@@ -29,7 +29,9 @@ def discover(config: Config, state: State) -> Listing:
     """The snapshots in order. For periods, this brings ``state.periods`` up to date."""
     source, log = config.source, _table_log(config)
     renamed = (
-        log.keep_names([*state.eras[-1].columns, *state.eras[-1].left_out]) if log and state.eras else {}
+        log.keep_names([*state.generations[-1].columns, *state.generations[-1].left_out])
+        if log and state.generations
+        else {}
     )
     listing = _discover(source, log, state)
     _require_same_meaning(state, listing)
@@ -38,7 +40,7 @@ def discover(config: Config, state: State) -> Listing:
         for old, new in renamed.items()
     ]
     listing.snapshots.sort(key=lambda snapshot: order(snapshot.name))
-    state.losses += blind.expired_versions(listing, state)
+    state.losses += unjudged.expired_versions(listing, state)
     if source.since and listing.snapshots:
         _start_at(source.since, listing)
     return listing
@@ -59,7 +61,7 @@ def _start_at(since: str, listing: Listing) -> None:
 
 
 def _require_same_meaning(state: State, listing: Listing) -> None:
-    if not state.eras:
+    if not state.generations:
         return
     for key, value in listing.identity.items():
         if key == "table" and state.source.get(key) != value:
@@ -103,7 +105,7 @@ def _partitions_or_folders(files: Sequence[File], root: str, state: State, sourc
     else:
         listing = Listing({"snapshots": "folders"}, [])
         groups, folder = layouts.by_folder(files, root, known), partial(layouts.snapshot_folder, root=root)
-    blind.set_aside(listing, groups, root, state, source)
+    unjudged.set_aside(listing, groups, root, state, source)
     listing.snapshots = [Snapshot(str(name), keyed(group, root)) for name, group in groups.items()]
     if misdated := next((s.name for s in listing.snapshots if _YEAR_LAST.search(s.name)), None):
         listing.notes.append(
@@ -111,7 +113,7 @@ def _partitions_or_folders(files: Sequence[File], root: str, state: State, sourc
             "Start dates with the year, or set source.time to use a column of times."
         )
     if source.marker:
-        blind.await_marker(listing, source.marker, folder, root, state)
+        unjudged.await_marker(listing, source.marker, folder, root, state)
     return listing
 
 
@@ -153,12 +155,12 @@ def _periods(periods: Periods, files: dict[str, File], root: str, state: State, 
             groups[name][key] = file
     if timeless := list(groups.pop(_NO_TIME, {}).values()):
         text = f"Rows with no {periods.column} are in no period, and are not judged. {{}} has some."
-        blind.tell_of(listing, timeless, text, root, source)
+        unjudged.tell_of(listing, timeless, text, root, source)
     now = periods.current()
-    far = blind.far_ahead(list(groups))
+    far = unjudged.far_ahead(list(groups))
     for name in far:
         text = f"Rows dated {name} are not judged until then. {{}} has some."
-        blind.tell_of(listing, list(groups[name].values()), text, root, source)
+        unjudged.tell_of(listing, list(groups[name].values()), text, root, source)
     if unfinished := sorted(name for name in groups if name >= now and name not in far):
         listing.notes.append(f"Waiting for the period {unfinished[0]} to end.")
     listing.snapshots = [Snapshot(name, group) for name, group in groups.items() if name < now]

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from dredist.monitor.alarm import Alarm
 from dredist.monitor.config import Baseline
+from dredist.monitor.finding import SignalFinding
 from dredist.monitor.names import order
 from dredist.monitor.signals.departures import Tuning
 from dredist.monitor.signals.plan import Plan
@@ -48,7 +48,8 @@ class Judgement(BaseModel):
     """Covers all that the signals' findings depend on, so it differs when they are out of date."""
     status: Status = "warming up"
     threshold: float | None = None
-    alarms: list[Alarm] = []
+    holiday: str | None = None
+    findings: list[SignalFinding] = []
 
 
 class Entry(BaseModel):
@@ -75,7 +76,7 @@ class Entry(BaseModel):
     """It was judged before there were signals, and that verdict stands."""
 
 
-class Era(BaseModel):
+class Generation(BaseModel):
     """The snapshots from ``start`` on, sketched on one basis."""
 
     start: str
@@ -114,7 +115,7 @@ class Incident(BaseModel):
 
     id: str
     snapshots: list[str]
-    alarms: list[Alarm]
+    findings: list[SignalFinding]
     """The findings that opened it."""
     covers: list[str]
     """The columns that its findings covered, on any of its snapshots."""
@@ -126,7 +127,7 @@ class Incident(BaseModel):
 
     @property
     def causes(self) -> set[tuple[str, str]]:
-        return {cause for alarm in self.alarms for cause in alarm.causes}
+        return {cause for finding in self.findings for cause in finding.causes}
 
     @property
     def status(self) -> str:
@@ -139,12 +140,12 @@ class State(BaseModel):
     format: int = FORMAT
     source: dict[str, Any] = {}
     """What gives snapshot names their meaning."""
-    eras: list[Era] = []
+    generations: list[Generation] = []
     is_new: bool = False
     """No run has raised its alerts yet. The first posts only what is still open."""
     periods: dict[str, list[str]] = {}
     """The periods that each file holds, by the file's digest."""
-    missing: dict[str, Alarm] = {}
+    missing: dict[str, SignalFinding] = {}
     """The snapshots that never came."""
     live: bool = False
     """Some run found the source up to date, so that a snapshot which is overdue counts as missing."""
@@ -165,21 +166,38 @@ class State(BaseModel):
     retry_at: float = 0.0
     """The webhook asked for no message before this Unix time."""
 
-    def era_for(self, name: str) -> Era:
-        """Where a snapshot is sketched: on the newest basis that starts at or before it."""
-        return next((era for era in self.eras[:0:-1] if order(era.start) <= order(name)), self.eras[0])
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> State:
+        """From any format. Fields that formats 1 and 2 named differently get their present names."""
 
-    def timeline(self) -> dict[str, Era]:
-        """Each snapshot in order, with the newest era that has it."""
-        eras = {name: era for era in self.eras for name in era.names()}
-        return {name: eras[name] for name in sorted(eras, key=order)}
+        def renamed(item: dict[str, Any], old: str, new: str) -> Any:
+            return item.setdefault(new, item.pop(old, []))
+
+        for generation in renamed(stored, "eras", "generations"):
+            for entry in generation["entries"].values():
+                renamed(entry.get("judgement", {}), "alarms", "findings")
+        for incident in stored.get("incidents", ()):
+            renamed(incident, "alarms", "findings")
+        return cls.model_validate({"format": 1} | stored)
+
+    def generation_for(self, name: str) -> Generation:
+        """Where a snapshot is sketched: on the newest basis that starts at or before it."""
+        return next(
+            (generation for generation in self.generations[:0:-1] if order(generation.start) <= order(name)),
+            self.generations[0],
+        )
+
+    def timeline(self) -> dict[str, Generation]:
+        """Each snapshot in order, with the newest generation that has it."""
+        generations = {name: generation for generation in self.generations for name in generation.names()}
+        return {name: generations[name] for name in sorted(generations, key=order)}
 
     def newest(self) -> str | None:
         return next((name for name in reversed(self.timeline()) if name not in self.misdated), None)
 
     def entry(self, name: str) -> Entry | None:
-        return self.era_for(name).entries.get(name)
+        return self.generation_for(name).entries.get(name)
 
     def files(self) -> set[str]:
-        entries = (entry for era in self.eras for entry in era.entries.values())
+        entries = (entry for generation in self.generations for entry in generation.entries.values())
         return {name for entry in entries for name in (entry.sketch, entry.tallies) if name}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from dredist.monitor.alarm import Alarm
+from dredist.monitor.finding import SignalFinding
 from dredist.monitor.names import order
 from dredist.monitor.state import Entry, Incident, Judgement, State
 
@@ -26,12 +26,16 @@ class Verdict:
         return self.entry.judgement.status
 
     @property
+    def holiday(self) -> str | None:
+        return self.entry.judgement.holiday
+
+    @property
     def threshold(self) -> float | None:
         return self.entry.judgement.threshold
 
     @property
-    def alarms(self) -> list[Alarm]:
-        return self.entry.judgement.alarms
+    def findings(self) -> list[SignalFinding]:
+        return self.entry.judgement.findings
 
     @property
     def alert(self) -> bool:
@@ -57,18 +61,21 @@ class Verdict:
             **{name: getattr(measured, name, None) for name in figures},
             "basis": self.basis,
             "columns": [{"name": n, "effect": effect, "change": changes.get(n, "")} for n, effect in worst],
-            "findings": [alarm.record() for alarm in self.alarms],
+            "findings": [finding.record() for finding in self.findings],
             "incident": self.incidents[0].id if self.incidents else None,
             "performance": estimate and estimate.model_dump(mode="json", exclude={"key"}),
         }
 
 
 def verdicts(state: State) -> list[Verdict]:
-    numbers = {id(era): number for number, era in enumerate(state.eras, 1)}
+    numbers = {id(generation): number for number, generation in enumerate(state.generations, 1)}
     entries = {
-        name: (Entry(inputs=[], judgement=Judgement(status="missing", alarms=[alarm])), state.era_for(name))
-        for name, alarm in state.missing.items()
-    } | {name: (era.entries[name], era) for name, era in state.timeline().items()}
+        name: (
+            Entry(inputs=[], judgement=Judgement(status="missing", findings=[finding])),
+            state.generation_for(name),
+        )
+        for name, finding in state.missing.items()
+    } | {name: (generation.entries[name], generation) for name, generation in state.timeline().items()}
     incidents: dict[str, list[Incident]] = {}
     for incident in (each for each in state.incidents if not each.mended):
         for name in incident.snapshots:

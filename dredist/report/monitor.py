@@ -69,18 +69,18 @@ def headline(result: MonitorResult) -> str:
 
 
 def _first(verdict: Verdict) -> str:
-    return verdict.alarms[0].text if verdict.alarms else ""
+    return verdict.findings[0].text if verdict.findings else ""
 
 
 def _incident_table(incidents: list[Incident]) -> pd.DataFrame:
-    rows = [(each.id, each.status, span(each.snapshots), each.alarms[0].text) for each in incidents]
+    rows = [(each.id, each.status, span(each.snapshots), each.findings[0].text) for each in incidents]
     return pd.DataFrame(rows, columns=["incident", "status", "snapshots", "finding"])
 
 
 def _warm_up(result: MonitorResult) -> str:
-    if result.eras[-1].threshold is not None:
+    if result.generations[-1].threshold is not None:
         return "The monitor is warming up: alerts start with the first snapshot that has a baseline."
-    known = sum(1 for v in result.verdicts if v.basis == len(result.eras) and v.entry.measurement)
+    known = sum(1 for v in result.verdicts if v.basis == len(result.generations) and v.entry.measurement)
     return (
         f"The monitor is warming up: it learns its threshold from {WARM_UP} comparisons, and has "
         f"{min(known, WARM_UP)}. To alert before that, set alert.threshold."
@@ -179,7 +179,7 @@ def _column_effects(result: MonitorResult, verdicts: list[Verdict]) -> tuple[lis
 
 
 def page_context(result: MonitorResult) -> dict[str, Any]:
-    left_out = result.eras[-1].left_out if result.eras else {}
+    left_out = result.generations[-1].left_out if result.generations else {}
     newest_first, missing = result.incidents[::-1], {v.name for v in result.verdicts if v.status == "missing"}
     views = [
         incident_view(each, result.evidence.get(each.id), missing)

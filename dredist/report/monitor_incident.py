@@ -61,7 +61,7 @@ def incident_view(incident: Incident, evidence: Evidence | None, missing: Contai
     bars = [(label, share_in_words(a), a / longest, share_in_words(b), b / longest) for label, a, b in shares]
     rows = evidence.rows
     if rows is not None:
-        named = [name for name in incident.alarms[0].columns if name in rows.column_names]
+        named = [name for name in incident.findings[0].columns if name in rows.column_names]
         rows = rows.select([*dict.fromkeys([*named, *rows.column_names])][:30]).to_pandas()
     title = evidence.profile.title if evidence.profile else ""
     return IncidentView(incident, _chart(evidence, incident, missing), title, bars, rows)

@@ -38,9 +38,9 @@ from dredist.tables.values import decoded
 FORMAT_VERSION = 2
 CENTERS = 64
 KEPT_ROWS = 256
-PLAIN, REPEATED, TEACHER = range(3)
+PLAIN, REPEATED, TRAINING = range(3)
 _WIDTHS = np.array([0.6, 0.25])
-_MOST_TEACHERS = 3000
+_MOST_TRAINING_ROWS = 3000
 _ROWS_PER_CENTER = 4
 _MOST_RELATED = 256
 _EDGE_ROWS = 5000
@@ -64,11 +64,11 @@ _ARRAYS = {
 class SketchBasis:
     """Learnt once, on a sample of the reference.
 
-    A part of that sample, the teachers, places the centres, fits the linear model and ranks the categories.
+    A part of that sample, the training rows, places the centres, fits the linear model and ranks the categories.
     Those rows would look more ordinary than any new row, so every sketch recognises them by their hash and
     counts them only in the columns' own histograms.
 
-    A row that the reference repeats many times gains little from having taught, and to leave it out would
+    A row that the reference repeats many times gains little from being trained on, and to leave it out would
     lose all its copies. Such rows are summed apart, and later thinned as much as the others were.
     """
 
@@ -81,7 +81,7 @@ class SketchBasis:
     """The encoded features whose relations are watched: all of them, unless the table is very wide."""
     origin: np.ndarray
     precision: np.ndarray
-    """The teachers' mean and inverse covariance over those features."""
+    """The training rows' mean and inverse covariance over those features."""
     edges: np.ndarray
     """For each of the ``derive``d values, padded with infinity."""
     hashes: np.ndarray
@@ -221,8 +221,8 @@ def fit_basis(
 ) -> SketchBasis:
     """The basis for a table of ``rows`` rows, from a uniform sample of it."""
     order = rng.permutation(len(sample))
-    taught = order[: max(1, min(len(sample) // 4, _MOST_TEACHERS))]
-    encoder = _fair_encoder(selection, sample, sample.take(taught))
+    trained = order[: max(1, min(len(sample) // 4, _MOST_TRAINING_ROWS))]
+    encoder = _fair_encoder(selection, sample, sample.take(trained))
     if not keep_rows:
         encoder = replace(encoder, columns=tuple(_discreet(each, sample) for each in encoder.columns))
     x = encoder.encode(sample)
@@ -230,33 +230,33 @@ def fit_basis(
     if len(single := _without_copies(x, hashes)) < len(sample):
         fewer = rows * len(single) // len(sample)
         return fit_basis(selection, sample.take(single), fewer, rng, ignored=ignored, keep_rows=keep_rows)
-    teaching = x[taught].astype(np.float64)
-    centers = place_centers(teaching, min(CENTERS, max(2, len(taught) // _ROWS_PER_CENTER)), rng, rounds=4)
+    encoded = x[trained].astype(np.float64)
+    centers = place_centers(encoded, min(CENTERS, max(2, len(trained) // _ROWS_PER_CENTER)), rng, rounds=4)
     related = _related_features(encoder)
     values, copies = np.unique(hashes, return_counts=True)
     repeated = 1 + (copies - 1) * rows / len(sample) >= _REPEATED_FROM
-    marked = repeated | np.isin(values, hashes[taught])
+    marked = repeated | np.isin(values, hashes[trained])
     basis = SketchBasis(
         encoder,
         tuple(_column_bins(column, sample, keep_rows) for column in encoder.columns),
         centers,
         _WIDTHS * max(typical_distance(x[order[:1000]], centers), 0.5),
         related,
-        teaching[:, related].mean(axis=0).astype(np.float32),
-        precision(teaching[:, related]).astype(np.float32),
+        encoded[:, related].mean(axis=0).astype(np.float32),
+        precision(encoded[:, related]).astype(np.float32),
         np.empty((0, 0)),
         values[marked],
-        np.where(repeated[marked], REPEATED, TEACHER).astype(np.uint8),
+        np.where(repeated[marked], REPEATED, TRAINING).astype(np.uint8),
         ignored,
         KEPT_ROWS if keep_rows else 0,
     )
-    fair = order[basis.roles_of(hashes[order]) != TEACHER][:_EDGE_ROWS]
+    fair = order[basis.roles_of(hashes[order]) != TRAINING][:_EDGE_ROWS]
     basis = replace(basis, edges=_derived_edges(basis, np.ascontiguousarray(x[fair].T)))
     return replace(basis, id=_digest(basis.to_stored()))
 
 
 def _without_copies(x: np.ndarray, hashes: np.ndarray) -> np.ndarray:
-    """One of each row if the table is made of copies, and otherwise all. Copies would make every row a teacher.
+    """One of each row if the table is made of copies, and otherwise all. Copies would make every row a training row.
 
     Rows that tie by chance have few values in every column, which tells the two cases apart.
     """
@@ -275,11 +275,11 @@ def _digest(stored: Stored) -> str:
     return digest.hexdigest()[:16]
 
 
-def _fair_encoder(selection: Selection, sample: pa.Table, teachers: pa.Table) -> Encoder:
-    """Scales come from the whole sample, but categories and projections from the teachers alone."""
+def _fair_encoder(selection: Selection, sample: pa.Table, training: pa.Table) -> Encoder:
+    """Scales come from the whole sample, but categories and projections from the training rows alone."""
     encoder = learn_encoder(selection, sample)
     by_level = [c.name for c in encoder.columns if any(isinstance(each, _FITTED) for each in c.coders)]
-    taught = {c.name: c for c in learn_encoder(replace(selection, names=by_level), teachers).columns}
+    trained = {c.name: c for c in learn_encoder(replace(selection, names=by_level), training).columns}
 
     def fair(column: ColumnEncoding) -> ColumnEncoding:
         if column.kind == "time":
@@ -288,7 +288,7 @@ def _fair_encoder(selection: Selection, sample: pa.Table, teachers: pa.Table) ->
             return replace(
                 column, coders=coders, description=column.description.replace(" and day of the week", "")
             )
-        return replace(column, coders=taught[column.name].coders) if column.name in taught else column
+        return replace(column, coders=trained[column.name].coders) if column.name in trained else column
 
     return replace(encoder, columns=tuple(map(fair, encoder.columns)))
 

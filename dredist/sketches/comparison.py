@@ -103,7 +103,7 @@ class Comparison:
 
     @cached_property
     def kernels(self) -> list[Divergence]:
-        """One for each width, with the current rows as p. There are none if nearly all rows were teachers."""
+        """One for each width, with the current rows as p. There are none if nearly all rows were training rows."""
         widths = range(len(self.reference.basis.sigmas))
         pairs = [(self._after.kernel_moments(w), self._before.kernel_moments(w)) for w in widths]
         return [Divergence(p, q) for p, q in pairs if min(p.n, q.n) >= 2]

@@ -23,19 +23,20 @@ class DistinctRows:
     hashes: Integers
     """Sorted. There are none if that is unknown, as in a sketch of format 1."""
     copies: Integers
+    size: int = SIZE
 
     @classmethod
     def empty(cls) -> DistinctRows:
         return cls(np.empty(0, np.uint64), np.empty(0, np.int64))
 
     @classmethod
-    def of(cls, hashes: Integers) -> DistinctRows:
+    def of(cls, hashes: Integers, size: int = SIZE) -> DistinctRows:
         # Sorting only the lowest is quicker, and nearly always finds enough.
-        limit = np.uint64((2**64 - 1) // max(len(hashes) // (8 * SIZE), 1))
+        limit = int(hashes.max(initial=0)) // max(len(hashes) // (8 * size), 1)
         found, copies = np.unique(hashes[hashes <= limit], return_counts=True)
-        if len(found) < SIZE:
+        if len(found) < size and len(hashes) >= 16 * size:
             found, copies = np.unique(hashes, return_counts=True)
-        return cls(found[:SIZE].copy(), copies[:SIZE].astype(np.int64))
+        return cls(found[:size].copy(), copies[:size].astype(np.int64), size)
 
     @classmethod
     def merged(cls, parts: Sequence[DistinctRows]) -> DistinctRows:
@@ -43,13 +44,13 @@ class DistinctRows:
         if not parts or not all(len(part.hashes) for part in parts):
             return cls.empty()
         hashes, places = np.unique(np.concatenate([part.hashes for part in parts]), return_inverse=True)
-        copies = np.bincount(places, np.concatenate([part.copies for part in parts]))
-        return cls(hashes[:SIZE].copy(), copies[:SIZE].astype(np.int64))
+        copies, size = np.bincount(places, np.concatenate([part.copies for part in parts])), parts[0].size
+        return cls(hashes[:size].copy(), copies[:size].astype(np.int64), size)
 
     @property
     def _limit(self) -> int:
         """Every hash of the table up to this one is held."""
-        return int(self.hashes[-1]) if len(self.hashes) == SIZE else 2**64 - 1
+        return int(self.hashes[-1]) if len(self.hashes) == self.size else 2**64 - 1
 
     def share_in(self, other: DistinctRows) -> float:
         """The share of these distinct rows that the other table has too."""

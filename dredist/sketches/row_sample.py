@@ -1,4 +1,4 @@
-"""A small uniform sample of rows that can be merged: each row draws a ticket, and the lowest are kept."""
+"""A small uniform sample of rows that can be merged: each row draws a random priority, and the lowest are kept."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _CELL, ROW, _MISSING = "\x1f", "\x1e", "\x1d"
 
 @dataclass(frozen=True, eq=False)
 class RowSample:
-    tickets: np.ndarray
+    priorities: np.ndarray
     features: np.ndarray
     """The encoded rows, in float16."""
     lines: list[str]
@@ -31,21 +31,21 @@ class RowSample:
         return cls(np.empty(0, np.uint64), np.empty((0, width), np.float16), [])
 
     @classmethod
-    def of(cls, tickets: np.ndarray, features: np.ndarray, data: pa.RecordBatch) -> RowSample:
+    def of(cls, priorities: np.ndarray, features: np.ndarray, data: pa.RecordBatch) -> RowSample:
         cells = pa.concat_arrays([_start_of(column) for column in data.columns])
         cells = pc.replace_substring_regex(cells, r"[\x00-\x1f]", " ").fill_null(_MISSING)
         columns = [cells.slice(start, len(data)) for start in range(0, len(cells), len(data))]
         return cls(
-            tickets, features.astype(np.float16), pc.binary_join_element_wise(*columns, _CELL).to_pylist()
+            priorities, features.astype(np.float16), pc.binary_join_element_wise(*columns, _CELL).to_pylist()
         )
 
     @classmethod
     def merged(cls, samples: Sequence[RowSample], size: int) -> RowSample:
-        tickets = np.concatenate([sample.tickets for sample in samples])
-        kept = lowest(tickets, size)
+        priorities = np.concatenate([sample.priorities for sample in samples])
+        kept = lowest(priorities, size)
         lines = [line for sample in samples for line in sample.lines]
         features = np.concatenate([sample.features for sample in samples])
-        return cls(tickets[kept], features[kept], [lines[k] for k in kept.tolist()])
+        return cls(priorities[kept], features[kept], [lines[k] for k in kept.tolist()])
 
     def cells(self, row: int) -> list[str | None]:
         return [None if cell == _MISSING else cell for cell in self.lines[row].split(_CELL)]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 2
+# As the stored format names them: "teacher" marks training rows, and "tickets" holds the priorities.
 _ROLES = ("plain", "repeated", "teacher")
 _DIMENSIONS = {
     "rows": ("role",),
@@ -120,7 +121,7 @@ class Sketch:
         basis, sample = self.basis.to_stored(), self.sample
         arrays = {
             **{name: (dimensions, self.part(name)) for name, dimensions in _DIMENSIONS.items()},
-            "tickets": (("kept_row",), sample.tickets),
+            "tickets": (("kept_row",), sample.priorities),
             "kept_features": (("kept_row", "feature"), sample.features),
             "distinct_hashes": (("distinct_row",), self.distinct.hashes),
             "distinct_copies": (("distinct_row",), self.distinct.copies),
@@ -134,14 +135,14 @@ class Sketch:
         return self.sums[place].reshape(shape)
 
     def fair(self, name: str) -> np.ndarray:
-        """One of the sums that leave out the teachers, with the repeated rows thinned to match."""
+        """One of the sums that leave out the training rows, with the repeated rows thinned to match."""
         part = self.part(name)
         return part[PLAIN] if len(part) == 1 else part[PLAIN] + self._thinning * part[REPEATED]
 
     @property
     def _thinning(self) -> float:
-        plain, repeated, teachers = self.part("rows")
-        return round(repeated * (plain + 1) / (plain + teachers + 1)) / max(repeated, 1)
+        plain, repeated, training = self.part("rows")
+        return round(repeated * (plain + 1) / (plain + training + 1)) / max(repeated, 1)
 
     def kernel_moments(self, width: int) -> Moments:
         return self._moments(self.fair("kernel_sums")[width], self.fair("kernel_products")[width])
@@ -184,7 +185,7 @@ class Sketch:
             }
         ).encode()
         arrays = (
-            self.sums.astype("<f8"), sample.tickets.astype("<u8"), sample.features.astype("<f2"),
+            self.sums.astype("<f8"), sample.priorities.astype("<u8"), sample.features.astype("<f2"),
             self.distinct.hashes.astype("<u8"), self.distinct.copies.astype("<i8"),
         )  # fmt: skip
         body = b"".join([header, *(array.tobytes() for array in arrays), ROW.join(sample.lines).encode()])

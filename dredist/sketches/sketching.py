@@ -31,7 +31,7 @@ class ReadBatch:
     """Shape (features, rows)."""
     values: list[np.ndarray | Categories]
     hashes: np.ndarray
-    tickets: np.ndarray
+    priorities: np.ndarray
     roles: np.ndarray
 
     @classmethod
@@ -67,8 +67,10 @@ class ReadBatch:
             for start in range(0, len(chosen), _STEP):
                 _add_joint(sketch, role, _take(self.features, chosen[start : start + _STEP]))
         if self.basis.kept_rows:
-            kept = positions[lowest(self.tickets[rows], self.basis.kept_rows)]
-            sketch.sample = RowSample.of(self.tickets[kept], self.features[:, kept].T, self.data.take(kept))
+            kept = positions[lowest(self.priorities[rows], self.basis.kept_rows)]
+            sketch.sample = RowSample.of(
+                self.priorities[kept], self.features[:, kept].T, self.data.take(kept)
+            )
         return sketch
 
 

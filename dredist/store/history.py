@@ -25,7 +25,7 @@ from dredist.errors import InputError
 from dredist.store.atomic import naming_missing_bucket, write_durably
 from dredist.tables.files import locate, shown_name
 
-FORMAT = 2
+FORMAT = 3
 _STATES_KEPT = 3
 _GRACE = timedelta(days=1)
 _FETCHED_TOGETHER = 64

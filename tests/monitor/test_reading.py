@@ -125,8 +125,9 @@ def test_since_after_every_snapshot_says_so(tmp_path):
 
 
 def test_a_snapshot_that_is_mended_and_breaks_again_alerts_again(tmp_path, receiver):
-    config, raised = configure(tmp_path, *FIXED, f'webhook = "{receiver.url}"'), []
+    config, raised = configure(tmp_path, *FIXED, f'webhook = "{receiver.url}"', 'notify = "snapshots"'), []
     write_days(tmp_path, range(6))
+    run(config)
     for moved in ([4], [], [4]):
         write_days(tmp_path, [4], moved=moved)
         raised.append(run(config)["new_alerts"])

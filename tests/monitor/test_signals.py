@@ -15,7 +15,7 @@ from dredist.monitor.signals.counting import Counting, column_types
 from dredist.monitor.signals.departures import Tuning
 from dredist.monitor.signals.plan import FIRST_BIN, MISSING, ZERO, learn_plan
 from dredist.monitor.signals.tallies import Tallies
-from dredist.monitor.signals.window import DAY, HOUR, Seen, Window
+from dredist.monitor.signals.window import DAY, HOUR, Observation, Window
 from dredist.tables.where import parse_where
 
 KINDS = {"amount": "number", "weight": "number", "country": "category", "note": "text", "at": "time"}
@@ -51,7 +51,7 @@ def tallied(frame, plan=PLAN):
 
 
 def seen(number, frame, step=DAY):
-    return Seen(str(number), MONDAY + number * step, tallied(frame))
+    return Observation(str(number), MONDAY + number * step, tallied(frame))
 
 
 @cache
@@ -95,9 +95,10 @@ def test_tallies_match_pandas_however_the_rows_are_cut(cuts):
         assert sums[0] == pytest.approx((values - column.center).sum())
     assert total.values["country"] == frame.country.value_counts().to_dict()
     assert total.ends[place].tolist() == [frame.amount.min(), frame.amount.max()]
-    assert np.array_equal(total.copies, whole.copies)
+    for ours, theirs in zip(total.copies, whole.copies, strict=True):
+        assert np.array_equal([ours.hashes, ours.copies], [theirs.hashes, theirs.copies])
     assert np.array_equal(total.fingerprints, whole.fingerprints)
-    counts = total.copies[0].counts
+    counts = total.copies[0].copies
     assert 1 - len(counts) / counts.sum() == pytest.approx(frame.duplicated().mean(), abs=0.03)
 
 
@@ -160,7 +161,7 @@ def test_sensitivity_moves_the_limit():
 @pytest.mark.parametrize(("step", "cycle", "quiet"), [(DAY, 7, {5, 6}), (HOUR, 24, set(range(7)))])
 def test_a_quiet_weekend_or_night_is_normal_only_in_its_place(step, cycle, quiet):
     def volume(number, count):
-        return Seen(str(number), MONDAY + number * step, Tallies.blank(PLAN, count))
+        return Observation(str(number), MONDAY + number * step, Tallies.blank(PLAN, count))
 
     rng = np.random.default_rng(0)
     past = [volume(n, rng.poisson(300 if n % cycle in quiet else 1000)) for n in range(4 * cycle)]
@@ -179,5 +180,5 @@ def test_many_columns_are_no_noisier_than_few():
         return pd.DataFrame(np.hstack(draws), columns=names)
 
     plan = learn_plan(pa.table(batch(noise())), dict.fromkeys(names, "number"), [], None, None)
-    past = [Seen(str(n), MONDAY + n * DAY, tallied(noise(), plan)) for n in range(22)]
+    past = [Observation(str(n), MONDAY + n * DAY, tallied(noise(), plan)) for n in range(22)]
     assert not any(find_causes(Window(plan, past[:end]), Tuning()) for end in range(8, 23))

@@ -9,7 +9,7 @@ import numpy as np
 
 from dredist.findings.slices import OneOf
 from dredist.findings.wording import share_in_words
-from dredist.monitor.alarm import Alarm, Signal
+from dredist.monitor.finding import Signal, SignalFinding
 from dredist.monitor.signals.departures import Tuning, departures
 from dredist.monitor.signals.kind import Departure, Nature, Words
 from dredist.monitor.signals.kinds import KINDS
@@ -47,7 +47,9 @@ class _Cause:
         return self.words.rows - self.words.expected
 
 
-def find_causes(window: Window, tuning: Tuning, lingering: Collection[tuple[str, str]] = ()) -> list[Alarm]:
+def find_causes(
+    window: Window, tuning: Tuning, lingering: Collection[tuple[str, str]] = ()
+) -> list[SignalFinding]:
     """The findings on the window's last snapshot, gravest first."""
     rules = tuning.rules
     by_column: dict[str, list[_Cause]] = {}
@@ -71,7 +73,7 @@ def find_causes(window: Window, tuning: Tuning, lingering: Collection[tuple[str,
             leaders.append(cause)
         else:
             leaders[-1].effects.append(cause)
-    return [_alarm(cause, window, rules) for cause in leaders]
+    return [_finding(cause, window, rules) for cause in leaders]
 
 
 def _plainest(causes: list[_Cause]) -> _Cause:
@@ -148,7 +150,7 @@ def _departs_within(cause: _Cause, mix: _Cause, window: Window) -> bool:
     return bool(cause.found.scores[within].max() >= 1.3)
 
 
-def _alarm(cause: _Cause, window: Window, rules: Mapping[str, Sequence[str]]) -> Alarm:
+def _finding(cause: _Cause, window: Window, rules: Mapping[str, Sequence[str]]) -> SignalFinding:
     found, words, peers = cause.found, cause.words, [cause, *cause.twins]
     segments = [segment for k in found.segments if (segment := window.plan.segments[k])]
     place = OneOf(segments[0][0], tuple(value for _, value in segments)).where if segments else ""
@@ -156,7 +158,7 @@ def _alarm(cause: _Cause, window: Window, rules: Mapping[str, Sequence[str]]) ->
         list(rules.get(cause.column, ())) if cause.kind == "rule" else [p.column for p in peers if p.column]
     )
     text = _text_of_twins(peers) if cause.twins else words.text
-    return Alarm.of(
+    return SignalFinding.of(
         cause.kind, columns, [*words.categories, *(value for _, value in segments)],
         where=" and ".join(filter(None, [place, words.condition])),
         rows=round(words.rows),

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from dredist.errors import InputError
 from dredist.findings.slices import literal
 from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, SLOTS, Plan, Watched
-from dredist.monitor.signals.tallies import LISTED, Copies, Tallies
+from dredist.monitor.signals.tallies import LISTED, SAMPLED, Tallies
+from dredist.sketches.copies import DistinctRows
 from dredist.tables.conditions import Condition
 from dredist.tables.schema import is_instant, is_number, is_sequence, plain_type
 from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, distinct, is_missing
@@ -56,7 +57,7 @@ class Counting:
                 if column.name in key:
                     fold_in(line, bits)
         # 48 bits keep chance collisions under one in 100,000 for a billion rows, and store smaller.
-        tallies.copies = [Copies.of((line >> np.uint64(16)).view(np.int64)) for line in hashes]
+        tallies.copies = [DistinctRows.of((line >> np.uint64(16)).view(np.int64), SAMPLED) for line in hashes]
         tallies.breaches = {text: _breaches(rule, data) for text, rule in self.rules.items()}
         return tallies
 

@@ -69,7 +69,7 @@ class Signals:
 
     @cached_property
     def _history(self) -> Floats:
-        if not any(each.broken for each in self.window.seen[:-1]):
+        if not any(each.broken for each in self.window.snapshots[:-1]):
             return self.series.values[:-1]
         broken = self.window.broken(self.columns)
         if self.window.cycle == DAY:
@@ -175,7 +175,7 @@ def departures(
     kind: Kind, window: Window, tuning: Tuning, lingering: Collection[tuple[str, str]]
 ) -> Iterator[Departure]:
     """A signal that alerted last time, given in ``lingering`` by kind and column, goes on at a lower score."""
-    if len(window.seen) <= FEWEST and not kind.must_be_zero:
+    if len(window.snapshots) <= FEWEST and not kind.must_be_zero:
         return
     if (signals := Signals.of(kind, window, tuning.sensitivity)) is None:
         return

@@ -67,7 +67,7 @@ def _describe_values(found: Departure, window: Window) -> Words:
 def _read_unseen(window: Window) -> Series:
     """The rows with a value that no other normal snapshot has. Each such value alone may be too rare to alert."""
     columns = _categorical(window)
-    rows = np.full((len(window.seen), 1, len(columns)), np.nan)
+    rows = np.full((len(window.snapshots), 1, len(columns)), np.nan)
     for k, column in enumerate(columns):
         if all(len(each.values.get(column, ())) < LISTED for each in window.tallies):
             counts = _counts(window, column)[1]

@@ -211,7 +211,7 @@ def _describe_values(found: Departure, window: Window) -> Words:
 
 def _read_ends(window: Window) -> Series:
     places, names = _chosen(window, lambda column: column.view in _MEASURED)
-    ends = window.stacked("ends")[:, places].reshape(len(window.seen), 1, -1)
+    ends = window.stacked("ends")[:, places].reshape(len(window.snapshots), 1, -1)
     center, scale = (
         np.repeat([getattr(window.plan.columns[k], a) for k in places], 2) for a in ("center", "scale")
     )

@@ -11,9 +11,9 @@ from dredist.monitor.signals.window import Window
 
 
 def _read(window: Window) -> Series | None:
-    if (now := window.seen[-1].performance) is None:
+    if (now := window.snapshots[-1].performance) is None:
         return None
-    alike = [own if (own := each.performance) and own.key == now.key else None for each in window.seen]
+    alike = [own if (own := each.performance) and own.key == now.key else None for each in window.snapshots]
     values = np.array([own.value if own else np.nan for own in alike])
     metric = METRICS[now.metric]
     # The unit's sign makes a worse value a rise. An estimate's interval is mostly the reference's error, which all
@@ -24,7 +24,7 @@ def _read(window: Window) -> Series | None:
 
 def _describe(found: Departure, window: Window) -> Words:
     first, rows = found.first, window.now.rows
-    now = window.seen[-1].performance
+    now = window.snapshots[-1].performance
     what = "estimated " * bool(now and now.actual is None) + first.detail
     text = f"the {what} for {found.column} is {number(first.value)}, usually {number(first.usual)}"
     return Words(Nature.DEFECT, text, rows, rows)

@@ -77,20 +77,20 @@ def _describe_repeats(found: Departure, window: Window) -> Words:
     what = (
         f"{found.column} has the same values as in" if found.column else "the rows are the same as those of"
     )
-    return Words(Nature.TABLE, f"{what} {window.seen[-2].name}", window.now.rows, 0)
+    return Words(Nature.TABLE, f"{what} {window.snapshots[-2].name}", window.now.rows, 0)
 
 
 def _read_copies(window: Window, keys: slice) -> Series:
     names = [(TABLE, ""), *((key[0], ", ".join(key)) for key in window.plan.keys)][keys]
-    repeated = [[np.count_nonzero(key.counts > 1) for key in each.copies[keys]] for each in window.tallies]
-    sampled = [[len(key.counts) for key in each.copies[keys]] for each in window.tallies]
+    repeated = [[np.count_nonzero(key.copies > 1) for key in each.copies[keys]] for each in window.tallies]
+    sampled = [[len(key.copies) for key in each.copies[keys]] for each in window.tallies]
     return Series.of_shares(names, _whole(repeated), _whole(sampled))
 
 
 def _describe_copies(found: Departure, window: Window) -> Words:
     key = found.first.detail
     index = 1 + [", ".join(each) for each in window.plan.keys].index(key) if key else 0
-    counts = [each.copies[index].counts for each in window.tallies]
+    counts = [each.copies[index].copies for each in window.tallies]
     shares = np.array([1 - len(each) / each.sum() if len(each) else np.nan for each in counts])
     usual = float(np.nan_to_num(median(shares[window.normal(found.column), None])[0]))
     what = f"repeat another row's {key}" if key else "are duplicates"

@@ -6,37 +6,17 @@ import json
 import zlib
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from dredist.monitor.signals.plan import SLOTS, Plan
+from dredist.sketches.copies import DistinctRows
 from dredist.types import Floats, Integers
 
 LISTED = 300
 """The most values of one column that are counted by name."""
 SAMPLED = 1024
 """The most distinct rows or keys whose copies are counted."""
-
-
-class Copies(NamedTuple):
-    """The lowest distinct hashes, and how many rows have each: a uniform sample of the distinct rows."""
-
-    hashes: Integers
-    counts: Integers
-
-    @classmethod
-    def of(cls, hashes: Integers) -> Copies:
-        if len(hashes) > 8 * SAMPLED:
-            low = hashes[hashes <= np.partition(hashes, 4 * SAMPLED)[4 * SAMPLED]]
-            hashes = low if len(np.unique(low)) >= SAMPLED else hashes
-        distinct, counts = np.unique(hashes, return_counts=True)
-        return cls(distinct[:SAMPLED], counts[:SAMPLED])
-
-    def merged(self, other: Copies) -> Copies:
-        distinct, places = np.unique(np.append(self.hashes, other.hashes), return_inverse=True)
-        counts = np.bincount(places, np.append(self.counts, other.counts)).astype(np.int64)
-        return Copies(distinct[:SAMPLED], counts[:SAMPLED])
 
 
 @dataclass(eq=False)
@@ -50,7 +30,7 @@ class Tallies:
     """By column: the least and the greatest value."""
     fingerprints: Integers
     """By column: equal for the same values in any order."""
-    copies: list[Copies]
+    copies: list[DistinctRows]
     """Of whole rows, then of each key."""
     values: dict[str, dict[str, int]] = field(default_factory=dict)
     """By column, the counts of its commonest values."""
@@ -68,7 +48,7 @@ class Tallies:
         return cls(
             rows, np.zeros((*shape, SLOTS), np.int64), np.zeros((*shape, 2)),
             np.tile([np.inf, -np.inf], (shape[1], 1)), np.zeros(shape[1], np.int64),
-            [Copies(nothing, nothing)] * (1 + len(plan.keys)),
+            [DistinctRows(nothing, nothing)] * (1 + len(plan.keys)),
         )  # fmt: skip
 
     def __add__(self, other: Tallies) -> Tallies:
@@ -77,9 +57,11 @@ class Tallies:
             for name in self.values | other.values
         }
         ends = np.column_stack([np.fmin(self.ends, other.ends)[:, 0], np.fmax(self.ends, other.ends)[:, 1]])
+        pairs = zip(self.copies, other.copies, strict=True)
+        copies = [DistinctRows.merged([each for each in pair if len(each.hashes)]) for pair in pairs]
         return Tallies(
             self.rows + other.rows, self.counts + other.counts, self.sums + other.sums, ends,
-            self.fingerprints + other.fingerprints, list(map(Copies.merged, self.copies, other.copies)),
+            self.fingerprints + other.fingerprints, copies,
             values, dict(_added(self.breaches, other.breaches)), self.types | other.types,
         )  # fmt: skip
 
@@ -90,7 +72,7 @@ class Tallies:
             "copies": [len(each.hashes) for each in self.copies],
         }  # fmt: skip
         floats = np.append(self.sums, self.ends).astype("<f8").view("<i8")
-        sampled = [part for each in self.copies for part in (np.diff(each.hashes, prepend=0), each.counts)]
+        sampled = [part for each in self.copies for part in (np.diff(each.hashes, prepend=0), each.copies)]
         items = np.concatenate([self.counts.ravel(), self.fingerprints, floats, *sampled]).astype("<i8")
         # With the items' first bytes together, then their second and so on, the zeros form long runs.
         planes = items.view(np.uint8).reshape(-1, 8).T.tobytes()
@@ -112,7 +94,7 @@ class Tallies:
         return cls(
             header["rows"], counts.reshape(like.counts.shape), sums.view("<f8").reshape(like.sums.shape),
             ends.view("<f8").reshape(-1, 2), fingerprints,
-            [Copies(steps.cumsum(), rows) for steps, rows in zip(sampled[::2], sampled[1::2], strict=True)],
+            [DistinctRows(a.cumsum(), b, SAMPLED) for a, b in zip(sampled[::2], sampled[1::2], strict=True)],
             header["values"], header["breaches"], header["types"],
         )  # fmt: skip
 

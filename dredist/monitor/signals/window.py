@@ -39,7 +39,7 @@ class Estimate(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class Observation:
     """One snapshot, as the signals know it."""
 
     name: str
@@ -58,17 +58,17 @@ class Window:
     """In every array here, the first axis is the snapshots in order. The last of them is being judged."""
 
     plan: Plan
-    seen: Sequence[Seen]
+    snapshots: Sequence[Observation]
     cache: dict[str, Any] = field(default_factory=dict)
     """For what several kinds of signal derive from the tallies."""
 
     @property
     def now(self) -> Tallies:
-        return self.seen[-1].tallies
+        return self.snapshots[-1].tallies
 
     @cached_property
     def tallies(self) -> list[Tallies]:
-        return [each.tallies for each in self.seen]
+        return [each.tallies for each in self.snapshots]
 
     def stacked(self, name: str) -> np.ndarray:
         """One field of all the tallies."""
@@ -93,7 +93,7 @@ class Window:
 
     @cached_property
     def times(self) -> Floats:
-        return np.array([each.time for each in self.seen])
+        return np.array([each.time for each in self.snapshots])
 
     @cached_property
     def step(self) -> float:
@@ -103,12 +103,12 @@ class Window:
     @cached_property
     def moved(self) -> set[str]:
         """The columns that have an accepted level."""
-        return {column for each in self.seen[:-1] for column in each.accepted}
+        return {column for each in self.snapshots[:-1] for column in each.accepted}
 
     def broken(self, columns: Collection[str]) -> Mask:
         """By earlier snapshot and column."""
-        found = np.zeros((len(self.seen) - 1, len(columns)), bool)
-        for line, each in zip(found, self.seen, strict=False):
+        found = np.zeros((len(self.snapshots) - 1, len(columns)), bool)
+        for line, each in zip(found, self.snapshots, strict=False):
             if each.broken:
                 line[:] = [name in each.broken for name in columns]
         return found
@@ -116,7 +116,7 @@ class Window:
     def normal(self, column: str) -> Integers:
         """The earlier snapshots that say what is usual for a column."""
         return np.flatnonzero(
-            ~self.broken([column])[:, 0] & (np.arange(len(self.seen) - 1) >= self.since(column))
+            ~self.broken([column])[:, 0] & (np.arange(len(self.snapshots) - 1) >= self.since(column))
         )
 
     def since(self, column: str) -> int:
@@ -125,7 +125,7 @@ class Window:
 
     def accepted(self, column: str) -> list[list[int]]:
         """Each run of snapshots on which the column moved for good."""
-        places = np.flatnonzero([column in each.accepted for each in self.seen[:-1]])
+        places = np.flatnonzero([column in each.accepted for each in self.snapshots[:-1]])
         runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
         return [run.tolist() for run in runs if len(run)]
 

@@ -15,8 +15,8 @@ from dredist.monitor.listing import Listing, Snapshot
 from dredist.monitor.names import Range, date_in, span
 from dredist.monitor.planning import prepare_plan
 from dredist.monitor.signals.departures import Tuning
-from dredist.monitor.state import Era
-from dredist.monitor.teachers import first_rows
+from dredist.monitor.state import Generation
+from dredist.monitor.training import first_rows
 from dredist.sketches.learning import learn_basis
 from dredist.tables.names import find_name, require_name
 
@@ -25,45 +25,47 @@ _SNAPSHOTS, _ENOUGH_ROWS, _MOST_SNAPSHOTS = 7, 3000, 112
 FEWEST_ROWS = 50
 
 
-def prepare_era(history: History, config: Config, listing: Listing, new_basis: str | None) -> None:
-    """Bring the newest era in line with the configuration. There is none until there are enough rows."""
+def prepare_generation(history: History, config: Config, listing: Listing, new_basis: str | None) -> None:
+    """Bring the newest generation in line with the configuration. There is none until there are enough rows."""
     state, snapshots = history.state, listing.snapshots
     if new_basis is not None:
         snapshots = _starting_at(snapshots, new_basis)
-    if not state.eras or (new_basis is not None and not _has_basis_from(history, config, snapshots[0].name)):
-        era = _learn(history, config, listing, snapshots)
-        if era is None and state.eras:
+    if not state.generations or (
+        new_basis is not None and not _has_basis_from(history, config, snapshots[0].name)
+    ):
+        generation = _learn(history, config, listing, snapshots)
+        if generation is None and state.generations:
             raise InputError(
                 f"There are under {FEWEST_ROWS} readable rows from {new_basis} on. Start earlier."
             )
-        if era is None:
+        if generation is None:
             return
         state.source = listing.identity
-        state.eras.append(era)
-    era = state.eras[-1]
+        state.generations.append(generation)
+    generation = state.generations[-1]
     for key, value in _settings(config).items():
-        if era.settings.get(key) != value:
-            was = "not set" if era.settings.get(key) is None else repr(era.settings[key])
+        if generation.settings.get(key) != value:
+            was = "not set" if generation.settings.get(key) is None else repr(generation.settings[key])
             raise InputError(
                 f"{config.path}: {key} was {was} when the store's basis was learnt. Change it "
                 "back, or run once with --new-basis SNAPSHOT to apply it from that snapshot on."
             )
-    history.basis(era)  # Refuses a damaged basis before any work.
-    own = [s for s in listing.snapshots if state.era_for(s.name) is era]
-    _check_baseline(config, [*era.names(), *(s.name for s in own)], dated=any(s.version for s in own))
-    apply_alerting(era, config)
-    prepare_plan(history, config, era, own)
+    history.basis(generation)  # Refuses a damaged basis before any work.
+    own = [s for s in listing.snapshots if state.generation_for(s.name) is generation]
+    _check_baseline(config, [*generation.names(), *(s.name for s in own)], dated=any(s.version for s in own))
+    apply_alerting(generation, config)
+    prepare_plan(history, config, generation, own)
 
 
-def apply_alerting(era: Era, config: Config) -> None:
+def apply_alerting(generation: Generation, config: Config) -> None:
     """The settings that may change at any time without reading a row."""
-    alert, known = config.alert, [*era.columns, *era.left_out]
+    alert, known = config.alert, [*generation.columns, *generation.left_out]
     for column in (each.partition(":")[2] for each in alert.mute):
         if column and "*" not in column:
             require_name(column, known, config.source.label, "alert.mute")
-    era.baseline, era.threshold = config.baseline, alert.threshold
-    rules = {rule: columns for rule, columns in era.tuning.rules.items() if rule in alert.rules}
-    era.tuning = Tuning(sensitivity=alert.sensitivity, mute=alert.mute, rules=rules)
+    generation.baseline, generation.threshold = config.baseline, alert.threshold
+    rules = {rule: columns for rule, columns in generation.tuning.rules.items() if rule in alert.rules}
+    generation.tuning = Tuning(sensitivity=alert.sensitivity, mute=alert.mute, rules=rules)
 
 
 def _settings(config: Config) -> dict[str, Any]:
@@ -90,10 +92,10 @@ def _starting_at(snapshots: list[Snapshot], start: str) -> list[Snapshot]:
 
 def _has_basis_from(history: History, config: Config, start: str) -> bool:
     """Repeating the command, as after a crash, must not add another basis."""
-    era = history.state.eras[-1]
+    generation = history.state.generations[-1]
     with suppress(InputError):
-        same = all(era.settings.get(key) == value for key, value in _settings(config).items())
-        return era.start == start and same and bool(history.basis(era))
+        same = all(generation.settings.get(key) == value for key, value in _settings(config).items())
+        return generation.start == start and same and bool(history.basis(generation))
     return False
 
 
@@ -110,20 +112,22 @@ def _check_baseline(config: Config, names: Sequence[str], dated: bool) -> None:
         )
 
 
-def _learn(history: History, config: Config, listing: Listing, snapshots: list[Snapshot]) -> Era | None:
-    teachers = snapshots
+def _learn(
+    history: History, config: Config, listing: Listing, snapshots: list[Snapshot]
+) -> Generation | None:
+    training = snapshots
     if snapshots:
         _check_baseline(config, [s.name for s in snapshots], dated=bool(snapshots[0].version))
     if config.baseline.range:
-        teachers = [snapshot for snapshot in snapshots if snapshot.name in Range.parse(config.baseline.range)]
+        training = [snapshot for snapshot in snapshots if snapshot.name in Range.parse(config.baseline.range)]
     count = _SNAPSHOTS
-    table, owners = first_rows(history, config, teachers, count)
-    while table.rows < _ENOUGH_ROWS and count < min(len(teachers), _MOST_SNAPSHOTS):
+    table, owners = first_rows(history, config, training, count)
+    while table.rows < _ENOUGH_ROWS and count < min(len(training), _MOST_SNAPSHOTS):
         count *= 2
-        table, owners = first_rows(history, config, teachers, count)
-    if config.source.where and teachers and not table.rows:
+        table, owners = first_rows(history, config, training, count)
+    if config.source.where and training and not table.rows:
         raise InputError(
-            f"{config.path}: no row of {span([s.name for s in teachers[:count]])} passes source.where. "
+            f"{config.path}: no row of {span([s.name for s in training[:count]])} passes source.where. "
             "Check the filter, or start later with source.since."
         )
     if table.rows < FEWEST_ROWS:
@@ -138,7 +142,7 @@ def _learn(history: History, config: Config, listing: Listing, snapshots: list[S
         exclude=config.exclude, split=list(dict.fromkeys(split)), sample=config.keep_rows,
         random_state=config.seed,
     )  # fmt: skip
-    return Era(
+    return Generation(
         start=snapshots[0].name, basis=history.add_basis(basis), settings=_settings(config), columns=basis.names,
         left_out=dict(basis.left_out), baseline=config.baseline, threshold=config.alert.threshold,
     )  # fmt: skip

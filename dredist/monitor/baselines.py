@@ -12,8 +12,8 @@ from dredist.monitor.clock import times_of
 from dredist.monitor.history import History
 from dredist.monitor.names import Range, order
 from dredist.monitor.signals.tallies import Tallies
-from dredist.monitor.signals.window import WEEK, Seen, Window
-from dredist.monitor.state import Era, Incident
+from dredist.monitor.signals.window import WEEK, Observation, Window
+from dredist.monitor.state import Generation, Incident
 
 MEMORY = 56
 """The snapshots that make a signal's history. In a long incident, older ones keep it at ``NORMAL_MEMORY``."""
@@ -21,21 +21,21 @@ NORMAL_MEMORY = 28
 _WEEKS = 4
 
 
-class Recall:
-    """Places count through the era's snapshots. Those before a place must have been judged."""
+class Baselines:
+    """Places count through the generation's snapshots. Those before a place must have been judged."""
 
-    def __init__(self, history: History, era: Era) -> None:
+    def __init__(self, history: History, generation: Generation) -> None:
         state = history.state
-        self.era = era
-        self.names = [name for name in era.names() if name not in state.misdated]
-        self.entries = [era.entries[name] for name in self.names]
+        self.generation = generation
+        self.names = [name for name in generation.names() if name not in state.misdated]
+        self.entries = [generation.entries[name] for name in self.names]
         self.times = times_of(
             self.names, self.entries, are_versions=state.source.get("snapshots") == "versions"
         )
         self.fixed = [
             k
             for k, name in enumerate(self.names)
-            if era.baseline.range and name in Range.parse(era.baseline.range)
+            if generation.baseline.range and name in Range.parse(generation.baseline.range)
         ]
         self._places = {name: k for k, name in enumerate(self.names)}
         self._expected = [each for each in state.incidents if each.status == "expected"]
@@ -43,24 +43,24 @@ class Recall:
         for place, entry in enumerate(self.entries):
             self._days.setdefault(entry.day, []).append(place)
         self.tallies: Callable[[int], Tallies | None] = lru_cache(4 * MEMORY)(
-            lambda place: history.tallies(era, self.names[place])
+            lambda place: history.tallies(generation, self.names[place])
         )
 
     def accepted(self, place: int) -> list[Incident]:
         """The incidents that were declared expected, and had ended before this snapshot."""
         return [each for each in self._expected if order(each.snapshots[-1]) < order(self.names[place])]
 
-    def seen(self, place: int, accepted: list[Incident]) -> Seen:
-        assert self.era.plan
+    def observation(self, place: int, accepted: list[Incident]) -> Observation:
+        assert self.generation.plan
         lasting = [each for each in accepted if each.acknowledgement and each.acknowledgement.lasting]
-        tallies = self.tallies(place) or Tallies.blank(self.era.plan, self.entries[place].rows)
+        tallies = self.tallies(place) or Tallies.blank(self.generation.plan, self.entries[place].rows)
         broken, moved = self._broken(place, accepted), self._covered(place, lasting)
-        return Seen(
+        return Observation(
             self.names[place], self.times[place], tallies, broken, moved, self.entries[place].performance
         )
 
     def window(self, place: int) -> Window:
-        assert self.era.plan
+        assert self.generation.plan
         accepted = self.accepted(place)
         if self.fixed:
             places = {*self.fixed[-MEMORY:], *(k for each in accepted for k in self._of(each))} - {place}
@@ -69,11 +69,11 @@ class Recall:
             weekly = np.flatnonzero((back % WEEK == 0) & (back <= _WEEKS * WEEK)).tolist()
             recent = range(max(0, place - MEMORY), place)
             places = {*recent, *weekly, *self._last_normal(place, NORMAL_MEMORY, 0, accepted)}
-        return Window(self.era.plan, [self.seen(k, accepted) for k in (*sorted(places), place)])
+        return Window(self.generation.plan, [self.observation(k, accepted) for k in (*sorted(places), place)])
 
     def baseline(self, place: int) -> list[str]:
         """The snapshots that the joint effect is measured against. It is never one of them."""
-        rule, entry = self.era.baseline, self.entries[place]
+        rule, entry = self.generation.baseline, self.entries[place]
         accepted = self.accepted(place)
         lasting = [
             self._of(each) for each in accepted if each.acknowledgement and each.acknowledgement.lasting
@@ -114,7 +114,7 @@ class Recall:
         return found
 
     def _broken(self, place: int, accepted: list[Incident]) -> set[str]:
-        covers = {column for alarm in self.entries[place].judgement.alarms for column in alarm.covers}
+        covers = {column for finding in self.entries[place].judgement.findings for column in finding.covers}
         return covers and covers - self._covered(place, accepted)
 
     def _covered(self, place: int, incidents: list[Incident]) -> set[str]:

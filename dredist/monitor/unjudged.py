@@ -11,12 +11,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from dredist.monitor.alarm import digest
 from dredist.monitor.clock import time_in
 from dredist.monitor.config import Source
 from dredist.monitor.layouts import stem
 from dredist.monitor.listing import Listing, Snapshot, keyed
-from dredist.monitor.names import order
+from dredist.monitor.names import digest, order
 from dredist.monitor.signals.window import DAY, WEEK
 from dredist.monitor.state import State
 from dredist.tables.files import File
@@ -63,7 +62,7 @@ def _is_old(file: File, root: str, state: State) -> bool:
     """A snapshot that was judged and then moved, as to an archive, is no news. Nor is a README."""
     folders = file.path[len(root) :].split("/")[2:-1]
     return bool(_PAPERWORK.search(file.path)) or any(
-        n in era.entries for era in state.eras for n in (stem(file), *folders)
+        n in generation.entries for generation in state.generations for n in (stem(file), *folders)
     )
 
 
@@ -84,7 +83,7 @@ def await_marker(
     """Hold back unfinished snapshots. One that waits behind a later one, or for a day, is a problem."""
 
     def is_ready(snapshot: Snapshot) -> bool:
-        if state.eras and (entry := state.entry(snapshot.name)) and entry.inputs == snapshot.inputs:
+        if state.generations and (entry := state.entry(snapshot.name)) and entry.inputs == snapshot.inputs:
             return True
         by_folder: dict[str, list[File]] = {}
         for file in snapshot.files.values():
@@ -126,7 +125,7 @@ def _last_written(files: list[File]) -> float:
 
 def expired_versions(listing: Listing, state: State) -> list[str]:
     """A sentence if the table's log no longer reaches back to the last version that a run saw."""
-    seen = {name: entry for era in state.eras for name, entry in era.entries.items()}
+    seen = {name: entry for generation in state.generations for name, entry in generation.entries.items()}
     if not (seen and listing.snapshots and (first := listing.snapshots[0]).version):
         return []
     last = max(seen, key=order)

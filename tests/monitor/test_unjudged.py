@@ -11,7 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from dredist.monitor.arrivals import find_missing
 from dredist.monitor.config import Baseline, Source
-from dredist.monitor.state import Entry, Era, State
+from dredist.monitor.state import Entry, Generation, State
 from tests.monitor.helpers import (
     command,
     configure,
@@ -140,7 +140,7 @@ def test_an_empty_day_and_days_that_are_overdue_alert(tmp_path):
 
 def missing(names, now="2040", landed=None, **source):
     entries = {name: Entry(inputs=[], rows=5, landed=landed and landed[k]) for k, name in enumerate(names)}
-    era = Era(
+    generation = Generation(
         start="",
         basis="",
         settings={},
@@ -151,7 +151,9 @@ def missing(names, now="2040", landed=None, **source):
         entries=entries,
     )
     return list(
-        find_missing(State(eras=[era]), Source(path="lake", **source), [], pd.Timestamp(now).timestamp())
+        find_missing(
+            State(generations=[generation]), Source(path="lake", **source), [], pd.Timestamp(now).timestamp()
+        )
     )
 
 

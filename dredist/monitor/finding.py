@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,10 +11,6 @@ from dredist.findings.finding import Finding
 from dredist.findings.slices import OneOf, Slice
 
 _RECORDED = ("id", "kind", "column", "where", "rows", "expected", "text", "columns", "also")
-
-
-def digest(parts: Iterable[str]) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 class Signal(BaseModel):
@@ -27,7 +22,7 @@ class Signal(BaseModel):
     segments: list[int]
 
 
-class Alarm(BaseModel):
+class SignalFinding(BaseModel):
     id: str
     kind: str
     columns: list[str]
@@ -44,7 +39,9 @@ class Alarm(BaseModel):
     signal: Signal | None = None
 
     @classmethod
-    def of(cls, kind: str, columns: Sequence[str], categories: Sequence[str] = (), **fields: Any) -> Alarm:
+    def of(
+        cls, kind: str, columns: Sequence[str], categories: Sequence[str] = (), **fields: Any
+    ) -> SignalFinding:
         named = Slice((*(OneOf(column, ()) for column in columns), OneOf("", tuple(categories))))
         identity = Finding(kind, "", named, 0, 0, "").id
         return cls(id=identity, kind=kind, columns=list(columns), **fields)
