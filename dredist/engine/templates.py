@@ -9,13 +9,16 @@ from functools import reduce
 import pyarrow as pa
 
 from dredist.engine.passes import reduce_blocks
+from dredist.tables.formats.text.piece import SERVICE
+from dredist.tables.services import sharing_services, with_services
 from dredist.tables.table import Block, Table
 from dredist.tables.templates.forms import FORM_COLUMN, FormCounts, is_raw_log
 from dredist.tables.templates.frozen import BOUND_MET, Templates
 
 
 def with_templates(table: Table) -> Table:
-    """A raw log with the templates of its own lines. Any other table, or one that has them, is unchanged."""
+    """A log with its services, and a raw one with the templates of its own lines, unless it has them."""
+    table = with_services(table)
     if table.form_counts is not None or not table.rows or not is_raw_log(table.schema):
         return table
     forms = reduce_blocks(table, _count_forms, None, label="Learning templates")
@@ -24,6 +27,7 @@ def with_templates(table: Table) -> Table:
 
 def sharing_templates(tables: Sequence[Table]) -> list[Table]:
     """Raw logs that are compared get one set of templates, learnt from them all, and the same columns."""
+    tables = sharing_services(tables)
     logs = [table for table in tables if table.form_counts is not None]
     if len(logs) < 2:
         return list(tables)
@@ -36,7 +40,7 @@ def sharing_templates(tables: Sequence[Table]) -> list[Table]:
 
 def under_templates(table: Table, frozen: Sequence[str], names: Sequence[str]) -> Table:
     """A raw log under a model's templates, with new ones for the lines that fit none, and with its columns."""
-    table = with_templates(table)
+    table = with_templates(with_services(table, is_wanted=True) if SERVICE in names else table)
     if table.form_counts is None or not frozen:
         return table
     fields = [pa.field(name, pa.null()) for name in names]

@@ -7,7 +7,6 @@ import numpy as np
 from dredist.kernel.compiling import compiled
 
 LONGEST_SHAPE = 400
-_LONGEST_KEY = 40
 NO_TIME = np.iinfo(np.int64).min
 TIME_PARTS = (
     "year",
@@ -27,24 +26,23 @@ _CONSTANTS_AT = 2 * len(TIME_PARTS)
 _SECOND, _DAY = 1_000_000, 86_400_000_000
 
 
-def _among(characters: bytes) -> np.ndarray:
+def among(characters: bytes) -> np.ndarray:
     return np.isin(np.arange(256), list(characters))
 
 
-_DIGITS, _LETTERS = b"0123456789", bytes([*range(65, 91), *range(97, 123)])
-_IS_DIGIT, _IS_HEX = _among(_DIGITS), _among(_DIGITS + b"abcdefABCDEF")
-_IS_LETTER, _IS_ALPHANUMERIC = _among(_LETTERS + b"_"), _among(_DIGITS + _LETTERS + b"_")
-_IS_IN_KEY, _IS_BEFORE_KEY = _among(_DIGITS + _LETTERS + b"_.-"), _among(b" \t([{,;'\"|\x1d")
-_ENDS_VALUE = _among(bytes(range(33)) + b")]}'\"")
-_SHAPE_OF = np.arange(256, dtype=np.uint8)
-_SHAPE_OF[list(_DIGITS)], _SHAPE_OF[128:] = ord("9"), ord("x")
+DIGITS, LETTERS = b"0123456789", bytes([*range(65, 91), *range(97, 123)])
+_IS_DIGIT, _IS_HEX = among(DIGITS), among(DIGITS + b"abcdefABCDEF")
+IS_LETTER, IS_ALPHANUMERIC = among(LETTERS + b"_"), among(DIGITS + LETTERS + b"_")
+SHAPE_OF = np.arange(256, dtype=np.uint8)
+"""Bytes beyond ASCII become letters that no number or level has, so that a month's name keeps its identity."""
+SHAPE_OF[list(DIGITS)], SHAPE_OF[128:] = ord("9"), list(b"ghjklnqrstuvwxyz" * 8)
 
 
 @compiled
 def line_shapes(
     data: np.ndarray, starts: np.ndarray, ends: np.ndarray, words: int, out: np.ndarray, bounds: np.ndarray
 ) -> None:
-    """The first words of each line, with 9 for each digit and x for each byte of a hash or beyond ASCII."""
+    """The first words of each line, with 9 for each digit and x for each byte of a hash."""
     to = 0
     for row in range(len(starts)):
         bounds[row] = to
@@ -55,7 +53,7 @@ def line_shapes(
                 run, digits = run + 1, digits + (byte < 58)
             else:
                 # Not at the line's start, where glog writes E0315 for an error on 15 March.
-                if 4 <= run < at - starts[row] and 0 < digits < run and not _IS_LETTER[byte]:
+                if 4 <= run < at - starts[row] and 0 < digits < run and not IS_LETTER[byte]:
                     for back in range(to - run, to):
                         out[back] = 120
                 run, digits = 0, 0
@@ -63,7 +61,7 @@ def line_shapes(
             if byte == 10 or left < 0:
                 break
             was_space = byte <= 32
-            out[to] = _SHAPE_OF[byte]
+            out[to] = SHAPE_OF[byte]
             to += 1
     bounds[-1] = to
 
@@ -170,7 +168,7 @@ def first_addresses(data: np.ndarray, bounds: np.ndarray, spans: np.ndarray) -> 
             first, lowest = at - 1, max(np.int64(bounds[row]), at - 6)
             while first > lowest and _IS_HEX[data[first - 1]]:
                 first -= 1
-            if first > bounds[row] and (_IS_ALPHANUMERIC[data[first - 1]] or data[first - 1] == byte):
+            if first > bounds[row] and (IS_ALPHANUMERIC[data[first - 1]] or data[first - 1] == byte):
                 continue
             end, marks, size, value, doubled, digits, is_sound = first, 0, 0, 0, False, 0, True
             while end < stop and is_sound:
@@ -186,47 +184,10 @@ def first_addresses(data: np.ndarray, bounds: np.ndarray, spans: np.ndarray) -> 
                     break
                 end += 1
             goes_on = end < stop and (
-                _IS_ALPHANUMERIC[data[end]]
+                IS_ALPHANUMERIC[data[end]]
                 or (data[end] == 46 and end + 1 < stop and _IS_DIGIT[data[end + 1]])
             )
             is_whole = marks == 3 and size > 0 if byte == 46 else doubled or marks == 7
             if is_sound and is_whole and digits and not goes_on:
                 spans[row, 0, 0], spans[row, 0, 1] = first - bounds[row], end - bounds[row]
                 break
-
-
-@compiled
-def find_pairs(data: np.ndarray, bounds: np.ndarray, found: np.ndarray) -> int:
-    """Each ``key=value`` in the first lines: its row, and where its key and its value start and end."""
-    count = 0
-    for row in range(len(bounds) - 1):
-        at, stop = np.int64(bounds[row]), np.int64(bounds[row + 1])
-        while at < stop and data[at] != 10:
-            at += 1
-            if data[at - 1] != 61:
-                continue
-            key, lowest = at - 1, max(np.int64(bounds[row]), at - 1 - _LONGEST_KEY)
-            while key > lowest and _IS_IN_KEY[data[key - 1]]:
-                key -= 1
-            if not _IS_LETTER[data[key]] or (key > bounds[row] and not _IS_BEFORE_KEY[data[key - 1]]):
-                continue
-            first, end, depth = at, at, 0
-            if at < stop and (data[at] == 34 or data[at] == 39):
-                first, end = at + 1, at + 1
-                while end < stop and data[end] != data[at] and data[end] != 10:
-                    depth |= data[end] == 61 and data[at] == 39
-                    end += 1 + (data[end] == 92)
-                if depth:  # Single quotes around more pairs, as auditd writes them.
-                    continue
-                end = min(end, stop)
-            else:
-                while end < stop and data[end] > 32 and (depth or not _ENDS_VALUE[data[end]]):
-                    folded = data[end] | 32
-                    depth += np.int64(data[end] == 40 or folded == 123) - (data[end] == 41 or folded == 125)
-                    end += 1
-                while end > first and (data[end - 1] == 44 or data[end - 1] == 59):
-                    end -= 1
-            found[count, 0], found[count, 1], found[count, 2] = row, key, at - 1
-            found[count, 3], found[count, 4] = first, end
-            count, at = count + 1, end
-    return count

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dredist.kernel.compiling import compiled
+from dredist.kernel.pairs import NESTING, payload_end
 
 LONGEST = 400
 """A masked message ends at the first word beyond this many bytes."""
@@ -64,7 +65,7 @@ def _is_among(data: np.ndarray, start: int, end: int, words: np.ndarray) -> bool
 
 
 @compiled
-def _assigned_end(data: np.ndarray, start: int, end: int) -> int:
+def _assigned_end(data: np.ndarray, start: int, end: int, folds: bool) -> int:
     """Where the value of ``key=value`` ends. Quotes and brackets may hold spaces."""
     far = min(end, start + _LONGEST_GROUP)
     if start < end and _IS_QUOTE[data[start]]:
@@ -78,7 +79,8 @@ def _assigned_end(data: np.ndarray, start: int, end: int) -> int:
         byte = data[at]
         if _CLASSES[byte] == _BREAK and byte < 128:
             if byte == 40 or byte == 91 or byte == 123:
-                depth += 1
+                payload = payload_end(data, at, start - 1, end, depth) if folds else at
+                depth, at = depth + (payload == at), max(at, payload - 1)
             elif byte == 41 or byte == 93 or byte == 125:
                 if depth == 0:
                     return at
@@ -143,13 +145,15 @@ def _is_value(data: np.ndarray, start: int, end: int, stop: int, seen: int, firs
 
 
 @compiled
-def mask_messages(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bounds: np.ndarray) -> None:
-    """Mask the first line of each string. Strings are Arrow's: bytes, and the bounds between them."""
+def mask_messages(
+    data: np.ndarray, bounds: np.ndarray, folds: bool, out: np.ndarray, out_bounds: np.ndarray
+) -> None:
+    """Mask the first line of each string. With ``folds``, all that a printed object holds is one value."""
     to: Any = np.int64(0)  # With a literal, numba would compile each helper twice.
     for row in range(len(bounds) - 1):
         at, stop, first = np.int64(bounds[row]), np.int64(bounds[row + 1]), to
         out_bounds[row] = to
-        value_end, value_sort = to - 9, _STANDS_ALONE
+        value_end, value_sort, depth = to - 9, _STANDS_ALONE, np.int64(0)
         while at < stop and to - first < LONGEST:
             byte, sort = data[at], _STANDS_ALONE
             if _CLASSES[byte] == _BREAK:
@@ -161,6 +165,14 @@ def mask_messages(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bou
                         out[to] = 32
                         to += 1
                     continue
+                if folds and NESTING[byte] > 0:
+                    payload = payload_end(data, at - 1, np.int64(bounds[row]), stop, depth)
+                    if payload >= at:
+                        out[to], out[to + 1], out[to + 2], out[to + 3] = byte, 60, 42, 62
+                        out[to + 4] = 41 if byte == 40 else byte + 2
+                        to, at = to + 5, payload
+                        continue
+                depth += NESTING[byte]
                 earlier = _without_aside(out, first, to) if byte == 41 else -1
                 if earlier >= 0:
                     to, value_end = earlier, earlier
@@ -172,7 +184,7 @@ def mask_messages(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bou
                     to, at = to + 1, at + 1
                 if byte != 61 or to - first < 2 or not _CLASSES[out[to - 2]] & _LETTER:
                     continue
-                assigned = _assigned_end(data, at, stop)
+                assigned = _assigned_end(data, at, stop, folds)
                 sort = _MERGES if assigned == at else _STANDS_ALONE
                 at = assigned
             else:
@@ -195,7 +207,7 @@ def mask_messages(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bou
                         to += 1
                     sort = seen & (_PATH | _COLON | _UNDERSCORE | _DOT)
                     if is_key:
-                        at, sort = _assigned_end(data, at + 1, stop), _STANDS_ALONE
+                        at, sort = _assigned_end(data, at + 1, stop, folds), _STANDS_ALONE
                 elif at - start == 3 and seen & _UPPER and _is_among(data, start, at, _CALENDAR):
                     sort = _MERGES
                 elif follows_value and not is_key and _is_among(data, start, at, _UNITS):
@@ -208,8 +220,9 @@ def mask_messages(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bou
                     continue
                 is_next = 0 < to - value_end <= 2 and _IS_GAP[out[value_end]] and _IS_GAP[out[to - 1]]
                 merges = sort == _MERGES or value_sort == _MERGES
-                if is_next and sort != _STANDS_ALONE and (merges or sort == value_sort):
-                    to, value_sort = value_end, _MERGES if merges else sort
+                is_clock = folds and value_sort == 0 and sort & ~_DOT == _COLON  # After a date.
+                if is_next and sort != _STANDS_ALONE and (merges or is_clock or sort == value_sort):
+                    to, value_sort = value_end, _MERGES if merges else value_sort
                     continue
             out[to], out[to + 1], out[to + 2] = 60, 42, 62
             to += 3

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from dredist.tables.schema import VERBATIM
 from dredist.types import Integers, Mask
 
+COLOUR = r"\x1b\[[0-9;]*[mK]"
 _UNAMBIGUOUS = (
     r"^(?:[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+| ?[a-zA-Zµ%]{1,3})?"
     r"|(?i:true|false|null|none)|-|\d{4}-\d\d-\d\d.*)$"
@@ -72,6 +74,15 @@ def loosely_typed(name: str, column: pa.Array) -> pa.Field:
 def as_mask(flags: pa.BooleanArray) -> Mask:
     """False where null."""
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def rewritten(texts: pa.StringArray, chosen: Mask, change: Callable[[str], str]) -> pa.StringArray:
+    """With a Python function applied to each distinct one of the chosen strings."""
+    if not chosen.any():
+        return texts
+    found = texts.filter(chosen).dictionary_encode()
+    changed = pa.array(map(change, found.dictionary.to_pylist()), pa.string())
+    return pc.replace_with_mask(texts, pa.array(chosen), changed.take(found.indices))
 
 
 def scattered(values: pa.Array, rows: Integers, count: int) -> pa.Array:

@@ -14,6 +14,8 @@ from dredist.tables.strings import Strings, as_mask
 MAX_FORMS = 20_000
 FORM_COLUMN, FORM_KIND = "template", b"template"
 """A raw log's pieces hold each line's form in this column. Its blocks give the form's template instead."""
+_AFTER_OBJECT = r"(\b[A-Z]\w*[({]<\*>[)}])[^\pL]+$"
+"""Long objects get cut short, so the marks after a line's last one do not tell lines apart."""
 
 
 def is_raw_log(schema: pa.Schema) -> bool:
@@ -21,8 +23,11 @@ def is_raw_log(schema: pa.Schema) -> bool:
     return place >= 0 and (schema.field(place).metadata or {}).get(KIND) == FORM_KIND
 
 
-def masked(messages: pa.StringArray) -> pa.DictionaryArray:
-    """Each message's form: numbers, addresses, paths, dates and assigned values become ``<*>``."""
+def masked(messages: pa.StringArray, *, folds: bool = False) -> pa.DictionaryArray:
+    """Each message's form: numbers, addresses, paths, dates and assigned values become ``<*>``.
+
+    With ``folds``, so does all that a printed object, map or list holds.
+    """
     from dredist.kernel.masking import ROOM, mask_messages, shorten_numbers
 
     # Most messages differ only in their digits, so few are left for the slower loop.
@@ -33,10 +38,14 @@ def masked(messages: pa.StringArray) -> pa.DictionaryArray:
     distinct = Strings.of(coded.dictionary)
     # The worst case is a one-byte value, which takes three.
     forms = Strings.empty(
-        len(coded.dictionary), int(np.minimum(3 * np.diff(distinct.bounds), ROOM).sum()) + 4
+        len(coded.dictionary), int(np.minimum(3 * np.diff(distinct.bounds) + 2, ROOM).sum()) + 4
     )
-    mask_messages(*distinct, *forms)
-    return forms.to_arrow().dictionary_encode().take(coded.indices)
+    mask_messages(*distinct, folds, *forms)
+    found = forms.to_arrow().dictionary_encode()
+    if folds:
+        texts = pc.replace_substring_regex(found.dictionary, _AFTER_OBJECT, r"\1")
+        found = texts.dictionary_encode().take(found.indices)
+    return found.take(coded.indices)
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,14 +60,18 @@ def _generalise(gaps: tuple[str, ...], groups: _Groups, names: frozenset[str]) -
         before = len(groups)
         spread = {at: len({words[at] for words in groups}) for at in positions}
         for position in (at for at in positions if spread[at] > 1):
-            _merge_at(groups, (position,), names)
+            is_labelled = gaps[position] in (":", ": ") and gaps[position + 1].startswith(("]", ","))
+            _merge_at(groups, (position,), names, is_labelled=is_labelled)
         if len(groups) == before:
             varied = [at for at in positions if spread[at] >= _MANY_ON_WEAK_GROUNDS]
             for pair in combinations(varied if len(varied) <= _MOST_POSITIONS_IN_PAIRS else (), 2):
                 _merge_at(groups, pair, names)
 
 
-def _merge_at(groups: _Groups, positions: tuple[int, ...], names: frozenset[str]) -> None:
+def _merge_at(
+    groups: _Groups, positions: tuple[int, ...], names: frozenset[str], *, is_labelled: bool = False
+) -> None:
+    """After a label, as in ``[city: york]``, two words are evidence enough."""
     alike: dict[_Words, list[_Words]] = defaultdict(list)
     for words in groups:
         general = list(words)
@@ -78,7 +82,7 @@ def _merge_at(groups: _Groups, positions: tuple[int, ...], names: frozenset[str]
         else:
             alike[tuple(general)].append(words)
     for merged, patterns in alike.items():
-        if len(patterns) > 1 and _is_variable(merged, patterns, positions, names):
+        if len(patterns) > 1 and (is_labelled or _is_variable(merged, patterns, positions, names)):
             _join(groups, patterns, merged)
 
 

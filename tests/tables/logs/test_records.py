@@ -17,8 +17,8 @@ import dredist
 from dredist.errors import InputError
 from dredist.tables.formats.logs import parser
 from dredist.tables.formats.logs.fields import compile_fields
+from dredist.tables.formats.logs.headers import Style
 from dredist.tables.formats.logs.values import Messages
-from dredist.tables.templates.forms import masked
 from tests.tables.text.helpers import read, read_path, tiny_spans
 
 TRACE = [
@@ -115,7 +115,7 @@ def test_an_address_is_found_among_other_numbers(address, place):
     text = pa.array(
         ["at 10:00:01 v1.2.3 1.2.3.4.5 300.1.1.1 a::b 00:1a:2b:3c:4d:5e " + place.format(address)]
     )
-    found = Messages(text, masked(text)).addresses()[0].as_py()
+    found = Messages(text, Style()).addresses()[0].as_py()
     if re.search(r"\d", str(address)) and not getattr(address, "ipv4_mapped", None):
         assert ipaddress.ip_address(found) == address
 

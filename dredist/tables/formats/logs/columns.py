@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import re
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dredist.tables.formats.logs.cutting import TIME, Calendar, Lines
+from dredist.tables.formats.logs import syslog
+from dredist.tables.formats.logs.cutting import TIME, Calendar, Lines, between, times_in
 from dredist.tables.formats.logs.headers import Style
-from dredist.tables.formats.logs.values import Columns, Messages, pair_columns
+from dredist.tables.formats.logs.values import NO_IDS, Columns, Messages, trace_columns
 from dredist.tables.formats.text.access import ACCESS_KINDS
 from dredist.tables.schema import KIND, VERBATIM
 from dredist.tables.strings import Strings, loosely_typed
-from dredist.tables.templates.forms import FORM_COLUMN, FORM_KIND, masked
+from dredist.tables.templates.forms import FORM_COLUMN, FORM_KIND
+from dredist.tables.values import as_text
+from dredist.tables.values.cells import blanked
 
 ALWAYS = ("time", "level", "message", FORM_COLUMN)
 _FROM_HEADER = ("host", "program", "pid", "thread", "type", "serial", "message_id", "uptime")
 OWN_COLUMNS = (*ALWAYS, *_FROM_HEADER, "ip", "user")
+_IDS = ("trace_id", "span_id")
 _KINDS = {
-    "level": b"category", "message": b"message", FORM_COLUMN: FORM_KIND, "pid": b"identifier", "log": b"message",
-    "thread": b"identifier", "serial": b"identifier", "uptime": b"identifier", "ip": b"ip", "user": b"category",
+    "level": b"category", "message": b"message", FORM_COLUMN: FORM_KIND, "log": b"message", "ip": b"ip",
+    "user": b"category", **dict.fromkeys(("pid", "thread", "serial", "uptime"), b"identifier"),
 }  # fmt: skip
 _ALWAYS_TEXT = frozenset({*ALWAYS, "host", "program", "ip", "user", "log"})
 # What structured lines call the three parts that every log has.
@@ -27,36 +34,59 @@ SYNONYMS = {
     "level": ("level", "lvl", "severity", "levelname", "loglevel", "log.level"),
     "message": ("message", "msg"),
 }
-_SEVERITIES = pa.array(["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"])
-_STRUCTURED_DATA = r'^(?:\[[^\] ]+(?: [^=\] ]+="(?:[^"\\]|\\.)*")*\])+ ?'
+# Keys whose values are copied to a column with the usual name.
+_ALIASES = {
+    "service": re.compile(
+        r"(?i)(?:dd\.|resource\.|attrs\.com\.docker\.(?:compose|swarm)\.)?service(?:[._]?name)?"
+    ),
+    "trace_id": re.compile(r"(?i)(?:dd\.|otel)?trace[._-]?id"),
+    "span_id": re.compile(r"(?i)(?:dd\.|otel)?span[._-]?id"),
+}
+_LEADING_IDS = (
+    r"^(?i:trace[_-]?id[:=] ?(?:[0-9a-f-]{16,36})?(?:,? *span[_-]?id[:=] ?(?:[0-9a-f]{16})?)?)(?: +|$)"
+)
 
 
-def log_table(records: Lines, wrapped: Columns, style: Style, calendar: Calendar) -> pa.Table:
-    """``wrapped`` is what a container's runtime wrote around the records. Its time is believed first."""
-    columns = _header_columns(records, calendar)
+def header_columns(records: Lines, calendar: Calendar, style: Style) -> Columns:
+    present = {name for header in records.used_headers() for name in header.spans}
+    columns = {"time": records.times(calendar), "level": records.part("level"), "message": records.messages()}
+    columns |= {name: records.part(name) for name in _FROM_HEADER if name in present}
+    if "priority" in present:
+        columns["level"] = pc.coalesce(columns["level"], syslog.severities(records.part("priority")))
+    if "data" in present:
+        _add(columns, syslog.take_structured_data(columns, records.where(lambda _, h: "data" in h.spans)))
+    if style.reading_version > 2 and style.family == "syslog":
+        columns["message"] = syslog.unescaped(columns["message"])
+    elif "priority" in present:
+        columns["message"] = pc.utf8_ltrim(columns["message"], "\ufeff")
+    return columns
+
+
+def log_table(columns: Columns, wrapped: Columns, style: Style, calendar: Calendar) -> pa.Table:
+    """``wrapped`` is what a runtime or an exporter wrote around the records. Its time is believed first."""
+    is_current = style.reading_version > 2
     if "time" in wrapped:
-        columns["time"] = pc.coalesce(times_in(wrapped["time"], calendar), columns["time"])
-    carried: Columns = {}
-    if any("priority" in header.spans for header in records.headers):
-        carried = _take_structured_data(columns)
-    forms = masked(columns["message"])
-    whole = Messages(columns["message"], forms)
-    pairs, objects, requests = whole.pairs(), whole.objects(), whole.requests()
+        columns["time"] = pc.coalesce(wrapped.pop("time"), columns["time"])
+    ids = _take_leading_ids(columns) if is_current and style.family != "pairs" else {}
     message = columns["message"]
+    whole = Messages(message, style)
+    pairs, objects, requests = whole.pairs(), whole.objects(), whole.requests()
+    if is_current and ("auid" in pairs or "serial" in columns):
+        pairs = syslog.without_audit_hex(pairs, message)
     _promote(columns, objects, calendar)
     if style.family == "pairs":
         _promote(columns, pairs, calendar)
     if requests:
         _promote_request(columns, requests)
-    said = (
-        whole
-        if columns["message"] is message
-        else Messages(columns["message"], forms := masked(columns["message"]))
-    )
-    columns |= {FORM_COLUMN: forms.dictionary_decode(), "level": pc.coalesce(columns["level"], said.levels())}
-    _add(columns, {name: column for name, column in wrapped.items() if name != "time"})
+    said = whole if columns["message"] is message else Messages(columns["message"], style._replace(family=""))
+    columns[FORM_COLUMN] = said.forms.dictionary_decode()
+    for name in [name for name in wrapped if name in ("level", "host", "program", "pid")]:
+        own = columns.pop(name, None)
+        columns[name] = pc.coalesce(*([] if own is None else [own]), as_text(wrapped.pop(name)))
+    columns["level"] = pc.coalesce(columns["level"], said.levels())
+    _add(columns, wrapped)
     _fill(columns, "user", whole.actors())
-    for found in (carried, requests, objects, pairs, said.measures()):
+    for found in (requests, objects, pairs, said.measures()):
         _add(columns, found)
     for name, values in said.quoted_requests().items():
         if name in requests or name not in columns:
@@ -68,38 +98,48 @@ def log_table(records: Lines, wrapped: Columns, style: Style, calendar: Calendar
     _fill(columns, "user", whole.users())
     if said is not whole:
         _fill(columns, "user", said.users())
-    names = dict.fromkeys(
-        [*ALWAYS, *(name for name in ("host", "program", "ip", "user") if name in columns), *columns]
-    )
-    fields = [_field(name, columns[name], is_request=name in requests) for name in names]
+    own_kinds = _add_usual_names(columns, ids, said) if is_current else {}
+    first = (name for name in ("service", "host", "program", "ip", "user") if name in columns)
+    names = dict.fromkeys([*ALWAYS, *first, *columns])
+    fields = [
+        own_kinds.get(name) or _field(name, columns[name], is_request=name in requests) for name in names
+    ]
     return pa.table([columns[name] for name in names], schema=pa.schema(fields))
 
 
-def _header_columns(records: Lines, calendar: Calendar) -> Columns:
-    present = {name for header in records.used_headers() for name in header.spans}
-    columns = {"time": records.times(calendar), "level": records.part("level"), "message": records.messages()}
-    if "priority" in present:
-        severities = pc.bit_wise_and(records.part("priority").cast(pa.int64()), 7)
-        columns["level"] = pc.coalesce(columns["level"], _SEVERITIES.take(severities))
-    return columns | {name: records.part(name) for name in _FROM_HEADER if name in present}
+def _take_leading_ids(columns: Columns) -> Columns:
+    """Ids that stand before the message's first word belong to the header."""
+    messages = columns["message"]
+    text = Strings.of(messages)
+    starts = text.bounds[:-1][np.diff(text.bounds) > 0]
+    if not (text.data[starts] | 32 == ord("t")).any():
+        return {}
+    (ids,) = pc.extract_regex(messages, f"(?P<ids>{_LEADING_IDS})").flatten()
+    if ids.null_count == len(ids):
+        return {}
+    lengths = pc.binary_length(ids).fill_null(0).to_numpy()
+    columns["message"] = between(text.data, text.bounds[:-1] + lengths, text.bounds[1:]).to_arrow()
+    return trace_columns(ids)
 
 
-def _take_structured_data(columns: Columns) -> Columns:
-    """RFC 5424 puts ``[id key="value"]`` before the message, and may start the message with a byte-order mark."""
-    pattern = rf"(?P<data>{_STRUCTURED_DATA})"
-    data = pc.extract_regex(columns["message"], pattern).flatten()[0].fill_null("")
-    has_pairs = pc.match_substring(data, '="')
-    rest = pc.replace_substring_regex(columns["message"], _STRUCTURED_DATA, "")
-    columns["message"] = pc.utf8_ltrim(pc.if_else(has_pairs, rest, columns["message"]), "\ufeff")
-    return pair_columns(data) if has_pairs.true_count else {}
-
-
-def times_in(column: pa.Array, calendar: Calendar) -> pa.TimestampArray:
-    """The times in values that hold nothing else."""
-    if pa.types.is_floating(column.type):
-        column = pc.round(pc.multiply(column, 1e6)).cast(pa.int64(), safe=False)
-    text = Strings.of(column.cast(pa.string()).fill_null(""))
-    return Lines.parse(text, Style(doubtful="epoch", has_level=False)).times(calendar)
+def _add_usual_names(columns: Columns, ids: Columns, said: Messages) -> dict[str, pa.Field]:
+    """Fill ``service``, ``trace_id`` and ``span_id`` from whatever the lines call them. All of these are text."""
+    fields = {}
+    for name, alias in _ALIASES.items():
+        keys = [key for key in columns if alias.fullmatch(key) and not pa.types.is_nested(columns[key].type)]
+        found = [as_text(columns[key]) for key in keys]
+        if name == "trace_id" and not found:
+            ids = {**said.trace_ids(), **ids}
+        found += [ids[name]] if name in ids else []
+        if not found:
+            continue
+        columns.pop(next((key for key in keys if key.lower() == name), ""), None)
+        columns[name] = blanked(pc.coalesce(*found), NO_IDS)
+        metadata = {VERBATIM: b"", KIND: b"identifier" if name in _IDS else b"category"}
+        for key in (key for key in [*keys, name] if key in columns):
+            columns[key] = as_text(columns[key])
+            fields[key] = pa.field(key, pa.string(), metadata=metadata)
+    return fields
 
 
 def _promote(columns: Columns, found: Columns, calendar: Calendar) -> None:

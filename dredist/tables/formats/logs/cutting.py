@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dredist.tables.formats.logs.headers import MOST_WORDS, Header, Span, Style, parse_header
 from dredist.tables.strings import Strings
@@ -56,9 +57,11 @@ class Lines:
             shapes, headers = shapes + more, headers + [parse_header(shape, style) for shape in more]
         return cls(text.data, starts, ends, codes, shapes, headers)
 
+    def each(self, function: Callable[[str, Header], int]) -> Integers:
+        return np.array(list(map(function, self.shapes, self.headers)), np.int8)[self.codes]
+
     def where(self, test: Callable[[str, Header], object]) -> Mask:
-        passed = [bool(test(shape, header)) for shape, header in zip(self.shapes, self.headers, strict=True)]
-        return np.array(passed, bool)[self.codes]
+        return self.each(lambda shape, header: bool(test(shape, header))).view(bool)
 
     def joined(self, first: Integers, last: Integers) -> Lines:
         """Records, each from its first line to its last."""
@@ -105,6 +108,19 @@ def cut(data: Integers, starts: Integers, ends: Integers, codes: Integers, spans
     out = Strings.empty(len(starts), room)
     cut_out(data, starts, ends, codes, spans, *out)
     return out
+
+
+def between(data: Integers, starts: Integers, ends: Integers) -> Strings:
+    whole, codes = np.array([[[0, -1]]]), np.zeros(len(starts), np.int64)
+    return cut(data, starts.astype(np.int64), ends.astype(np.int64), codes, whole)
+
+
+def times_in(column: pa.Array, calendar: Calendar = Calendar()) -> pa.TimestampArray:  # noqa: B008
+    """The times in values that hold nothing else."""
+    if pa.types.is_floating(column.type):
+        column = pc.round(pc.multiply(column, 1e6)).cast(pa.int64(), safe=False)
+    text = Strings.of(column.cast(pa.string()).fill_null(""))
+    return Lines.parse(text, Style(doubtful="epoch", has_level=False)).times(calendar)
 
 
 def _shapes(data: Integers, starts: Integers, ends: Integers, words: int) -> tuple[Integers, list[str]]:

@@ -12,6 +12,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from dredist.tables.formats.logs.stamps import Stamp, find_stamp
+from dredist.tables.reading_version import READING_VERSION
 
 LEVELS = (
     "TRACE|DEBUG|DBG|VERBOSE|FINE|FINER|FINEST|INFO|INF|INFORMATION|NOTICE|NOTE|LOG|SUCCESS|WARN|WARNING|WRN|"
@@ -29,13 +30,13 @@ _LEVEL_HERE = re.compile(rf"[\s|:;,\]-]*(?P<level>(?i:{LEVELS})\b(?![./=-])|(?<=
 _LOGCAT = re.compile(
     r" +(?:(?P<pid>9+) +(?P<thread>9+) )?(?P<level>[VDIWEFA])[ /](?P<program>[^:(]*?) *(?:\( *9+\))?:(?: |$)"
 )
-_GLOG = re.compile(r" +(?P<thread>9+) (?P<program>[^\s:]+):9+\] ?")
+_GLOG = re.compile(r" +(?P<thread>\w+) (?P<program>[^\s:]+):9+\] ?")
 _PYTHON_DEFAULT = re.compile(rf"(?P<level>{LEVELS}):(?P<program>[\w.]+):")
 _CELERY = re.compile(rf"(?P<level>{LEVELS})/(?P<thread>[\w-]+)\]")
 _PRIORITY = re.compile(r"<(?P<priority>9{1,3})>")
 _RFC_5424 = re.compile(
-    r"<(?P<priority>9{1,3})>9 (?P<time>\S+) (?:-|(?P<host>\S+)) (?:-|(?P<program>\S+)) (?:-|(?P<pid>\S+)) "
-    r"(?:-|(?P<message_id>\S+)) (?:-(?: |$)|(?=\[))"
+    r"(?:9+ )?<(?P<priority>9{1,3})>9 (?P<time>\S+) (?:-|(?P<host>\S+)) (?:-|(?P<program>\S+)) (?:-|(?P<pid>\S+)) "
+    r"(?:-|(?P<message_id>\S+)) (?:-(?: |$)|(?=(?P<data>\[)))"
 )
 _SYSLOG = re.compile(
     r"\]? +(?:(?P<host>\S*[^\s:\]]) +)??(?:[a-z9]+\.(?P<level>emerg|alert|crit|err|warn|notice|info|debug) )?"
@@ -69,6 +70,7 @@ class Style(NamedTuple):
     has_level: bool = True
     tail: tuple[str, ...] = ()
     """Which of ``TAIL_PARTS`` follow the time and the level."""
+    reading_version: int = READING_VERSION
 
 
 @dataclass
@@ -83,6 +85,8 @@ class Header:
     def take(self, found: re.Match[str]) -> None:
         self.spans |= {name: found.span(name) for name, text in found.groupdict().items() if text}
         self.spans.pop("time", None)
+        if "logger" in self.spans:
+            self.spans["program"] = self.spans.pop("logger")
         self.end = found.end()
 
     @property
@@ -156,7 +160,7 @@ def _take_general(header: Header, shape: str, style: Style) -> None:
     if level and (found := _PYTHON_DEFAULT.match(shape, level[0]) or _CELERY.match(shape, level[0])):
         header.take(found)
     elif is_header and (wanted := tuple(part for part in style.tail if part not in header.spans)):
-        found = _tail(wanted).match(shape, header.end)
+        found = _tail(wanted, style.reading_version).match(shape, header.end)
         assert found is not None
         header.take(found)
         header.end = _skip_separators(shape, header.end)
@@ -210,10 +214,11 @@ def _name_fields(header: Header, shape: str, stop: int) -> None:
 
 
 @cache
-def _tail(parts: tuple[str, ...]) -> re.Pattern[str]:
+def _tail(parts: tuple[str, ...], version: int) -> re.Pattern[str]:
+    with_line = r"|(?P<logger>\S*[\w\]])#9+ " if version > 2 else ""
     patterns = {
         "pid": r"(?:(?:\[pid )?(?P<pid>9+)(?:#9+: | --- |(?::tid 9+)?\] ))?",
         "thread": r"(?:\[ *(?P<thread>(?:[^\[\]]|\[[^\]]*\])*?) *\][\s:-]*)?",
-        "program": rf"(?:(?P<program>{_NAME})(?:\[9+\])?(?::\s|(?: [^\sA-Za-z]+)??\s+[-:|]\s|\t))?",
+        "program": rf"(?:(?P<program>{_NAME})(?:\[9+\])?(?::\s|(?: [^\sA-Za-z]+)??\s+[-:|]\s|\t){with_line})?",
     }
     return re.compile("".join(patterns[part] for part in parts))

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
-import numpy as np
+import pyarrow as pa
 
 from dredist.tables.files import File
 from dredist.tables.formats.logs.calendar import in_sequence, is_open, settle_calendar, usual_stamp
 from dredist.tables.formats.logs.columns import ALWAYS, OWN_COLUMNS
-from dredist.tables.formats.logs.parser import LogParser
+from dredist.tables.formats.logs.parser import LogLayout, LogParser
 from dredist.tables.formats.logs.style import is_log, learn_layout, shapes_of
-from dredist.tables.formats.logs.wrappers import Unwrapped, find_wrapper, unwrap
+from dredist.tables.formats.logs.wrappers import PREFIXES, Unwrapped, find_wrapper, unwrap
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.head import HEAD_BYTES, Head
+from dredist.tables.formats.text.json_document import JsonDocument
 from dredist.tables.formats.text.key_cases import KnownKeys
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.stream import blocks, can_split, to_utf8
@@ -36,19 +37,24 @@ class RawLog(Format):
             return True
         if options.reading_version == 1 or options.separator or options.header is not None:
             return False
-        return is_log(head.name, head.lines)
+        if is_log(head.name, head.lines, options.reading_version, _siblings(head)):
+            return True
+        is_prefixed = find_wrapper(head.lines, options.reading_version) in PREFIXES
+        return is_prefixed and is_log(head.name, _own_lines(head), options.reading_version)
 
     def layout(self, head: Head) -> Layout:
-        wrapper, first = find_wrapper(head.lines), b"".join(head.lines)
+        version, first = head.options.reading_version, b"".join(head.lines)
+        wrapper = find_wrapper(head.lines, version)
         unwrapped = _unwrapped(first, head, wrapper)
-        data, bounds = unwrapped.text
-        log = learn_layout(shapes_of([line.tobytes() for line in np.split(data, bounds[1:-1])]), wrapper)
+        log = replace(learn_layout(shapes_of(_split(unwrapped)), version, _siblings(head)), wrapper=wrapper)
+        if "time" in unwrapped.columns:  # Then the program's own times are not used, so none is left open.
+            return replace(head.layout, names=ALWAYS, details=replace(log, keys=_known_keys(head)))
         lines = log.lines(unwrapped)
         if is_open(usual_stamp(lines)):
             lines = log.lines(_unwrapped(first + _last_lines(head, len(first)), head, wrapper))
         calendar, notes = settle_calendar(lines, head.file, head.options.date_order)
         details = replace(log, calendar=calendar, keys=_known_keys(head))
-        return replace(head.layout, names=ALWAYS, details=details, notes=() if wrapper else tuple(notes))
+        return replace(head.layout, names=ALWAYS, details=details, notes=tuple(notes))
 
     def reconcile(self, files: Sequence[File], layouts: Sequence[Layout]) -> Sequence[Layout]:
         return in_sequence(files, layouts)
@@ -57,20 +63,57 @@ class RawLog(Format):
         return LogParser(layout)
 
 
-class ContainerLog(RawLog):
-    """Docker's files are JSON Lines as well, so this is asked before that format."""
+class WrappedLog(RawLog):
+    """Docker's and journald's files are JSON Lines as well, so this is asked before the formats of JSON."""
 
     name = "container"
-    rank = 15
+    rank = 3
     flags = ()
 
     def recognises(self, head: Head) -> bool:
-        return head.options.reading_version > 1 and find_wrapper(head.lines) is not None
+        return find_wrapper(head.start.splitlines()[:50], head.options.reading_version) not in (
+            None,
+            *PREFIXES,
+        )
+
+
+class WrappedDocument(JsonDocument):
+    """The same records, indented or in an array."""
+
+    name = "wrapped-document"
+    rank = 2
+    flags = ()
+    nests = False
+
+    def recognises(self, head: Head) -> bool:
+        start, version = re.sub(rb"^\s*\[|\s", b"", head.start[:4096]), head.options.reading_version
+        return super().recognises(head) and find_wrapper([start], version) in ("otlp", "journal")
+
+    def layout(self, head: Head) -> Layout:
+        return RawLog().layout(head.with_layout(format=self.name, offset=0))
+
+    def parser(self, layout: Layout) -> LogParser:
+        return LogParser(layout)
+
+
+def _siblings(head: Head) -> list[LogLayout]:
+    logs = (layout.details for layout in head.siblings if isinstance(layout.details, LogLayout))
+    return list({log.style: log for log in logs}.values()) if head.options.reading_version > 2 else []
+
+
+def _split(unwrapped: Unwrapped) -> list[bytes]:
+    return unwrapped.text.to_arrow().cast(pa.binary()).to_pylist()
+
+
+def _own_lines(head: Head) -> list[bytes]:
+    return _split(
+        _unwrapped(b"".join(head.lines), head, find_wrapper(head.lines, head.options.reading_version))
+    )
 
 
 def _known_keys(head: Head) -> KnownKeys:
     """The reader's own columns come first, so that a key never renames one."""
-    keys = KnownKeys.of(head.lines, _KEY)
+    keys = KnownKeys.of((line[:2000] for line in head.lines if b"=" in line), _KEY)
     return KnownKeys(
         (*OWN_COLUMNS, *keys.spellings), tuple(key for key in keys.distinct if key not in OWN_COLUMNS)
     )
@@ -92,4 +135,4 @@ def _last_lines(head: Head, skipped: int) -> bytes:
     return held.partition(b"\n")[2] if is_cut else held
 
 
-FORMATS = (RawLog(), ContainerLog())
+FORMATS = (RawLog(), WrappedLog(), WrappedDocument())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -43,12 +44,13 @@ _DOUBTFUL = {
     "packed": rf"^\[?(?P<year>9999|99)(?P<month>99)(?P<day>99)[ _-]?{_PACKED_CLOCK}",
     "packed date": rf"^\[?(?P<year>99)(?P<month>99)(?P<day>99) +{_CLOCK}",
     "no year": rf"(?<![\w.:/-])(?P<first>99?)(?P<mark>[-/.])(?P<middle>99?) +{_CLOCK}",
-    "glog": rf"(?<=^[IWEF])(?P<month>99)(?P<day>99) {_CLOCK}",
+    "glog": rf"(?<=^[IWEF])(?P<year>9999)?(?P<month>99)(?P<day>99) {_CLOCK}",
     "epoch": r"(?<![\w.-])(?P<epoch>9{10})(?:\.?(?P<fraction>9{1,9}))?(?![\w-])",
     "no date": rf"(?<![\w.:/-])(?=99:99:99){_CLOCK}",
     "date": rf"^\[?{_YMD}(?![\w.:/-])",
     "uptime": r"(?<=^\[) *(?P<uptime>9+\.9{6})",
 }
+_ANY_CLOCK, _LONGEST_DATE = re.compile(r"9:9[9:.]*|9[.-]99?[.-]9[9.-]*|9T9+"), 48
 DOUBTFUL = tuple(_DOUBTFUL)
 _CERTAIN_PATTERNS = tuple(re.compile(rf"(?<![A-Za-z9])(?<!\w\.){pattern}") for pattern in _CERTAIN)
 _DOUBTFUL_PATTERNS = {name: re.compile(pattern) for name, pattern in _DOUBTFUL.items()}
@@ -108,8 +110,16 @@ class Stamp(NamedTuple):
         ]
 
 
+@lru_cache(maxsize=2**12)
 def find_stamp(shape: str, doubtful: str | None = None) -> Stamp | None:
     """The first time in a shape. ``doubtful`` names one more way to write it."""
-    patterns = (*_CERTAIN_PATTERNS, *([_DOUBTFUL_PATTERNS[doubtful]] if doubtful else ()))
-    found = [match for pattern in patterns if (match := pattern.search(shape))] if "99" in shape else []
-    return Stamp(min(found, key=re.Match.start)) if found else None
+    if doubtful:
+        found = _DOUBTFUL_PATTERNS[doubtful].search(shape)
+        certain = None if found and not found.start() and doubtful == "no date" else find_stamp(shape)
+        return Stamp(found) if found and (not certain or found.start() < certain.found.start()) else certain
+    for clock in _ANY_CLOCK.finditer(shape):
+        start, stop = max(clock.start() - _LONGEST_DATE, 0), clock.end() + _LONGEST_DATE
+        every = (pattern.search(shape, start, stop + _LONGEST_DATE) for pattern in _CERTAIN_PATTERNS)
+        if matches := [match for match in every if match and match.start() < stop]:
+            return Stamp(min(matches, key=re.Match.start))
+    return None

@@ -12,16 +12,20 @@ from dredist.tables.formats.logs.cutting import is_indented
 from dredist.tables.formats.logs.headers import LEVELS, MOST_WORDS, RUBY, TAIL_PARTS, Style, parse_header
 from dredist.tables.formats.logs.parser import TRACE, LogLayout
 from dredist.tables.formats.logs.stamps import DOUBTFUL, find_stamp
-from dredist.tables.formats.logs.wrappers import COLOUR
+from dredist.tables.strings import COLOUR
 
-_MOST_LINES = 300
+_MOST_LINES, _FEW_LINES = 300, 20
 _NEARLY_ALL = 0.9
 # Stack traces may far outnumber the lines that they follow.
 _ENOUGH = 0.3
-_SHAPE = bytes.maketrans(b"0123456789" + bytes(range(128, 256)), b"9" * 10 + b"x" * 128)
 _COLOUR = re.compile(COLOUR.encode())
 _NO_EPOCH = re.compile(rb"(?<![\d.,])[03-9]\d{9}(?:\d{3})*(?![\d:-])")  # Before 2001 or after 2065.
 _PAIRS = re.compile(r'(?:[\w.@-]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)){2,}+[\w.@-]*$')
+_PAIR = r'[^\s="]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)'
+_LOGFMT = re.compile(
+    rf'(?=[\w.@/-]+=)(?:{_PAIR}){{2,}}+(?:(?:[^\s="]+(?: +|$)){{1,2}}+(?:{_PAIR})++)*+[^\s="]*$'
+)
+_WORD = re.compile(r"(?<![\w.:-])[A-Za-z]{2,}(?![\w.-])")
 _LOG_NAME = re.compile(
     r"(?i)(?:[._-]log|\.out|\.err|syslog|/messages|/secure|/dmesg)(?:[.-][\d-]+)?(?:\.(?:gz|bz2|xz|zst))?$"
 )
@@ -31,23 +35,36 @@ _TABLE_NAME = re.compile(r"(?i)\.[ct]sv(?:\.\w+)?$")
 
 def shapes_of(lines: Sequence[bytes]) -> list[str]:
     """The shapes of some lines that may start a record, spread over those given."""
+    from dredist.kernel.lines import SHAPE_OF
+
     plain = (_COLOUR.sub(b"", line[:400]) for line in lines)
     plain = (_NO_EPOCH.sub(lambda run: b"x" * len(run[0]), line) for line in plain)
-    every = (line.translate(_SHAPE).decode().rstrip() for line in plain)
+    every = (line.translate(SHAPE_OF).decode().rstrip() for line in plain)
     shapes = [shape for shape in every if shape and not is_indented(shape) and not TRACE.match(shape)]
     return shapes[:: len(shapes) // _MOST_LINES + 1]
 
 
-def learn_layout(shapes: list[str], wrapper: str | None = None) -> LogLayout:
-    shapes = _without_banner(shapes)
-    style = _learn_style(shapes)
+def learn_layout(shapes: list[str], version: int, siblings: Sequence[LogLayout] = ()) -> LogLayout:
+    """The header of another file is adopted if these lines have all of its parts."""
+    few = shapes[:: len(shapes) // _FEW_LINES + 1]
+    if known := next((each.style for each in siblings if _fits(few, each)), None):
+        shapes, style = few, known if known.family == "syslog" else _with_tail(few, known)
+    else:
+        shapes = _without_banner(shapes)
+        style = _learn_style(shapes, Style(reading_version=version))
     headers = [parse_header(shape, style) for shape in shapes]
     shares = Counter(part for header in headers for part in header.parts)
     opener = next((part for part in ("time", "level") if shares[part] > _ENOUGH * len(shapes)), None)
     usual = [(shape, header) for shape, header in zip(shapes, headers, strict=True) if opener in header.parts]
     expected = sorted(part for part, count in shares.items() if opener and count >= _NEARLY_ALL * len(usual))
     words = max((len(shape[: header.reach].split()) for shape, header in usual), default=1)
-    return LogLayout(wrapper, style, min(words, MOST_WORDS), tuple(expected), opener)
+    return LogLayout(style, min(words, MOST_WORDS), tuple(expected), opener)
+
+
+def _fits(shapes: list[str], layout: LogLayout) -> bool:
+    parts = set(layout.expected)
+    has_all = lambda shape: parts <= parse_header(shape, layout.style).parts  # noqa: E731
+    return {"time", "level"} <= parts and layout.style.time_leads and _share(shapes, has_all) >= _NEARLY_ALL
 
 
 def _without_banner(shapes: list[str]) -> list[str]:
@@ -67,11 +84,11 @@ def _share_with(part: str, shapes: Sequence[str], style: Style) -> float:
     return _share(shapes, lambda shape: part in parse_header(shape, style).parts)
 
 
-def _learn_style(shapes: list[str]) -> Style:
-    if _share(shapes, lambda shape: _PAIRS.match(shape) and "msg=audit(" not in shape) > 0.5:
-        return Style("pairs")
-    doubtful = _doubtful_stamp(shapes)
-    style = Style(doubtful=doubtful)
+def _learn_style(shapes: list[str], style: Style) -> Style:
+    pairs = _LOGFMT if style.reading_version > 2 else _PAIRS
+    if _share(shapes, lambda shape: pairs.match(shape) and "msg=audit(" not in shape) > 0.5:
+        return style._replace(family="pairs")
+    style = style._replace(doubtful=_doubtful_stamp(shapes))
     leading = _share_with("time", shapes, style._replace(time_leads=True))
     anywhere = _share_with("time", shapes, style)
     # Where few lines have a time, it is a value in their messages.
@@ -80,30 +97,34 @@ def _learn_style(shapes: list[str]) -> Style:
     if _is_syslog(timed, style._replace(family="syslog")):
         return style._replace(family="syslog")
     style = style._replace(has_level=_share_with("level", timed or shapes, style) > _ENOUGH)
-    headed = timed or [shape for shape in shapes if parse_header(shape, style).parts]
-    for part in TAIL_PARTS:
+    return _with_tail(timed or [shape for shape in shapes if parse_header(shape, style).parts], style)
+
+
+def _with_tail(shapes: list[str], style: Style) -> Style:
+    for part in TAIL_PARTS[TAIL_PARTS.index(style.tail[-1]) + 1 if style.tail else 0 :]:
         longer = style._replace(tail=(*style.tail, part))
-        style = longer if _share_with(part, headed, longer) >= _NEARLY_ALL else style
+        style = longer if _share_with(part, shapes, longer) >= _NEARLY_ALL else style
     return style
 
 
 def _doubtful_stamp(shapes: list[str]) -> str | None:
-    """The way of writing times that most lines have before any certain time, if there is one."""
+    """The doubtful way to write times that is the header's in most lines, if it beats the certain ways."""
 
-    def comes_first(shape: str, name: str) -> bool:
+    def is_header(shape: str, name: str) -> bool:
         stamp, certain = find_stamp(shape, name), find_stamp(shape)
         if stamp is None or len(shape[: stamp.found.start()].split()) > 5:
             return False
-        return certain is None or (
-            stamp.found.start() <= 1 < certain.found.start() - len(stamp.found[0]) - 40
-        )
+        if certain is None or stamp.found.start() == certain.found.start():
+            return certain is None or stamp.found.end() > certain.found.end()
+        # After a word, a date belongs to the message.
+        between = shape[stamp.found.end() : certain.found.start()]
+        return len(shape[: stamp.found.start()].split()) <= 1 and bool(_WORD.search(between))
 
     few = shapes[:: len(shapes) // 40 + 1]
-    if _share(few, find_stamp) >= _NEARLY_ALL:
-        return None
-    shares = {name: _share(few, lambda shape, name=name: comes_first(shape, name)) for name in DOUBTFUL}  # type: ignore[misc]
-    best = max(shares, key=shares.__getitem__)
-    return best if shares[best] > max(_ENOUGH, _share(few, find_stamp)) else None
+    won = {name: [shape for shape in few if is_header(shape, name)] for name in DOUBTFUL}
+    best = max(won, key=lambda name: len(won[name]))
+    others = sum(bool(find_stamp(shape)) for shape in few if shape not in won[best])
+    return best if len(won[best]) > max(_ENOUGH * len(few), others) else None
 
 
 def _is_syslog(shapes: list[str], style: Style) -> bool:
@@ -127,12 +148,12 @@ def _is_syslog(shapes: list[str], style: Style) -> bool:
     return is_one_host or _share(shapes, is_sure) > 0.1
 
 
-def is_log(name: str, lines: Sequence[bytes]) -> bool:
+def is_log(name: str, lines: Sequence[bytes], version: int, siblings: Sequence[LogLayout] = ()) -> bool:
     """Tables have times and levels too, so a file that has the regular columns of one is left to be one."""
     shapes = shapes_of(lines[:300])
     if not shapes or _is_table(shapes, is_named_log=bool(_LOG_NAME.search(name))):
         return False
-    layout = learn_layout(shapes)
+    layout = learn_layout(shapes, version, siblings)
     if layout.style.family != "general":  # Unless a table's one column holds such lines.
         return not _TABLE_NAME.search(name) or len(shapes[0].split()) > 2
     if _TABLE_NAME.search(name):

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dredist.tables.formats.logs.cutting import cut
-from dredist.tables.formats.logs.headers import JSON_OBJECT, LEVELS
+from dredist.tables.formats.logs.cutting import between, cut
+from dredist.tables.formats.logs.headers import JSON_OBJECT, LEVELS, Style
 from dredist.tables.formats.text.access import access_columns
 from dredist.tables.formats.text.jsonl import object_columns
-from dredist.tables.strings import Strings, as_mask, scattered
+from dredist.tables.strings import Strings, as_mask, rewritten, scattered
+from dredist.tables.templates.forms import masked
 from dredist.tables.values.cells import blanked
 from dredist.types import Integers
 
@@ -35,6 +39,13 @@ _LEADING_LEVEL = rf"^(?:[\[<](?P<marked>(?i:{LEVELS}))[\]>]|(?P<said>(?i:{LEVELS
 _EXCEPTION = (
     r"(?s)^.*\n\s*(?:Caused by: )?(?P<name>[\w.$]*(?:Error|Exception|Interrupt|Throwable))(?::|\s*\n|\s*$)"
 )
+_LABEL = r"[_. -]?id[\"']? ?[:=] ?[\"']?"
+_TRACE_ID = (
+    rf"(?i)trace(?:{_LABEL}|parent[\"']? ?[:=] ?[\"']?00-)"
+    r"(?P<trace>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8,})(?:-(?P<parent>[0-9a-f]{16})-)?"
+)
+_SPAN_ID = rf"(?i)\b(?:otel)?span{_LABEL}(?P<span>[0-9a-f]{{8,}})"
+NO_IDS = ("", "0", "0" * 16, "0" * 32)
 _METHOD = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|CONNECT|TRACE)"
 _QUOTED_REQUEST = rf'"(?P<method>{_METHOD}) (?P<path>\S+) HTTP/[\d.]+"(?: (?P<status>[1-5]\d\d)\b)?'
 _UNITS: dict[str, dict[str, float]] = {
@@ -69,9 +80,10 @@ Columns = dict[str, pa.Array]
 class Messages:
     """Each kind of value is looked for only in the messages whose form shows that they may hold it."""
 
-    def __init__(self, messages: pa.StringArray, forms: pa.DictionaryArray) -> None:
-        self._messages = messages
-        self._forms = forms
+    def __init__(self, messages: pa.StringArray, style: Style) -> None:
+        self._messages, self._folds = messages, style.reading_version > 2
+        self._is_logfmt = self._folds and style.family == "pairs"
+        self.forms = masked(messages, folds=self._folds)
 
     def addresses(self) -> pa.StringArray:
         from dredist.kernel.lines import first_addresses
@@ -111,11 +123,16 @@ class Messages:
 
     def levels(self) -> pa.StringArray:
         """For logs that have no place for a level, but start some messages with one."""
-        found = pc.extract_regex(self._forms.dictionary, _LEADING_LEVEL).flatten()
-        return pc.binary_join_element_wise(*found, "").take(self._forms.indices)
+        found = pc.extract_regex(self.forms.dictionary, _LEADING_LEVEL).flatten()
+        return pc.binary_join_element_wise(*found, "").take(self.forms.indices)
 
     def pairs(self) -> Columns:
-        return self._in_forms_like("=<", pair_columns)
+        if self._is_logfmt:
+            return self._in_forms_like("=", logfmt_columns)
+        return self._in_forms_like("=<", partial(pair_columns, folds=self._folds))
+
+    def trace_ids(self) -> Columns:
+        return self._in_forms_like(r"(?i)trace[_. -]?(id|parent)", trace_columns) if self._folds else {}
 
     def objects(self) -> Columns:
         return self._in_forms_like(f"^{JSON_OBJECT.pattern}", object_columns)
@@ -128,10 +145,10 @@ class Messages:
         return self._in_forms_like(f'"{_METHOD} ', _quoted_requests)
 
     def _in_forms_like(self, pattern: str, parse: Callable[[pa.StringArray], Columns]) -> Columns:
-        is_like = as_mask(pc.match_substring_regex(self._forms.dictionary, pattern))
+        is_like = as_mask(pc.match_substring_regex(self.forms.dictionary, pattern))
         if not is_like.any():
             return {}
-        rows, count = np.flatnonzero(is_like[self._forms.indices.to_numpy()]), len(self._messages)
+        rows, count = np.flatnonzero(is_like[self.forms.indices.to_numpy()]), len(self._messages)
         found = parse(self._messages if len(rows) == count else self._messages.take(rows))
         return {name: scattered(c, rows, count) for name, c in found.items() if c.null_count < len(c)}
 
@@ -152,30 +169,55 @@ def _users(messages: pa.StringArray) -> Columns:
     return {"user": pc.if_else(pc.equal(keys, ""), blanked(names, _NOT_NAMES.split()), None)}
 
 
-def pair_columns(messages: pa.StringArray) -> Columns:
-    """A column for each key. Where a message repeats a key, its first value counts."""
-    from dredist.kernel.lines import find_pairs
+def trace_columns(messages: pa.StringArray) -> Columns:
+    traces, parents = pc.extract_regex(messages, _TRACE_ID).flatten()
+    (spans,) = pc.extract_regex(messages, _SPAN_ID).flatten()
+    ids = {"trace_id": traces, "span_id": pc.coalesce(spans, parents)}
+    return {name: blanked(column, NO_IDS) for name, column in ids.items()}
+
+
+def pair_columns(messages: pa.StringArray, *, folds: bool) -> Columns:
+    """A column for each key among other words."""
+    from dredist.kernel.pairs import find_pairs
 
     text = Strings.of(messages)
     found = np.empty((np.count_nonzero(text.data == ord("=")), 5), np.int64)
-    found = found[: find_pairs(*text, found)]
-    rows = found[:, 0]
-    keys = _between(text.data, found[:, 1], found[:, 2]).dictionary_encode()
-    values = _between(text.data, found[:, 3], found[:, 4])
+    return _columns(text, found[: find_pairs(*text, folds, found)], r'\\(["\\])')
+
+
+def logfmt_columns(messages: pa.StringArray, *, is_rfc_5424: bool = False) -> Columns:
+    """A key alone is true in logfmt. In RFC 5424 it is the name of an element, and no column."""
+    from dredist.kernel.pairs import find_logfmt
+
+    text = Strings.of(messages)
+    found = np.empty((np.count_nonzero((text.data <= 34) | (text.data == 39)) + len(messages), 5), np.int64)
+    found = found[: find_logfmt(*text, found)]
+    if is_rfc_5424:
+        return _columns(text, found[found[:, 3] > 0], r'\\(["\\\]])')
+    return _columns(text, found, r'\\(["\\/nrt]|u[0-9a-fA-F]{4}(?:\\ud[c-f][0-9a-f]{2})?)')
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return "]" if escape[1] == "]" else json.loads(f'"{escape[0]}"').encode(errors="replace").decode()
+
+
+def _columns(text: Strings, found: Integers, escapes: str) -> Columns:
+    """Where a message repeats a key, its first value counts. Escapes count only within quotes."""
+    rows, row_count = found[:, 0], len(text.bounds) - 1
+    keys = between(text.data, found[:, 1], found[:, 2]).to_arrow().dictionary_encode()
+    values = between(text.data, found[:, 3], found[:, 4]).to_arrow_or_null()
     if ord("\\") in text.data:
-        values = pc.replace_substring_regex(values, r'\\(["\\])', r"\1")
+        is_escaped = as_mask(pc.match_substring(values, "\\")) & (text.data[found[:, 3] - 1] != ord("="))
+        values = rewritten(values, is_escaped, partial(re.sub, escapes, _unescaped))
+    if not found[:, 3].all():
+        values = pc.if_else(found[:, 3] == 0, "true", values)
     codes = keys.indices.to_numpy()
     counts, order = np.bincount(codes), np.argsort(codes, kind="stable")
-    least = 1 if len(counts) <= MOST_KEYS else max(np.sort(counts)[-MOST_KEYS] + 1, len(messages) // 100)
+    least = 1 if len(counts) <= MOST_KEYS else max(np.sort(counts)[-MOST_KEYS] + 1, row_count // 100)
     columns = {}
     for key, count, end in zip(keys.dictionary.to_pylist(), counts, np.cumsum(counts), strict=True):
         if count >= least:
             own = order[end - count : end]
             own = own[np.diff(rows[own], prepend=-1) > 0]
-            columns[key] = scattered(values.take(own), rows[own], len(messages))
+            columns[key] = scattered(values.take(own), rows[own], row_count)
     return columns
-
-
-def _between(data: Integers, starts: Integers, ends: Integers) -> pa.StringArray:
-    whole, codes = np.array([[[0, -1]]]), np.zeros(len(starts), np.int64)
-    return cut(data, starts.copy(), ends.copy(), codes, whole).to_arrow_or_null()

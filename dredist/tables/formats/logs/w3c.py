@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.errors import InputError
-from dredist.tables.formats.logs.columns import times_in
-from dredist.tables.formats.logs.cutting import Calendar
+from dredist.tables.formats.logs.cutting import times_in
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.delimited import read_strings
 from dredist.tables.formats.text.head import Head
@@ -48,7 +47,7 @@ class W3CParser(HeadedParser):
         columns = {name: chunk.table[name].combine_chunks() for name in self._names}
         if "date" in columns and "time" in columns:  # The format prescribes UTC.
             joined = pc.binary_join_element_wise(columns.pop("date"), columns["time"], " ")
-            columns["time"] = times_in(joined, Calendar())
+            columns["time"] = times_in(joined)
         fields = [loosely_typed(name, column) for name, column in columns.items()]
         fields = [about.with_metadata({KIND: b"category"}) if _is_code(about) else about for about in fields]
         chunk.table = pa.table(list(columns.values()), pa.schema(fields))

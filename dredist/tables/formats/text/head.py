@@ -23,6 +23,8 @@ class Head:
     layout: Layout
     """What is known so far: the compression, the encoding and the line ends."""
     options: TextOptions
+    siblings: tuple[Layout, ...] = ()
+    """Layouts of the table's other files. A format may adopt one that fits, rather than learn it again."""
 
     @property
     def name(self) -> str:

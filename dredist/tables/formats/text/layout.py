@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ LINE_TOO_LONG = (
     f"it is over {MAX_LINE_BYTES >> 20} MiB long, which is the limit. Check that the file has one row a line"
 )
 _CACHE_BYTES = 2**18
+_REPEATED_ROWS = 2**13
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,29 @@ class Chunk:
     notes: list[str] = field(default_factory=list)
     heights: np.ndarray | None = None
     """How many lines each row takes, if any takes more than one."""
+    repeats: np.ndarray | None = None
+    """How many times each row counts, if any stands for several."""
+    texts: pa.StringArray | None = None
+    """Each row's own text, where many rows share a line."""
 
     def keep(self, rows: np.ndarray) -> None:
-        """Drop the rows that this mask leaves out."""
-        self.table, self.lines = self.table.filter(rows), self.lines[rows]
-        self.heights = None if self.heights is None else self.heights[rows]
+        """Keep the rows of this mask, or those at these positions."""
+        places = np.flatnonzero(rows) if rows.dtype == bool else rows
+        self.table, self.lines = self.table.take(places), self.lines[places]
+        self.heights, self.repeats, self.texts = (
+            None if each is None else each.take(places) for each in (self.heights, self.repeats, self.texts)
+        )
+
+    def repeated(self) -> Iterator[Chunk]:
+        """With each row as often as it counts, in chunks of bounded size."""
+        if self.repeats is None or not len(self.repeats):
+            yield self
+            return
+        ends = self.repeats.cumsum()
+        for start in range(0, ends[-1], step := max(len(ends), _REPEATED_ROWS)):
+            part = replace(self, repeats=None, bad=[] if start else self.bad)
+            part.keep(np.searchsorted(ends, np.arange(start, min(start + step, ends[-1])), "right"))
+            yield part
 
 
 class NeedMore(Exception):

@@ -17,28 +17,29 @@ from dredist.types import Integers
 def find_rows(span: Span, first_line: int, rows: Integers) -> tuple[list[int], list[str]]:
     """The first line and the text of these rows of a span. ``rows`` ascend, and count from 0."""
     found: list[tuple[int, str]] = []
-    walk, passed = Walk(span, needs_columns=False), 0
+    walk, passed, has_texts = Walk(span, needs_columns=False), 0, False
     for chunk in walk:
         here = rows[len(found) : np.searchsorted(rows, passed + len(chunk.lines))] - passed
         if len(here):
             lines = (first_line + chunk.lines[here]).tolist()
-            found += zip(lines, _texts(span, walk, chunk, here), strict=True)
+            has_texts = chunk.texts is not None
+            texts = (
+                _texts(span, walk, chunk, here) if chunk.texts is None else chunk.texts.take(here).to_pylist()
+            )
+            found += zip(lines, texts, strict=True)
         passed += len(chunk.lines)
         if len(found) == len(rows):
             break
     if format_named(span.layout.format).rewrites:
-        found = _before_rewriting(span, [line for line, _ in found])
+        originals = _before_rewriting(span, {line for line, _ in found})
+        found = [(originals[line][0], text if has_texts else originals[line][1]) for line, text in found]
     return [line for line, _ in found], [text for _, text in found]
 
 
-def _before_rewriting(span: Span, lines: list[int]) -> list[tuple[int, str]]:
-    content, wanted = blocks(span.file, replace(span.layout, format=Layout.format)), set(lines)
+def _before_rewriting(span: Span, wanted: set[int]) -> dict[int, tuple[int, str]]:
+    content = blocks(span.file, replace(span.layout, format=Layout.format))
     originals = enumerate(format_named(span.layout.format).originals(span.file.name, content), 1)
-    return [
-        (line, to_utf8(text, span.layout)[0].decode())
-        for number, (line, text) in originals
-        if number in wanted
-    ]
+    return {n: (line, to_utf8(text, span.layout)[0].decode()) for n, (line, text) in originals if n in wanted}
 
 
 def _texts(span: Span, walk: Walk, chunk: Chunk, rows: Integers) -> Iterator[str]:

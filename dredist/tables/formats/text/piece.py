@@ -19,6 +19,8 @@ from dredist.tables.piece import batch_rows
 from dredist.tables.values.reading import Reading, convert
 from dredist.types import Integers
 
+SERVICE = "service"
+
 
 @dataclass(frozen=True)
 class TextPiece:
@@ -29,6 +31,8 @@ class TextPiece:
     schema: pa.Schema
     readings: dict[str, Reading]
     receipt: Receipt | None
+    service: str | None = None
+    """What the column ``service`` holds where the lines name none."""
 
     @property
     def source(self) -> str:
@@ -40,7 +44,9 @@ class TextPiece:
 
     @property
     def token(self) -> str:
-        how = hashlib.sha256(f"{self.span.token}|{self.readings}".encode(errors="replace")).hexdigest()
+        how = hashlib.sha256(
+            f"{self.span.token}|{self.readings}|{self.service}".encode(errors="replace")
+        ).hexdigest()
         return f"{self.span.file.token}|{how[:32]}"
 
     def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -82,10 +88,15 @@ class TextPiece:
             raise self._changed() from None
 
     def _column(self, parsed: pa.RecordBatch, name: str) -> pa.Array:
-        index = parsed.schema.get_field_index(name)
-        if index < 0:
-            return pa.nulls(len(parsed), self.readings[name].type)
-        return convert(parsed.schema.field(index), parsed.column(index), self.readings[name])
+        index, type = parsed.schema.get_field_index(name), self.schema.field(name).type
+        own = (
+            None
+            if index < 0
+            else convert(parsed.schema.field(index), parsed.column(index), self.readings[name])
+        )
+        if self.service and name == SERVICE and type == pa.string():
+            return pa.repeat(self.service, len(parsed)) if own is None else own.fill_null(self.service)
+        return pa.nulls(len(parsed), type) if own is None else own
 
     def _changed(self) -> InputError:
         return InputError(f"{self.source} changed while it was being read. Run again, or work on a copy.")

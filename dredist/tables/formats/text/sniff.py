@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from charset_normalizer import from_bytes
@@ -32,9 +33,17 @@ _OTHER_FORMATS = {
 _CONTROLS = bytes([*range(2, 8), *range(14, 26), 28, 29, 30])
 
 
-def sniff(file: File, options: TextOptions) -> Layout | None:
+def sniff_all(files: Sequence[File], options: TextOptions) -> list[Layout | None]:
+    """The largest file goes first, as it shows the most of a layout that the others may share."""
+    layouts: dict[int, Layout | None] = {}
+    for place in sorted(range(len(files)), key=lambda place: -files[place].size):
+        layouts[place] = sniff(files[place], options, tuple(filter(None, layouts.values())))
+    return [layouts[place] for place in range(len(files))]
+
+
+def sniff(file: File, options: TextOptions, siblings: tuple[Layout, ...] = ()) -> Layout | None:
     """``None`` for a file that holds nothing."""
-    head = Head(file, Layout(reading_version=options.reading_version), options)
+    head = Head(file, Layout(reading_version=options.reading_version), options, siblings)
     if is_compressed(head.start):
         head = head.with_layout(is_compressed=True)
     _refuse_other_formats(file.name, head.start, options)

@@ -104,7 +104,7 @@ class Walk:
                 for chunk in chunks:
                     chunk.lines += self.lines
                     chunk.bad = [bad._replace(line=bad.line + self.lines) for bad in chunk.bad]
-                    yield chunk
+                    yield from chunk.repeated()
                 self.position += used
                 self.lines += lines
                 buffer.drop(used)

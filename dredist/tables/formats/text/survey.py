@@ -19,7 +19,7 @@ from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.piece import TextPiece
 from dredist.tables.formats.text.scan import Scan, scan
-from dredist.tables.formats.text.sniff import sniff
+from dredist.tables.formats.text.sniff import sniff_all
 from dredist.tables.formats.text.span import Span, Walk, cut
 from dredist.tables.names import one_of
 from dredist.tables.piece import Mapper, Piece, Survey
@@ -50,7 +50,8 @@ class FileScan:
 
 def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> Survey:
     """Read every row once, to count the rows and settle the type of each column."""
-    layouts = _map(mapper, partial(sniff, options=options), files, [0] * len(files))
+    groups = [files[start : start + _TASK_ITEMS] for start in range(0, len(files), _TASK_ITEMS)]
+    layouts = [layout for found in mapper(partial(sniff_all, options=options), groups) for layout in found]
     _reconcile(files, layouts)
     spans = [
         span for file, layout in zip(files, layouts, strict=True) if layout for span in cut(file, layout)
