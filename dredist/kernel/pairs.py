@@ -118,7 +118,7 @@ def find_logfmt(data: np.ndarray, bounds: np.ndarray, found: np.ndarray) -> int:
     """The same for lines of logfmt, where only spaces part the pairs. A key alone has its value at 0."""
     count = 0
     for row in range(len(bounds) - 1):
-        at, stop = np.int64(bounds[row]), np.int64(bounds[row + 1])
+        at, stop = bounds[row] + 0, bounds[row + 1] + 0
         while at < stop and data[at] != 10:
             key, first, end = at, 0, 0
             while at < stop and not _ENDS_KEY[data[at]]:

@@ -27,6 +27,7 @@ from dredist.tables.origins import HasLines
 from dredist.tables.piece import Mapper, Piece, Survey
 from dredist.tables.schema import unify
 from dredist.tables.table import Part, Table, block_rows
+from dredist.tables.templates.forms import is_raw_log
 from dredist.types import Location, TableLike
 
 
@@ -113,6 +114,7 @@ def from_files(files: Sequence[File], name: str, options: TextOptions, mapper: M
     rank = {file.name: position for position, file in enumerate(files)}
     pieces = sorted((piece for piece in survey.pieces if piece.rows), key=lambda piece: rank[piece.source])
     schema, notes = unify(pieces, name)
+    notes = [] if is_raw_log(schema) else notes  # A log has a column only if some line has it.
     partition_types = _partition_types(files)
     for key, kind in partition_types.items():
         if find_name(key, schema.names) is None:

@@ -107,7 +107,9 @@ def _attributes(pairs: Any) -> dict[str, Any]:
 
 
 def _any_value(holder: Any) -> Any:
-    kind, value = next(iter((holder or {}).items()), ("", None))
+    if not holder:
+        return None
+    ((kind, value),) = holder.items()
     if kind == "arrayValue":
         return [_any_value(item) for item in value.get("values", ())]
     if kind == "kvlistValue":

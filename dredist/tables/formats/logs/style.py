@@ -39,7 +39,7 @@ def shapes_of(lines: Sequence[bytes]) -> list[str]:
 
     plain = (_COLOUR.sub(b"", line[:400]) for line in lines)
     plain = (_NO_EPOCH.sub(lambda run: b"x" * len(run[0]), line) for line in plain)
-    every = (line.translate(SHAPE_OF).decode().rstrip() for line in plain)
+    every = (line.translate(SHAPE_OF.data).decode().rstrip() for line in plain)
     shapes = [shape for shape in every if shape and not is_indented(shape) and not TRACE.match(shape)]
     return shapes[:: len(shapes) // _MOST_LINES + 1]
 

@@ -45,7 +45,7 @@ _TRACE_ID = (
     r"(?P<trace>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8,})(?:-(?P<parent>[0-9a-f]{16})-)?"
 )
 _SPAN_ID = rf"(?i)\b(?:otel)?span{_LABEL}(?P<span>[0-9a-f]{{8,}})"
-NO_IDS = ("", "0", "0" * 16, "0" * 32)
+NO_IDS = ["", "0", "0" * 16, "0" * 32]
 _METHOD = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|CONNECT|TRACE)"
 _QUOTED_REQUEST = rf'"(?P<method>{_METHOD}) (?P<path>\S+) HTTP/[\d.]+"(?: (?P<status>[1-5]\d\d)\b)?'
 _UNITS: dict[str, dict[str, float]] = {

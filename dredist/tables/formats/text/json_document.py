@@ -24,7 +24,7 @@ _DECODER = json.JSONDecoder()
 class JsonDocument(Format):
     name = "json-document"
     rank = 5  # The others ask for lines, and a document may be one line beyond their limit.
-    flags = ("jsonl", "json", "ndjson")
+    flags: tuple[str, ...] = ("jsonl", "json", "ndjson")
     unit = "record"
     rewrites = True
     nests = has_optional_fields = True
