@@ -1,5 +1,7 @@
 """The error that bad input raises."""
 
+from dredist.redaction import redact
+
 
 class InputError(ValueError):
     """The input cannot be used. The message names the file, the column and the cure.
@@ -7,7 +9,7 @@ class InputError(ValueError):
     Parameters
     ----------
     message : str
-        What is wrong, and what to do about it.
+        What is wrong, and what to do about it. Credentials and card numbers in it are masked.
 
     Examples
     --------
@@ -18,3 +20,6 @@ class InputError(ValueError):
     ...     print(error)
     The tables have no columns in common: ...
     """
+
+    def __init__(self, *message: object) -> None:
+        super().__init__(*(redact(str(part)) for part in message))

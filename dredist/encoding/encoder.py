@@ -21,6 +21,8 @@ from dredist.encoding.vectors import DirectionCoder
 from dredist.encoding.views import Views
 from dredist.errors import InputError
 from dredist.tables.reading_version import READING_VERSION
+from dredist.tables.redaction import Redaction, redact_column
+from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.templates.frozen import Templates
 from dredist.tables.values import distinct
 from dredist.tables.values.form import Form
@@ -75,6 +77,13 @@ class ColumnEncoding:
     def templates(self) -> Templates | None:
         """Those of free text that is encoded by its templates."""
         return next((coder.frozen for coder in self.coders if isinstance(coder, TemplateCoder)), None)
+
+    @property
+    def knows_secrets(self) -> bool:
+        levels = [level for coder in self.coders for level in getattr(coder, "levels", ())]
+        typical = [getattr(coder, "origin", getattr(coder, "value", 0.0)) for coder in self.coders]
+        known = pa.array(levels, pa.string()), pa.array([self.usual]), pa.array(typical, pa.float64())
+        return any(not redact_column(self.name, each).equals(each) for each in known)
 
     def encode(self, array: pa.Array, out: np.ndarray) -> None:
         """Fill ``out``, of shape (width, rows)."""
@@ -135,6 +144,19 @@ class Encoder:
     """The columns that ``--field`` cut from its messages, with their patterns. They are cut from other logs too."""
     sparse: tuple[str, ...] = ()
     """The fields that few lines had. Another file may lack them."""
+    masks: str | None = "secrets"
+    """What was masked in its table: "secrets", or "addresses" too. None if it is from before masking."""
+
+    @cached_property
+    def redaction(self) -> Redaction:
+        """What other tables must mask, so that their values are like those that it knows."""
+        if self.masks:
+            return Redaction(addresses=self.masks == "addresses")
+        spared = {column.name for column in self.columns if column.knows_secrets}
+        templates = pa.array(self.templates, pa.string())
+        if not redact_column(FORM_COLUMN, templates).equals(templates):
+            spared.add(FORM_COLUMN)
+        return Redaction(spared=frozenset(spared))
 
     @cached_property
     def names(self) -> list[str]:
@@ -198,7 +220,8 @@ class Encoder:
             | {"coders": [{"type": tags[type(coder)], **_fields(coder)} for coder in column.coders]}
             for column in self.columns
         ]
-        stored = {"columns": columns, "left_out": dict(self.left_out), "inputs": self.inputs}
+        stored: dict[str, Any] = {"columns": columns, "left_out": dict(self.left_out), "inputs": self.inputs}
+        stored |= {"masks": self.masks} if self.masks else {}
         if self.reading_version == 1:
             return stored
         usual = _fields(Form())
@@ -227,6 +250,7 @@ class Encoder:
             tuple(stored.get("templates", ())),
             tuple(map(tuple, stored.get("cut_fields", ()))),
             tuple(stored.get("sparse", ())),
+            stored.get("masks"),
         )
 
 

@@ -151,7 +151,7 @@ def _textual_kind(name: str, text: pa.Array, wanted: bool) -> str | LeftOut:
     if count <= MANY_LEVELS and count <= max(0.5 * len(text), 10):
         return "category"
     lengths = pc.binary_length(text).to_numpy()
-    is_token = _share(text, r"^[[:alnum:]_-]+$") > 0.99 and np.ptp(lengths) <= 4
+    is_token = _share(text, r"^[[:alnum:]_*-]+$") > 0.99 and np.ptp(lengths) <= 4
     if not wanted and (
         (count > 0.9 * len(text) and is_token) or (_IDENTIFIER.search(name) and count > 0.2 * len(text))
     ):

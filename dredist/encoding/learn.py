@@ -56,7 +56,8 @@ class Selection:
     templates: tuple[str, ...] = ()
     cut_fields: tuple[tuple[str, str], ...] = ()
     sparse: tuple[str, ...] = ()
-    """These six are as in ``Encoder``."""
+    masks: str | None = "secrets"
+    """These seven are as in ``Encoder``."""
 
 
 def select_columns(
@@ -105,6 +106,7 @@ def select_columns(
     return Selection(
         used, left_out, wanted, kinds, periods, inputs, forms, first.reading_version, templates, cut_fields,
         tuple(dict.fromkeys(name for table in tables for name in table.sparse)),
+        None if first.redaction.spared else "addresses" if first.redaction.addresses else "secrets",
     )  # fmt: skip
 
 
@@ -188,7 +190,7 @@ def _encoder(columns: Sequence[ColumnEncoding], selection: Selection) -> Encoder
         forms[column.name] = Form() if is_plain else form
     return Encoder(
         tuple(columns), selection.left_out, selection.inputs, forms, selection.reading_version,
-        selection.templates, selection.cut_fields, selection.sparse,
+        selection.templates, selection.cut_fields, selection.sparse, selection.masks,
     )  # fmt: skip
 
 

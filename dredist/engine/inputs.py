@@ -17,12 +17,14 @@ from dredist.errors import InputError
 from dredist.tables.conditions import Combination, Comparison, Condition
 from dredist.tables.files import File
 from dredist.tables.formats.text.options import TextOptions
-from dredist.tables.names import find_name, require_name
+from dredist.tables.names import find_name, listing, require_name
 from dredist.tables.opening import as_table, from_files
 from dredist.tables.origins import has_lines
-from dredist.tables.reforming import as_found, on_given_text, with_uuids
+from dredist.tables.redaction import is_secret
+from dredist.tables.reforming import as_found, noted, on_given_text, with_uuids
 from dredist.tables.source import Source
 from dredist.tables.table import Block, Part, Table
+from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.where import parse_where
 from dredist.types import TableLike
 
@@ -46,7 +48,7 @@ def open_table(
         source = data.source
     source = replace(source, text=_options_like(source.text, like))
     forms = {name: like.form(name) for name in like.columns} if isinstance(like, Table) else like.forms
-    table = _unfiltered(source, role, names, forms)
+    table = _masked_like(_unfiltered(source, role, names, forms), like)
     if like.reading_version == 1:
         return _narrowed(as_found(table), source)
     table = _columns_like(table, like)
@@ -73,7 +75,7 @@ def open_listed(files: Sequence[File], name: str, options: TextOptions, like: En
     """The table of these files, which may have no rows. ``like`` is as in ``open_table``."""
     if like is None:
         return with_templates(with_uuids(from_files(files, name, options, map_items)))
-    table = from_files(files, name, _options_like(options, like), map_items)
+    table = _masked_like(from_files(files, name, _options_like(options, like), map_items), like)
     if like.reading_version == 1 or not table.rows:
         return table
     return in_forms(_columns_like(with_uuids(table), like), like.forms, options, "the reference")
@@ -82,6 +84,19 @@ def open_listed(files: Sequence[File], name: str, options: TextOptions, like: En
 def _options_like(options: TextOptions, like: Encoder | Table) -> TextOptions:
     fields = dict(() if isinstance(like, Table) else like.cut_fields) | dict(options.fields)
     return replace(options, reading_version=like.reading_version, fields=tuple(fields.items()))
+
+
+def _masked_like(table: Table, like: Encoder | Table) -> Table:
+    spared = frozenset(find_name(name, table.columns) or name for name in like.redaction.spared)
+    if spared:
+        table = noted(
+            table,
+            f"The model is from before dredist masked secrets, and holds some of {listing(sorted(spared))}. "
+            "Fit it again, and delete the old one.",
+        )
+    if FORM_COLUMN in spared:
+        table = replace(table, form_counts=None)
+    return table.redacted(like.redaction._replace(spared=spared))
 
 
 def _columns_like(table: Table, like: Encoder | Table) -> Table:
@@ -116,6 +131,9 @@ def _unfiltered(source: Source, role: str, names: Sequence[str] | None, like: Fo
     ):
         # Results line up with such a frame only if they derive from the user's own, not from an optimised copy.
         table = with_frame(table, source.data.to_frame() if source.data.ndim == 1 else source.data)
+    if secret := [name for name in table.columns if is_secret(name)]:
+        note = f"The values of {listing(secret)} are masked as secrets. If they are none, rename the columns."
+        table = noted(table, note)
     if isinstance(source.data, Table) or source.text.reading_version == 1:
         return table
     return typed(replace(table, source=source if has_lines(table) else None), source.text, like)

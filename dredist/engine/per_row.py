@@ -18,9 +18,11 @@ from dredist.engine.passes import block_tasks, reduce_blocks
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, stack
 from dredist.errors import InputError
 from dredist.store.partitions import Partitions
-from dredist.tables.names import as_given, as_names, find_name, require_name
+from dredist.tables.names import as_names, find_name, require_name, unmasked
+from dredist.tables.redaction import Redaction
 from dredist.tables.schema import is_text
 from dredist.tables.table import Block, Run, Table
+from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.values import decoded
 from dredist.types import Names, PerRow
 
@@ -122,14 +124,14 @@ def _single_output(
 
 
 def _results(block: Block, job: RowMap) -> Iterator[tuple[Run, Outputs]]:
-    for run in block.runs(list(dict.fromkeys([*job.columns, *job.keep, *map(as_given, job.keep)]))):
+    for run in block.runs(list(dict.fromkeys([*job.columns, *map(unmasked, job.keep)]))):
         outputs = job.function(run.data, run.offset)
         typed = {name: np.asarray(outputs[name], dtype) for name, dtype in job.outputs.items()}
         yield run, {**outputs, **typed}
 
 
 def _as_arrow(run: Run, outputs: Outputs, job: RowMap) -> pa.Table:
-    kept = {name: decoded(run.data.column(as_given(name))) for name in job.keep}
+    kept = {name: decoded(run.data.column(unmasked(name))) for name in job.keep}
     own = {name: outputs[name] for name in job.outputs}
     table = pa.table({**own, **kept, SOURCE_FILE: run.sources(), SOURCE_ROW: run.positions()})
     # Parquet spends a fifth of its writing on marking values as present, unless they must be.
@@ -206,9 +208,12 @@ def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> LazyFra
 
 
 def table_frame(table: Table) -> LazyFrame:
-    """The table's own rows, with a partition for each block."""
+    """The table's own rows, unmasked, with a partition for each block."""
     import dask.dataframe as dd
 
+    # Templates are ours, and must be those that findings name.
+    own = frozenset(table.columns) - ({FORM_COLUMN} if table.templates else set())
+    table = table.redacted(Redaction(spared=own))
     meta = _as_read(table.schema.empty_table())
     tasks = block_tasks(table, _rows_frame, meta, "read")
     is_indexed = all(block.rows for block in table.blocks)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,15 @@ import pyarrow.parquet as pq
 
 from dredist.errors import InputError
 from dredist.findings.collection import Findings, place_of
-from dredist.findings.rows import Rows
+from dredist.findings.rows import RAW, Rows
+from dredist.redaction import redact
 from dredist.store.atomic import make_folder
 from dredist.store.ledger import SUMMARY
 from dredist.store.output import Folder
+from dredist.tables.redaction import redact_lines, redact_table
+from dredist.tables.schema import is_sequence
+from dredist.tables.values import decoded
+from dredist.tables.where import redact_where
 
 FINDINGS, WORST = "findings", "worst"
 _ADDED = b"dredist.added"
@@ -51,7 +57,7 @@ class SavedFindings:
                 f"{folder.name} holds no findings: another job wrote it, or an older dredist. "
                 "Run outliers, shift or explain with --out."
             )
-        return cls(folder, summary["findings"])
+        return cls(folder, [_masked(record) for record in summary["findings"]])
 
     def find(self, given: str) -> dict[str, Any]:
         """By id, or by rank from 1."""
@@ -71,4 +77,23 @@ class SavedFindings:
                 f"{self.folder.name}/{FINDINGS}/{name}.parquet is damaged. Run the job again."
             ) from None
         ours = table.select(list(added.values())).rename_columns(list(added)) if added else None
-        return Rows(table.drop_columns(list(added.values())), ours)
+        data = table.drop_columns(list(added.values()))
+        if ours and RAW in added:
+            cells = {
+                name: decoded(data[name]) for name in data.column_names if not is_sequence(data[name].type)
+            }
+            ours = ours.set_column(list(added).index(RAW), RAW, redact_lines(decoded(ours[RAW]), cells))
+        return Rows(redact_table(data), ours and redact_table(ours))
+
+
+def _masked(record: dict[str, Any]) -> dict[str, Any]:
+    """Folders from before masking hold secrets."""
+    where, secrets = redact_where(record["where"] or "")
+    text = record["text"]
+    for secret, mask in secrets.items():
+        # A sentence may cut a value short.
+        starts = (f"{re.escape(secret[:end])}…" for end in range(1, min(len(secret), 200)))
+        text = re.sub(
+            rf"(?<!\w)(?:{'|'.join([re.escape(secret), *starts])})", mask.replace("\\", r"\\"), text
+        )
+    return record | {"where": where, "text": redact(text)}

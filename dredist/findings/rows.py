@@ -12,17 +12,19 @@ import pyarrow as pa
 
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.per_row import exact_frame
-from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, Sample, stack
+from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, Sample, stack, take_rows
 from dredist.findings.slices import Slice
-from dredist.tables.names import as_given, fold, own_name
+from dredist.tables.names import as_given, fold, own_name, unmasked
 from dredist.tables.origins import has_lines, origins
 from dredist.tables.piece import Piece
+from dredist.tables.redaction import holds_masks, redact_lines, redact_table
 from dredist.tables.schema import is_text, plain_type
 from dredist.tables.table import Batch, Block, Table
 from dredist.tables.values import decoded
 from dredist.types import Integers
 
 SCORE, SOURCE_LINE, RAW = "score", "source_line", "raw"
+_RAW_ORIGINAL = unmasked(RAW)
 PREFIX = "dredist_"
 Scorer = Callable[[Batch, Integers], dict[str, np.ndarray]]
 """From a batch and some of its rows to columns for those rows, among them ``SCORE``."""
@@ -44,6 +46,8 @@ class Rows:
     """Ours: the source, and any score."""
     positions: Integers | None = None
     labels: pd.Index | None = None
+    originals: pa.Table | None = None
+    """The columns that hold a mask, unmasked. Only ``frame`` gives them out."""
 
     @classmethod
     def of_sample(cls, sample: Sample, inside: Slice, most: int) -> Rows:
@@ -67,7 +71,7 @@ class Rows:
         return len(self.data)
 
     def take(self, places: Integers) -> Rows:
-        parts = (self.data, self.added, self.positions, self.labels)
+        parts = (self.data, self.added, self.positions, self.labels, self.originals)
         return Rows(*(None if part is None else part.take(places) for part in parts))
 
     def worst(self, top: int | None) -> Rows:
@@ -103,7 +107,13 @@ class Rows:
         return table
 
     def frame(self) -> pd.DataFrame:
-        frame = exact_frame(self.as_table().replace_schema_metadata())
+        """For a user who asks for these rows, so with their secrets."""
+        table = self.as_table().replace_schema_metadata()
+        for name in self.originals.column_names if self.originals else ():
+            shown = self.added_names[RAW] if name == _RAW_ORIGINAL else name
+            if shown in table.column_names:
+                table = table.set_column(table.column_names.index(shown), shown, self.originals[name])  # type: ignore[index]
+        frame = exact_frame(table)
         index = self.positions if self.labels is None else self.labels
         return frame if index is None else frame.set_axis(index)
 
@@ -173,18 +183,42 @@ def fetch_rows(
 def completed(table: Table, sets: Sequence[Rows]) -> list[Rows]:
     """With the table's labels, and for text files ``source_line`` and ``raw``. Only pieces with a row are read."""
     sets = [rows.labelled_by(table) for rows in sets]
-    if not (has_lines(table) and any(map(len, sets))):
+    if not any(map(len, sets)):
         return sets
     positions, first = np.unique(np.concatenate([rows.positions for rows in sets]), return_index=True)
-    sources = stack([rows.added.select([SOURCE_FILE, SOURCE_ROW]) for rows in sets if rows.added]).take(first)
-    blocks = [block for block in table.blocks if len(_within(block, positions))]
-    found = stack(reduce_blocks(table, _lines, (positions, sources), label="Fetching lines", blocks=blocks))
+    originals = _originals(table, sets, positions)
+    lines = None
+    if has_lines(table):
+        places = stack([rows.added.select([SOURCE_FILE, SOURCE_ROW]) for rows in sets if rows.added])
+        blocks = [block for block in table.blocks if len(_within(block, positions))]
+        context = positions, places.take(first)
+        lines = stack(reduce_blocks(table, _lines, context, label="Fetching lines", blocks=blocks))
+        shown = redact_lines(lines[RAW].combine_chunks(), originals, addresses=table.redaction.addresses)
+        originals[_RAW_ORIGINAL], lines = lines[RAW], lines.set_column(1, RAW, shown)
     for k, rows in enumerate(sets):
         assert rows.added is not None and rows.positions is not None
-        own = found.take(np.searchsorted(positions, rows.positions))
-        added = rows.added.append_column(SOURCE_LINE, own[SOURCE_LINE]).append_column(RAW, own[RAW])
-        sets[k] = replace(rows, added=added)
+        own, data, added = np.searchsorted(positions, rows.positions), rows.data, rows.added
+        if table.redaction.spared:
+            data, added = redact_table(data), redact_table(added)
+        for name in (SOURCE_LINE, RAW) if lines else ():
+            added = added.append_column(name, lines[name].take(own))  # type: ignore[index]
+        kept = pa.table(originals).take(own) if originals else None
+        sets[k] = replace(rows, data=data, added=added, originals=kept)
     return sets
+
+
+def _originals(table: Table, sets: Sequence[Rows], positions: Integers) -> dict[str, pa.Array]:
+    """At these rows, the columns in which something was masked. Most tables have none, and are not read."""
+    names = {
+        name: unmasked(name)
+        for given in (rows.given for rows in sets)
+        for name in given.column_names
+        if name in table.redaction.spared or holds_masks(name, decoded(given[name]))
+    }
+    if not names:
+        return {}
+    found = take_rows(table, list(names.values()), positions, label="Fetching lines").data
+    return {name: decoded(found[asked]) for name, asked in names.items()}
 
 
 def _within(block: Block, positions: Integers) -> Integers:

@@ -62,6 +62,7 @@ def sketch(
             "`like` fixes `columns`, `exclude` and `sample`. Give them when you make the first sketch."
         )
     opened = open_like(table, basis, "the table") if basis else open_table(table, "the table")
+    opened = opened if sample or basis else opened.without_addresses()
     keys = grouping_columns(by, opened)
     basis = basis or learn_basis(
         opened, columns=columns, exclude=exclude, split=keys, sample=sample, random_state=random_state

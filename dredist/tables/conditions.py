@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Protocol
 
@@ -13,7 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.errors import InputError
+from dredist.tables.names import own_name, unmasked
 from dredist.tables.networks import Network, in_networks
+from dredist.tables.redaction import Redaction, may_be_masked, redact_forms
 from dredist.tables.schema import is_instant, is_number, is_text, plain_type
 from dredist.tables.values import as_instants, as_numbers, as_text, decoded, distinct, is_missing
 from dredist.tables.vectors import MEASURES, cosines, holds_number_lists
@@ -171,3 +173,54 @@ class Combination:
         if self.word == "not":
             return ~masks[0]
         return reduce(np.logical_and if self.word == "and" else np.logical_or, masks)
+
+
+@dataclass(frozen=True)
+class OnUnmasked:
+    """A condition that asks for its column with the secrets, and takes the masked one if it gets no other."""
+
+    condition: Comparison | Match
+
+    @property
+    def columns(self) -> list[str]:
+        return [unmasked(self.condition.column)]
+
+    def mask(self, data: pa.RecordBatch) -> Mask:
+        name = self.condition.column
+        held = unmasked(name) if unmasked(name) in data.schema.names else name
+        return self.condition.mask(pa.record_batch({name: data.column(held)}))
+
+
+@dataclass(frozen=True)
+class _OnMasked:
+    condition: Condition
+    addresses: bool
+
+    @property
+    def columns(self) -> list[str]:
+        return self.condition.columns
+
+    def mask(self, data: pa.RecordBatch) -> Mask:
+        (name,) = self.columns
+        array, redaction = data.column(name), Redaction(self.addresses)
+        if getattr(self.condition, "is_masked", False):
+            masked = redact_forms(array.dictionary_encode(), redaction, name)
+        else:
+            masked = redaction.apply(own_name(name), array)
+        return self.condition.mask(pa.record_batch({name: masked}))
+
+
+def or_masked(condition: Condition) -> Condition:
+    """The condition for unmasked rows: a value may be named as it is, or as a finding shows it."""
+    if isinstance(condition, OnUnmasked):
+        return or_masked(condition.condition)
+    if isinstance(condition, Combination):
+        return replace(condition, terms=tuple(map(or_masked, condition.terms)))
+    parts = (getattr(condition, name, ()) for name in ("values", "templates"))
+    constants = [getattr(condition, "pattern", None), *(each for part in parts for each in part)]
+    if not any(map(may_be_masked, constants)):
+        return condition
+    masked = _OnMasked(condition, any("***@" in str(each) for each in constants))
+    if isinstance(condition, Comparison) and condition.symbol != "=":
+        return condition if constants[-1] == 0 else masked
+    return Combination("or", (condition, masked))

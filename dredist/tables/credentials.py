@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 
+from dredist import redaction
 from dredist.errors import InputError
 from dredist.tables.files import redact
 
@@ -16,7 +17,9 @@ class StorageError(OSError):
 
 
 def redact_within(text: str) -> str:
-    return re.sub(r"\S+://\S*[^\s'\"]", lambda url: redact(url.group().partition("?")[0]), text)
+    """A library's message without its URLs' queries, and without any other secret."""
+    text = re.sub(r"\S+://\S*[^\s'\"]", lambda url: redact(url.group().partition("?")[0]), text)
+    return redaction.redact(text)
 
 
 def is_refusal(error: BaseException) -> bool:

@@ -51,7 +51,7 @@ def one_of(name: str, count: int) -> str:
     return f"{name} and {count - 1:,} more" if count > 1 else name
 
 
-_AS_GIVEN = "\0as given"
+_AS_GIVEN, _UNMASKED = "\0as given", "\0unmasked"
 
 
 def as_given(name: str) -> str:
@@ -59,6 +59,11 @@ def as_given(name: str) -> str:
     return name + _AS_GIVEN
 
 
+def unmasked(name: str) -> str:
+    """Like ``as_given``, and with its secrets. Only for values that the user asked for by name."""
+    return own_name(name) + _UNMASKED
+
+
 def own_name(name: str) -> str:
-    """Undoes ``as_given``."""
-    return name.removesuffix(_AS_GIVEN)
+    """Undoes ``as_given`` and ``unmasked``."""
+    return name.removesuffix(_AS_GIVEN).removesuffix(_UNMASKED)

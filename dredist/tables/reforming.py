@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from dredist.tables.conditions import Combination, Comparison, Condition, Match
+from dredist.tables.conditions import Combination, Comparison, Condition, Match, OnUnmasked
 from dredist.tables.names import as_given, find_name
 from dredist.tables.piece import Piece
 from dredist.tables.schema import is_text
@@ -79,6 +79,8 @@ def on_given_text(condition: Condition, table: Table) -> Condition:
     """A user's filter, with ``size = '1 kg'`` and ``price like '$1%'`` applied to the text before conversion."""
     if isinstance(condition, Combination):
         return replace(condition, terms=tuple(on_given_text(term, table) for term in condition.terms))
+    if isinstance(condition, OnUnmasked):
+        return on_given_text(condition.condition, table)
     if not isinstance(condition, Match | Comparison):
         return condition
     conversion = table.conversions.get(condition.column)

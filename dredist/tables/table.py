@@ -13,9 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.errors import InputError
-from dredist.tables.names import find_name, own_name
+from dredist.redaction import redact
+from dredist.tables.conditions import Condition, or_masked
+from dredist.tables.names import find_name, own_name, unmasked
 from dredist.tables.piece import Piece
 from dredist.tables.reading_version import READING_VERSION
+from dredist.tables.redaction import Redaction, redact_forms
 from dredist.tables.schema import conform
 from dredist.tables.sizes import BATCH_BYTES, bounded, most_bytes
 from dredist.tables.some_rows import SomeRows
@@ -29,7 +32,6 @@ from dredist.tables.values.reading import Conversion, holds_uuids
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dredist.tables.conditions import Condition
     from dredist.tables.source import Source
 
 # A Dask task costs milliseconds, so a block should hold a tenth of a second of work or more.
@@ -110,6 +112,7 @@ class Block:
     templates: Templates | None = None
     """A raw log's, which take the place of its lines' forms."""
     conversions: Mapping[str, Conversion] = field(default_factory=dict)
+    redaction: Redaction = Redaction()  # noqa: RUF009 (a named tuple)
 
     @property
     def rows(self) -> int:
@@ -120,7 +123,10 @@ class Block:
         return sum(part.piece.nbytes for part in self.parts)
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        """The columns in the order asked, under the names asked. One that a file lacks is null there."""
+        """The columns in the order asked, under the names asked, with secrets masked.
+
+        One that a file lacks is null there.
+        """
         offset = self.offset
         for part in self.parts:
             for data, positions in self.read_part(part, columns):
@@ -149,14 +155,14 @@ class Block:
         self, part: Part, columns: Sequence[str]
     ) -> Iterator[tuple[pa.RecordBatch, np.ndarray | range]]:
         """One part's rows that pass the condition, and their positions within the source."""
-        needed = list(dict.fromkeys([*columns, *(self.condition.columns if self.condition else ())]))
+        condition = self.condition
+        if condition:
+            condition = or_masked(by_pattern(condition) if is_raw_log(self.schema) else condition)
+        needed = list(dict.fromkeys([*columns, *(condition.columns if condition else ())]))
         own_names = dict.fromkeys(part.piece.schema.names)
         held = {name: find_name(own_name(name), own_names) for name in needed}
         to_read = list(dict.fromkeys(filter(None, held.values()))) or list(own_names)[:1]
         steps = self._steps(needed)
-        condition = (
-            by_pattern(self.condition) if self.condition and is_raw_log(self.schema) else self.condition
-        )
         position = part.piece.start
         places = part.piece.source_rows() if isinstance(part.piece, SomeRows) else None
         for raw in chain.from_iterable(map(bounded, part.piece.read(to_read))):
@@ -173,14 +179,20 @@ class Block:
                 positions = places[np.asarray(positions, np.int64) - part.piece.start]
             position += len(raw)
             if len(data):
-                yield self._with_templates(data.select(list(columns))), positions
+                yield self._as_shown(data.select(list(columns))), positions
         if position - part.piece.start != part.piece.rows:
             raise InputError(f"{part.piece.source} changed while it was being read. Run the job again.")
 
-    def _with_templates(self, data: pa.RecordBatch) -> pa.RecordBatch:
-        for place, name in enumerate(data.schema.names):
-            if self.templates and name == FORM_COLUMN:
-                data = data.set_column(place, name, self.templates.of_forms(data.column(place)))
+    def _as_shown(self, data: pa.RecordBatch) -> pa.RecordBatch:
+        """The boundary: past it no value holds a secret, unless it was asked for as ``unmasked``."""
+        for place, (name, array) in enumerate(zip(data.schema.names, data.columns, strict=True)):
+            if own_name(name) == FORM_COLUMN and is_raw_log(self.schema):
+                shown = redact_forms(array.dictionary_encode(), self.redaction, FORM_COLUMN)
+                shown = self.templates.of_forms(shown) if self.templates else shown
+            else:
+                shown = array if name == unmasked(name) else self.redaction.apply(own_name(name), array)
+            if shown is not array:
+                data = data.set_column(place, name, shown)
         return data
 
     def _steps(self, columns: Sequence[str]) -> dict[str, Callable[[pa.Array, str], pa.Array]]:
@@ -249,6 +261,13 @@ class Table:
     set_aside: Callable[[], Iterator[dict[str, Any]]] | None = None
     require_unchanged: Callable[[], None] = _cannot_change
     """Lists the files again. A job whose passes must agree row by row calls it after the last."""
+    redaction: Redaction = Redaction()  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        # A name may quote a filter, and a note a value.
+        object.__setattr__(self, "name", redact(self.name, addresses=self.redaction.addresses))
+        notes = (redact(note, addresses=self.redaction.addresses) for note in self.notes)
+        object.__setattr__(self, "notes", tuple(notes))
 
     @property
     def rows(self) -> int:
@@ -265,7 +284,8 @@ class Table:
     @property
     def token(self) -> str:
         """Differs whenever the rows, or the way they are cut into blocks, may differ."""
-        how = (self.columns, sorted(self.kinds.items()), self.templates, self.conversions)
+        masks = self.redaction.addresses, sorted(self.redaction.spared)
+        how = (self.columns, sorted(self.kinds.items()), self.templates, self.conversions, masks)
         digest = hashlib.sha256(repr(how).encode())
         for block in self.blocks:
             digest.update(repr([block.condition, *((p.piece.token, p.rows) for p in block.parts)]).encode())
@@ -299,6 +319,16 @@ class Table:
             return self
         return replace(self, schema=schema, blocks=[replace(block, schema=schema) for block in self.blocks])
 
+    def redacted(self, redaction: Redaction) -> Table:
+        if redaction == self.redaction:
+            return self
+        blocks = [replace(block, redaction=redaction) for block in self.blocks]
+        return replace(self, blocks=blocks, redaction=redaction)
+
+    def without_addresses(self) -> Table:
+        """With e-mail addresses masked too. What is learnt from it remembers that."""
+        return self.redacted(self.redaction._replace(addresses=True))
+
     def regrouped(self, parts: Sequence[Part], condition: Condition | None = None) -> Table:
         """The same table over other parts."""
         if self.collection is None:
@@ -315,6 +345,7 @@ class Table:
                 condition,
                 self.templates,
                 self.conversions,
+                self.redaction,
             )
             for index, group in enumerate(groups)
         ]

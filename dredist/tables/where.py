@@ -8,7 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from dredist.errors import InputError
+from dredist.redaction import redact
 from dredist.tables.conditions import (
     Combination,
     Comparison,
@@ -17,9 +20,12 @@ from dredist.tables.conditions import (
     InNetworks,
     Match,
     Measured,
+    OnUnmasked,
 )
-from dredist.tables.names import require_name
+from dredist.tables.names import own_name, require_name
 from dredist.tables.networks import as_network
+from dredist.tables.redaction import redact_column
+from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.templates.selection import Fits
 from dredist.tables.vectors import MEASURES, from_letters
 
@@ -37,7 +43,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _CONSTANTS = {"null": None, "none": None, "true": True, "false": False}
-# `like`, `contains`, `fits` and `between` are operators only after a column, so they remain usable as names.
+# These are operators only after a column, so they remain usable as names.
+_OPERATORS = ("like", "contains", "fits", "between")
 _RESERVED = {"and", "or", "not", "in", "is", *_CONSTANTS}
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -46,6 +53,7 @@ _EXAMPLE = "Write it like: status >= 500 and host not in ('a', 'b') and `user na
 
 def parse_where(text: str, columns: Sequence[str], table: str) -> Condition:
     """Comparisons of a column with constants, joined by and, or, not and brackets."""
+    columns = list(dict.fromkeys(map(own_name, columns)))
     try:
         if len(text) > _MAX_LENGTH:
             raise InputError(f"The filter is longer than {_MAX_LENGTH:,} characters. Shorten it.")
@@ -54,7 +62,7 @@ def parse_where(text: str, columns: Sequence[str], table: str) -> Condition:
     except InputError:
         raise
     except (ValueError, RecursionError):
-        raise InputError(f"The filter {text[:200]!r} is not understood. {_EXAMPLE}") from None
+        raise InputError(f"The filter {redact(text)[:200]!r} is not understood. {_EXAMPLE}") from None
 
 
 def quote_name(name: str) -> str:
@@ -68,6 +76,34 @@ def quote_text(text: str) -> str:
     if text.isprintable():
         return "'" + text.replace("'", "''") + "'"
     return "e'" + text.encode("unicode_escape").decode().replace("'", "\\'") + "'"
+
+
+def redact_where(text: str) -> tuple[str, dict[str, str]]:
+    """The filter with its secrets masked, and the mask of each."""
+    column, secrets = "", {}
+
+    def masked(found: re.Match[str]) -> str:
+        nonlocal column
+        kind = str(found.lastgroup)
+        token = _token(kind, found[kind])
+        if token.kind == "name" and token.word not in _OPERATORS:
+            column = str(token.value)
+        if token.kind != "constant" or (shown := _masked(column, token.value)) == token.value:
+            return found[0]
+        secrets[str(token.value)] = str(shown)
+        spaces = found[0][: len(found[0]) - len(found[0].lstrip())]
+        return spaces + (quote_text(shown) if isinstance(shown, str) else str(shown))
+
+    try:
+        return _TOKEN.sub(masked, text), secrets
+    except ValueError:
+        return redact(text), secrets
+
+
+def _masked(column: str, value: Constant) -> Constant:
+    if value is None or (not isinstance(value, str) and abs(value) >= 2**63):
+        return value
+    return redact_column(column, pa.array([value]))[0].as_py()
 
 
 class _Token(NamedTuple):
@@ -185,7 +221,7 @@ class _Parser:
         return self._tokens[self._at].kind == "(" and kinds[1] != ")"
 
     def _worded(self, column: _Column) -> Condition | None:
-        for word in ("like", "contains", "fits", "between"):
+        for word in _OPERATORS:
             if (is_negated := self._take("not", word)) or self._take(word):
                 condition = self._between(column) if word == "between" else self._match(column, word)
                 return _negated(condition) if is_negated else condition
@@ -204,7 +240,9 @@ class _Parser:
             raise InputError(
                 f"`{word}` takes text in quotes, as in: path like '/api/%' or path contains '.php'"
             )
-        return Fits(column.name, (pattern,)) if word == "fits" else Match(column.name, word, pattern)
+        if word == "fits":
+            return Fits(column.name, (pattern,))
+        return _spelling(Match(column.name, word, pattern), [pattern.strip("%")])
 
     def _relation(self) -> tuple[str, bool] | None:
         """A symbol, and whether it is negated."""
@@ -262,6 +300,13 @@ def _direction(given: _Operand) -> tuple[float, ...]:
     return numbers
 
 
+def _spelling(condition: Comparison | Match, values: Sequence[Constant]) -> Condition:
+    """A filter that spells a secret out can only match the unmasked column."""
+    column = condition.column
+    is_plain = column == FORM_COLUMN or all(_masked(column, value) == value for value in values)
+    return condition if is_plain else OnUnmasked(condition)
+
+
 def _negated(condition: Condition) -> Condition:
     return Combination("not", (condition,))
 
@@ -276,7 +321,7 @@ def _compared(left: _Operand, symbol: str, is_negated: bool, right: _Operand) ->
     elif right is None or isinstance(right, list):
         raise ValueError
     else:
-        condition = Comparison(left.name, symbol, (right,))
+        condition = _spelling(Comparison(left.name, symbol, (right,)), [] if left.measure else [right])
     if left.measure:
         condition = Measured(left.name, left.measure, left.toward, condition)
     return _negated(condition) if is_negated else condition
@@ -284,6 +329,6 @@ def _compared(left: _Operand, symbol: str, is_negated: bool, right: _Operand) ->
 
 def _equal_to_any(column: str, values: Sequence[Constant]) -> Condition:
     """A CIDR range also matches its own spelling, for a column that holds ranges."""
-    equal = Comparison(column, "=", tuple(values))
+    equal = _spelling(Comparison(column, "=", tuple(values)), values)
     networks = [network for value in values if isinstance(value, str) and (network := as_network(value))]
     return Combination("or", (equal, InNetworks(column, tuple(networks)))) if networks else equal

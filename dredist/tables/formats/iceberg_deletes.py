@@ -14,6 +14,7 @@ from dredist.tables.files import File
 from dredist.tables.formats.columnar import parquet_pieces
 from dredist.tables.formats.lake_file import Column, as_columns, mask_of
 from dredist.tables.piece import Piece
+from dredist.tables.redaction import Redaction
 from dredist.tables.schema import unify
 from dredist.tables.table import Block, Part
 from dredist.tables.values import decoded
@@ -76,7 +77,9 @@ class EqualityDeletes:
         return [Part(piece, piece.rows, file.partition) for piece in keyed]
 
     def _read(self, parts: Sequence[Part], schema: pa.Schema) -> Iterator[list[pa.Array]]:
-        for batch in Block(tuple(parts), 0, 0, schema).batches([key.name for key in self.keys]):
+        for batch in Block(tuple(parts), 0, 0, schema, redaction=Redaction.none(schema)).batches(
+            [key.name for key in self.keys]
+        ):
             yield [decoded(column) for column in batch.data.columns]
 
 

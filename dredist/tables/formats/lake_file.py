@@ -15,6 +15,7 @@ from dredist.tables.files import File
 from dredist.tables.formats.columnar import field_ids, parquet_pieces
 from dredist.tables.formats.registry import Format
 from dredist.tables.piece import Piece
+from dredist.tables.redaction import Redaction
 from dredist.tables.some_rows import Bits, some_rows
 from dredist.tables.table import Block, Part
 from dredist.types import Mask
@@ -90,7 +91,9 @@ def _pieces(file: LakeFile) -> list[Piece]:
 
 
 def _passing(piece: Piece, condition: Condition, constants: Mapping[str, object]) -> Mask:
-    block = Block((Part(piece, piece.rows, constants),), 0, 0, piece.schema)
+    block = Block(
+        (Part(piece, piece.rows, constants),), 0, 0, piece.schema, redaction=Redaction.none(piece.schema)
+    )
     masks = [condition.mask(batch.data) for batch in block.batches(condition.columns)]
     return np.concatenate([np.empty(0, bool), *masks])
 
