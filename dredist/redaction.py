@@ -41,7 +41,7 @@ _ABOUT_A_SECRET = re.compile(
 )
 _GROUP_OF_SECRETS = re.compile(r"(?i)(?:^|\.)(?:secret|password|credential)s?\.")
 _IDENTIFIER = re.compile(
-    r"(?:^|_)(?:[a-z]*id|order|invoice|trace|span|tracking|serial|seq|offset|ts|time|timestamp|bytes|hash|imei)"
+    r"(?:^|_)(?:(?:g?u|uu|order|trace|span|tx|request|user)?id|order|invoice|trace|span|tracking|serial|seq|offset|ts|time|timestamp|bytes|hash|imei)"
     r"(?:_(?:number|num|no))?$"
 )
 _NO_SECRET = re.compile(

@@ -25,7 +25,7 @@ from dredist.tables.reforming import as_found, noted, on_given_text, with_uuids
 from dredist.tables.source import Source
 from dredist.tables.table import Block, Part, Table
 from dredist.tables.templates.forms import FORM_COLUMN
-from dredist.tables.where import parse_where
+from dredist.tables.where import parse_where, redact_where
 from dredist.types import TableLike
 
 
@@ -142,7 +142,7 @@ def _unfiltered(source: Source, role: str, names: Sequence[str] | None, like: Fo
 def _narrowed(table: Table, source: Source) -> Table:
     if source.where:
         condition = on_given_text(parse_where(source.where, table.columns, table.name), table)
-        table = filtered(table, condition, source.where)
+        table = filtered(table, condition, redact_where(source.where)[0])
     if source.split:
         column, symbol, value = source.split
         column = require_name(column, table.columns, table.name, "--time")

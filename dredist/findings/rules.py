@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import os
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from dredist.tables.conditions import Condition
 from dredist.tables.files import locate, redact
 from dredist.tables.names import listing
 from dredist.tables.table import Table
-from dredist.tables.where import parse_where
+from dredist.tables.where import parse_where, redact_where
 from dredist.types import Location, Mask
 
 _KEYS = ("where", "why", "until", "finding")
@@ -63,7 +63,10 @@ class Rules:
                 conditions.append(parse_where(rule.where, table.columns, table.name))
             except InputError as error:
                 raise InputError(f"{name}, rule {rules.index(rule) + 1}: {error}") from None
-        return cls(active, tuple(conditions), tuple(rule for rule in rules if rule.is_expired))
+        # From here on a rule's text is only shown.
+        shown = [replace(rule, where=redact_where(rule.where)[0]) for rule in rules]
+        active, expired = (tuple(rule for rule in shown if rule.is_expired == past) for past in (False, True))
+        return cls(active, tuple(conditions), expired)
 
     @property
     def columns(self) -> list[str]:

@@ -237,7 +237,7 @@ def _lengths(numbers: Integers) -> Integers:
 
 def _have_check_digits(numbers: Integers) -> Mask:
     pairs = np.array([low + sum(divmod(2 * high, 10)) for high in range(10) for low in range(10)])
-    return sum(pairs[numbers // np.uint64(100**place) % 100] for place in range(10)) % 10 == 0
+    return np.asarray(sum(pairs[numbers // np.uint64(100**place) % 100] for place in range(10))) % 10 == 0
 
 
 def _nested(name: str, array: pa.Array, addresses: bool) -> pa.Array:

@@ -1,0 +1,103 @@
+"""Secrets stay out of what jobs print and store, and still count and match. Every secret is made up."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dredist
+from dredist.cli.app import main
+
+CARDS = [5555555555554444, 378282246310005, 4111111111111111]
+MARKS = ["hunter", "EXAMPLEKEY", *map(str, CARDS)]
+
+
+def table(seed, odd=0):
+    rng = np.random.default_rng(seed)
+    kinds = np.where(np.arange(600) < odd, 2, rng.integers(2, size=600))
+    return pd.DataFrame(
+        {
+            "url": [f"/{['a', 'b', 'new'][k]}?password=hunter{i % 3}" for i, k in enumerate(kinds)],
+            "key": [f"AKIAEXAMPLEKEY00000{k}" for k in kinds],
+            "number": np.array(CARDS)[kinds],
+            "password": [f'hunter,"{k}' for k in rng.integers(5, size=600)],
+            "ms": rng.normal(20, 2, 600).round(3),
+        }
+    )
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table(0).to_csv("a.csv", index=False)
+    table(1, odd=200).to_csv("b.csv", index=False)
+    return "a.csv", "b.csv"
+
+
+def leaks(*texts, folder=None, marks=MARKS):
+    for path in (path for path in Path(folder).rglob("*") if path.is_file()) if folder else ():
+        is_table = path.suffix == ".parquet"
+        texts += (pd.read_parquet(path).to_csv() if is_table else path.read_bytes().decode("latin1"),)
+    return [mark for mark in marks if any(mark in text for text in texts)]
+
+
+def printed(capsys, *arguments):
+    with pytest.raises(SystemExit):
+        main(list(arguments))
+    return "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("column", ["url", "key", "number"])
+def test_a_masked_value_alerts_and_its_filter_selects_the_original_rows(files, column, capsys):
+    result = dredist.shift(*files, columns=[column, "ms"], out="o")
+    finding = result.findings.query("rows == 200").iloc[0]
+    assert result.alert
+    assert not leaks(printed(capsys, "show", "o", finding["id"]), folder="o")
+    selected = dredist.read(dredist.source("b.csv", where=finding["where"])).compute()
+    rows = result.rows_of(finding["id"], top=None).sort_index()
+    for name in ("url", "key", "number", "password"):
+        assert selected[name].tolist() == rows[name].tolist() == table(1, odd=200)[name][:200].tolist()
+    assert rows["raw"].tolist() == Path("b.csv").read_text().splitlines()[1:201]
+
+
+def test_filters_and_rules_may_spell_a_secret_out(files):
+    where = "url = '/new?password=hunter1'"
+    for each, rows in ((where, 67), (f"number = {CARDS[2]}", 200), ("url contains 'hunter2'", 200)):
+        assert len(dredist.read(dredist.source("b.csv", where=each))) == rows
+    Path("rules.toml").write_text(f'[[ignore]]\nwhere = "{where}"\n')
+    for job in (dredist.shift, dredist.outliers):
+        assert job(*files, ignore="rules.toml", out=job.__name__).summary()["n_ignored"] == 67
+        assert not leaks(folder=job.__name__)
+
+
+def test_only_kept_columns_are_written_as_they_are(files):
+    result = dredist.outliers(*files, keep="key", out="o")
+    assert leaks(folder="o") == ["EXAMPLEKEY"]
+    assert result.scores["key"].compute().tolist() == table(1, odd=200)["key"].tolist()
+
+
+def test_malformed_lines_are_set_aside_without_secrets(files):
+    Path("b.csv").write_text(Path("b.csv").read_text() + "/a,k,1,hunter9,2,3\n")
+    dredist.shift("a.csv", dredist.source("b.csv", on_bad_rows="skip"), out="o")
+    assert json.loads(Path("o/bad_rows.jsonl").read_text())["line"] == 602
+    assert not leaks(folder="o")
+
+
+def test_a_secret_is_a_value_in_a_template(tmp_path):
+    def log(name, odd):
+        said = ["INFO served"] * (600 - odd) + [
+            f"ERROR refused password: hunter{'ab'[k % 2]}" for k in range(odd)
+        ]
+        times = pd.date_range("2024-01-02", periods=600, freq="s")
+        (tmp_path / name).write_text("".join(f"{t:%FT%T}Z {s}\n" for t, s in zip(times, said, strict=True)))
+        return tmp_path / name
+
+    dredist.outliers(log("a.log", 0), log("b.log", 40), out=tmp_path / "o")
+    assert not leaks(folder=tmp_path / "o")
+    rows = dredist.read(
+        dredist.source(tmp_path / "b.log", where="template = 'refused password: <*>'")
+    ).compute()
+    assert rows["message"].value_counts().to_dict() == {f"refused password: hunter{c}": 20 for c in "ab"}
+    assert set(rows["template"]) == {"refused password: <*>"}
