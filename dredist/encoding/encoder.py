@@ -144,8 +144,8 @@ class Encoder:
     """The columns that ``--field`` cut from its messages, with their patterns. They are cut from other logs too."""
     sparse: tuple[str, ...] = ()
     """The fields that few lines had. Another file may lack them."""
-    masks: str | None = "secrets"
-    """What was masked in its table: "secrets", or "addresses" too. None if it is from before masking."""
+    masks: str | None = "credentials"
+    """What was masked in its table: "credentials", or "addresses" too. None if it is from before masking."""
 
     @cached_property
     def redaction(self) -> Redaction:

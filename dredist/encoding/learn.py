@@ -56,7 +56,7 @@ class Selection:
     templates: tuple[str, ...] = ()
     cut_fields: tuple[tuple[str, str], ...] = ()
     sparse: tuple[str, ...] = ()
-    masks: str | None = "secrets"
+    masks: str | None = "credentials"
     """These seven are as in ``Encoder``."""
 
 
@@ -106,7 +106,7 @@ def select_columns(
     return Selection(
         used, left_out, wanted, kinds, periods, inputs, forms, first.reading_version, templates, cut_fields,
         tuple(dict.fromkeys(name for table in tables for name in table.sparse)),
-        None if first.redaction.spared else "addresses" if first.redaction.addresses else "secrets",
+        None if first.redaction.spared else "addresses" if first.redaction.addresses else "credentials",
     )  # fmt: skip
 
 
