@@ -91,7 +91,7 @@ def test_other_names_mask_nothing(name):
         (pa.array(["pwd=a", "pwd=b", None]).dictionary_encode(), ["pwd=***", "pwd=***", None]),
         (pa.array([["a"], None, ["pwd=a"]])[1:], [None, ["pwd=***"]]),
         (pa.array([[{"secret": "a", "n": 1}]]), [[{"secret": "***", "n": 1}]]),
-        (pa.array([[("Cookie", "a"), ("b", "c")]], pa.map_(pa.string(), pa.string())), [[("Cookie", "***"), ("b", "c")]]),
+        (pa.array([[("pwd", "a"), ("b", "c")]], pa.map_(pa.utf8(), pa.utf8())), [[("pwd", "***"), ("b", "c")]]),
         (pa.array([[{"key": "token", "value": {"text": "a"}}]]), [[{"key": "token", "value": {"text": "***"}}]]),
     ],
 )  # fmt: skip
