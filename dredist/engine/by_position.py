@@ -14,8 +14,8 @@ from typing import Any, ClassVar
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.dataframe.api import new_collection
-from dask.dataframe.dask_expr._expr import Expr  # Dask exports subclasses of it, but not the class itself.
+from dask import Expr
+from dask.dataframe.api import ApplyConcatApply, new_collection
 
 from dredist.errors import InputError
 
@@ -28,12 +28,18 @@ def by_position(frame: dd.DataFrame, rows: int) -> dd.DataFrame:
     return new_collection(_ByPosition(frame.expr, rows))
 
 
-class _ByPosition(Expr):
+class _ByPosition(ApplyConcatApply):
+    """The base is the one DataFrame expression that Dask offers for subclassing. None of its reducing is used."""
+
     _parameters: ClassVar[list[str]] = ["frame", "rows"]  # type: ignore[misc]
 
     @property
     def _meta(self) -> pd.DataFrame:
         return self.frame._meta
+
+    @property
+    def unique_partition_mapping_columns_from_shuffle(self) -> set[Any]:
+        return set()
 
     def _divisions(self) -> tuple[Any, ...]:
         return self.frame.divisions
@@ -91,7 +97,7 @@ def _readers_below(join: Expr) -> Iterator[Expr]:
         seen.add(name)
         if _kinds(expression) & _READERS:
             yield expression
-        elif not (isinstance(expression, _ByPosition) or _kinds(expression) & _RELABELLING):
+        elif not _kinds(expression) & _RELABELLING:
             waiting |= {each._name: each for each in expression.dependencies() if each._name not in seen}
 
 

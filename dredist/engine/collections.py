@@ -18,8 +18,9 @@ from dredist.errors import InputError
 from dredist.tables.credentials import hiding_credentials
 from dredist.tables.files import locate, shown_name
 from dredist.tables.memory import MemoryPiece, has_names, to_arrow
-from dredist.tables.schema import plain_type
+from dredist.tables.schema import common_type, plain_type
 from dredist.tables.table import Block, Part, Table, block_rows
+from dredist.tables.values import is_missing
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -91,19 +92,31 @@ def from_dask_frame(frame: Any, name: str) -> Table:
     # Optimising can merge partitions, so the counts must come from the very partitions that are read.
     frame = frame.optimize()
     partitions = frame.to_delayed()
-    measured = compute(*(delayed(_measure)(partition, name) for partition in partitions))
+    measured = compute(*(delayed(_measure)(partition, name, frame.dtypes) for partition in partitions))
     empty = pd.DataFrame({column: pd.Series(dtype=kind) for column, kind in frame.dtypes.items()})
     types = {field.name: field.type for field in to_arrow(empty, name).schema}
     # The meta does not show what a column of objects holds, such as the fields of a struct.
     columns = dict.fromkeys(column for _, held in measured for column in held)
+    # Nor need it be true of every partition: one with a gap has floats for whole numbers.
+    for column, kind in dict.fromkeys(each for _, held in measured for each in held.items()):
+        if not pa.types.is_null(types.get(column, pa.null())):
+            types[column] = common_type(plain_type(types[column]), plain_type(kind))
     schema = pa.schema([(column, types.get(column, pa.null())) for column in columns])
     table = _pending(name, schema, partitions, [rows for rows, _ in measured])
     return replace(with_frame(table, frame), nameless=not has_names(empty))
 
 
-def _measure(partition: pd.DataFrame, name: str) -> tuple[int, list[str]]:
-    some = partition.iloc[:: max(1, len(partition) // 1000)]
-    return len(partition), to_arrow(some, name).column_names if len(partition) else []
+def _measure(partition: pd.DataFrame, name: str, dtypes: pd.Series) -> tuple[int, dict[str, pa.DataType]]:
+    """The rows, and each column's type. A column without values has none."""
+    step = max(1, len(partition) // 1000) if partition.dtypes.equals(dtypes) else 1
+    some = to_arrow(partition.iloc[::step], name)
+    columns = zip(some.column_names, some.columns, strict=True) if len(partition) else ()
+    return len(partition), {key: _type_of(column) for key, column in columns}
+
+
+def _type_of(column: pa.ChunkedArray) -> pa.DataType:
+    is_empty = is_missing(column).all() and pa.types.is_floating(column.type)
+    return pa.null() if is_empty else column.type
 
 
 def from_dask_array(array: Any, name: str, names: Sequence[str] | None = None) -> Table:

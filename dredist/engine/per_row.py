@@ -18,9 +18,10 @@ from dredist.engine.passes import block_tasks, reduce_blocks
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, stack
 from dredist.errors import InputError
 from dredist.store.partitions import Partitions
+from dredist.tables.memory import to_arrow
 from dredist.tables.names import as_names, find_name, require_name, unmasked
 from dredist.tables.redaction import Redaction
-from dredist.tables.schema import is_text
+from dredist.tables.schema import is_text, plain_type
 from dredist.tables.table import Block, Run, Table
 from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.values import decoded
@@ -194,7 +195,11 @@ def lazy_frame(table: Table, job: RowMap, written: Partitions | None) -> LazyFra
         divisions = frame.divisions
         # Categories stay plain values, as Dask may not know them all.
         own = {name: kind for name, kind in frame.dtypes.items() if not isinstance(kind, pd.CategoricalDtype)}
-        meta = meta.astype({name: own[name] for name in job.keep if name in own})
+        declared = to_arrow(
+            pd.DataFrame({k: pd.Series(dtype=own[k]) for k in job.keep if k in own}), table.name
+        )
+        same = [f.name for f in declared.schema if plain_type(f.type) == table.given_field(f.name).type]
+        meta = meta.astype({name: own[name] for name in same})
         written = None
         if not frame.known_divisions:
             return derived_frame(table, _block_frame, (replace(job, tally=None), None, meta), meta)

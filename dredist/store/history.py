@@ -11,6 +11,7 @@ import hashlib
 import json
 import os
 import re
+import time
 import uuid
 import zlib
 from collections.abc import Iterator, Sequence
@@ -28,6 +29,7 @@ from dredist.tables.files import locate, shown_name
 FORMAT = 3
 _STATES_KEPT = 3
 _GRACE = timedelta(days=1)
+_PAUSES = (0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 4.0)
 _FETCHED_TOGETHER = 64
 _FOLDERS = {"sketch": "sketches", "tallies": "tallies"}
 
@@ -141,15 +143,19 @@ class HistoryStore:
                             self._remove(path)
 
     def _create(self, path: str, content: bytes) -> None:
-        try:
-            with naming_missing_bucket(self._fs, self._root):
-                self._fs.pipe_file(path, content, mode="create")
-        except OSError:
-            # S3 has more than one answer for the loser of a race.
-            self._fs.invalidate_cache()
-            if self._fs.exists(path):
-                raise Overtaken from None
-            raise
+        for pause in (*_PAUSES, None):
+            try:
+                with naming_missing_bucket(self._fs, self._root):
+                    self._fs.pipe_file(path, content, mode="create")
+                return
+            except OSError as error:
+                # S3 has more than one answer for the loser of a race, and after 409 there may be no winner yet.
+                self._fs.invalidate_cache()
+                if self._fs.exists(path):
+                    raise Overtaken from None
+                if pause is None or isinstance(error, PermissionError):
+                    raise
+            time.sleep(pause)
 
     def _parse(self, number: int, content: bytes) -> dict[str, Any]:
         name = shown_name(self._fs, self._state_path(number))

@@ -120,6 +120,7 @@ def from_files(files: Sequence[File], name: str, options: TextOptions, mapper: M
     pieces = sorted((piece for piece in survey.pieces if piece.rows), key=lambda piece: rank[piece.source])
     schema, notes = unify(pieces, name)
     notes = [] if is_raw_log(schema) else notes  # A log has a column only if some line has it.
+    notes += dict.fromkeys(note for file in files if isinstance(file, LakeFile) for note in file.notes)
     partition_types = _partition_types(files)
     for key, kind in partition_types.items():
         if find_name(key, schema.names) is None:

@@ -70,7 +70,7 @@ def unify(pieces: Sequence[Piece], table: str) -> tuple[pa.Schema, list[str]]:
         for new in schema:
             name = new.name if new.name in fields else spellings.get(fold(new.name), new.name)
             old = fields.setdefault(name, new)
-            fields[name] = old.with_type(_common_type(plain_type(old.type), plain_type(new.type)))
+            fields[name] = old.with_type(common_type(plain_type(old.type), plain_type(new.type)))
     _check_names(list(fields), table)
     return pa.schema(fields.values()), _notes_on_gaps(fields, sources_by_schema)
 
@@ -97,7 +97,7 @@ def _notes_on_gaps(names: Iterable[str], sources_by_schema: dict[pa.Schema, dict
     return notes if len(notes) <= 5 else [many, notes[0]]
 
 
-def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+def common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
     if first == second or pa.types.is_null(second):
         return first
     if pa.types.is_null(first):
@@ -124,11 +124,13 @@ def conform(array: pa.Array, kind: pa.DataType, column: str, source: str) -> pa.
         return array
     if pa.types.is_dictionary(array.type) and array.type.value_type == kind:
         return array
+    if pa.types.is_floating(array.type) and not pa.types.is_floating(kind):
+        array = pc.if_else(pc.is_null(array, nan_is_null=True), None, array)
     if array.null_count == len(array):
         return pa.nulls(len(array), kind)
     own = plain_type(array.type)
     try:
-        if _common_type(own, kind) in (kind, pa.float64(), pa.int64()) or (
+        if common_type(own, kind) in (kind, pa.float64(), pa.int64()) or (
             is_instant(own) and is_instant(kind)
         ):
             exact = not (is_instant(kind) or pa.types.is_floating(kind))

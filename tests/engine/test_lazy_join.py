@@ -118,3 +118,20 @@ def test_a_kept_column_of_unknown_categories_keeps_its_values(rows, model):
 def test_a_bad_seed_is_bad_input(rows, seed):
     with pytest.raises(dredist.InputError, match="random_state"):
         dredist.outliers(rows, rows, random_state=seed)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "values"),
+    [
+        ([1, 2], [np.nan, 0.5], [1, 2, None, 0.5]),
+        ([1, 2], ["a", None], ["1", "2", "a", None]),
+        (["a", "b"], [np.nan, np.nan], ["a", "b", None, None]),
+        ([True, False], [None, True], [True, False, None, True]),
+        ([True, False], [np.nan, np.nan], [True, False, None, None]),
+    ],
+)
+def test_partitions_whose_types_drift_make_one_column(model, first, second, values):
+    parts = [pd.DataFrame({"x": 0.0, "n": column}) for column in (first, second)]
+    frame = dd.from_map(lambda k: parts[k], [0, 1], meta=parts[0][:0], enforce_metadata=False)
+    for rows in (dredist.read(frame), model.score(frame, keep="n")):
+        assert [None if pd.isna(value) else value for value in rows.compute()["n"]] == values

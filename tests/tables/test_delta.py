@@ -2,6 +2,7 @@ import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import fsspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -160,3 +161,47 @@ def test_an_emptied_table_and_a_broken_log(tmp_path):
     (tmp_path / "_delta_log" / f"{0:020}.json").write_text("{")
     with pytest.raises(InputError, match="cannot be read as a Delta table"):
         open_table(tmp_path)
+
+
+def rewrite_file(lake, change):
+    add = next(action["add"] for action in actions_of(lake, 0) if "add" in action)
+    pq.write_table(change(pq.read_table(lake / add["path"])), lake / add["path"])
+
+
+def test_only_the_schemas_columns_are_data_in_whatever_case_a_file_spells_them(tmp_path):
+    write_deltalake(tmp_path, pa.table({"id": [1, 2]}))
+    rewrite_file(tmp_path, lambda rows: pa.table({"ID": rows["id"], "_row-id-col-a1": [7, 8]}))
+    assert rows_of(tmp_path).to_dict("list") == {"id": [1, 2]}
+    assert table_of(DeltaLog(tmp_path).versions(whole=False)[0].load()).columns == ["id"]
+
+
+def test_an_earlier_commit_keeps_the_columns_of_its_time(tmp_path):
+    write_deltalake(tmp_path, pa.table({"id": [1], "old": [2]}))
+    write_deltalake(tmp_path, pa.table({"id": [3]}), mode="overwrite", schema_mode="overwrite")
+    commits = (version.load() for version in DeltaLog(tmp_path).versions(whole=False))
+    assert [table_of(each).columns for each in commits] == [["id", "old"], ["id"]]
+
+
+def test_a_variant_is_left_out_with_a_note(tmp_path):
+    write_deltalake(tmp_path, pa.table({"id": [1]}))
+    rewrite_file(tmp_path, lambda rows: rows.append_column("v", [[{"value": b"\x0c", "metadata": b"\x01"}]]))
+    metadata = next(action["metaData"] for action in actions_of(tmp_path, 0) if "metaData" in action)
+    schema = json.loads(metadata["schemaString"])
+    schema["fields"].append({"name": "v", "type": "variant", "nullable": True, "metadata": {}})
+    features = {"readerFeatures": ["variantType"], "writerFeatures": ["variantType"]}
+    protocol = {"minReaderVersion": 3, "minWriterVersion": 7, **features}
+    commit(tmp_path, {"protocol": protocol}, {"metaData": metadata | {"schemaString": json.dumps(schema)}})
+    opened = open_table(tmp_path)
+    assert opened.columns == ["id"]
+    assert "Column 'v'" in opened.notes[0]
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_the_log_is_read_from_fsspecs_endpoint(tmp_path, s3, s3_endpoint, monkeypatch, is_nested):
+    write_deltalake(tmp_path, numbered(0, 5))
+    s3[0].put(str(tmp_path), f"{s3[1]}/t", recursive=True)
+    # The same server, where it has no such table.
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"{s3_endpoint}/elsewhere")
+    setting = {"endpoint_url": s3_endpoint}
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"client_kwargs": setting} if is_nested else setting)
+    assert open_table(f"s3://{s3[1]}/t").rows == 5

@@ -1,5 +1,8 @@
+import gzip
+import json
 import shutil
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -145,3 +148,45 @@ def test_the_catalogues_own_s3_settings_reach_the_data(tmp_path, s3, s3_endpoint
     summary = dredist.shift(table, numbered(0, 300)).summary()
     assert (list(summary["rows"].values()), summary["alert"]) == ([300, 300], False)
     assert "dummy" not in repr(summary)
+
+
+def metadata_path(table):
+    return Path(table.metadata_location.removeprefix("file://"))
+
+
+@pytest.mark.parametrize("place", ["elsewhere", "other/metadata", "shop/orders/meta"])
+def test_metadata_that_lies_apart_names_its_table_and_the_folder_alone_is_refused(tmp_path, place):
+    properties = {"write.metadata.path": f"file://{tmp_path}/{place}"}
+    catalog = SqlCatalog("lake", uri=f"sqlite:///{tmp_path}/catalog.db", warehouse=f"file://{tmp_path}")
+    catalog.create_namespace("shop")
+    table = catalog.create_table("shop.orders", numbered(0, 3).schema, properties=properties)
+    table.append(numbered(0, 60))
+    table.delete("id < 20")
+    assert_reads_as_pyiceberg(metadata_path(table), table)
+    with pytest.raises(InputError, match="data and metadata lie apart"):
+        open_table(tmp_path / "shop/orders")
+    assert open_table(tmp_path / "shop/orders/data").rows == 100
+
+
+@pytest.mark.parametrize("ending", [".gz.metadata.json", ".metadata.json.gz"])
+def test_compressed_metadata_in_either_spelling(table, ending):
+    plain = metadata_path(table)
+    packed = plain.with_name(plain.name.replace(".metadata.json", ending))
+    packed.write_bytes(gzip.compress(plain.read_bytes()))
+    plain.unlink()
+    assert open_table(packed).rows == open_table(packed.parent.parent).rows == 60
+
+
+def test_a_default_holds_only_where_its_struct_is_not_null(tmp_path):
+    table = create(tmp_path)
+    rows = numbered(0, 3).drop_columns("s").append_column("s", [[{"u": 0.5}, None, {"u": None}]])
+    table.append(rows)
+    metadata = json.loads(metadata_path(table).read_text()) | {"format-version": 3, "next-row-id": 0}
+    added = {"id": 20, "name": "b", "type": "int", "required": False, "initial-default": 7}
+    struct = {"type": "struct", "fields": [added | {"id": 22}]}
+    metadata["schemas"][0]["fields"][3]["type"]["fields"].append(added)
+    metadata["schemas"][0]["fields"].append({"id": 21, "name": "new", "type": struct, "required": False})
+    metadata_path(table).write_text(json.dumps(metadata))
+    read = rows_of(metadata_path(table)).sort_values("id")
+    assert read["s.b"].fillna(0).tolist() == [7, 0, 7]
+    assert "new.b" not in read

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from dredist.errors import InputError
@@ -17,6 +18,7 @@ from dredist.tables.formats.registry import Format
 from dredist.tables.piece import Piece, batch_rows
 from dredist.tables.schema import flatten
 from dredist.tables.table import block_rows
+from dredist.types import Mask
 
 _INDEX_PREFIX = "__index_level_"
 
@@ -106,15 +108,28 @@ class ParquetPiece(_FilePiece):
                 is_flat = not any(map(pa.types.is_struct, batch.schema.types))
                 yield from [batch] if is_flat else _flat_batches(batch, columns, self.file)
 
+    def present(self, struct: str) -> Mask:
+        """The rows in which a struct is not null. Its flat columns do not tell: they may all be null in it."""
+        field = next(name for name in self.schema.names if name.startswith(f"{struct}."))
+        with _opened(self.file, "Parquet") as stream:
+            batches = read_groups(stream, self.groups, [field], is_remote=not self.file.is_local)
+            return np.concatenate([_present(pa.Table.from_batches([batch]), struct) for batch in batches])
+
+
+def _present(table: pa.Table, struct: str) -> Mask:
+    while struct not in table.column_names:
+        table = table.flatten()
+    return table[struct].is_valid().to_numpy()
+
 
 def field_ids(file: File) -> dict[int, str]:
-    """A Parquet file's columns by their field ids, if it has any."""
+    """A Parquet file's columns and structs by their field ids, if it has any."""
     with _opened(file, "Parquet") as stream:
         waiting, found = [("", field) for field in open_parquet(stream).schema_arrow], {}
     for parent, field in waiting:
         if pa.types.is_struct(field.type):
             waiting += [(f"{parent}{field.name}.", inner) for inner in field.type]
-        elif number := (field.metadata or {}).get(b"PARQUET:field_id"):
+        if number := (field.metadata or {}).get(b"PARQUET:field_id"):
             found[int(number)] = parent + field.name
     return found
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from dredist.errors import InputError
@@ -38,9 +39,17 @@ _UNDERSTOOD = {
     "typeWidening",
     "v2Checkpoint",
     "vacuumProtocolCheck",
+    "variantShredding",
     "variantType",
 }
 _COPYING_OPERATIONS = {"UPDATE", "MERGE"}
+_SETTINGS = {
+    "key": "aws_access_key_id", "secret": "aws_secret_access_key", "token": "aws_session_token",
+    "aws_access_key_id": "aws_access_key_id", "aws_secret_access_key": "aws_secret_access_key",
+    "aws_session_token": "aws_session_token", "region_name": "aws_region", "anon": "aws_skip_signature",
+    "account_name": "azure_storage_account_name", "account_key": "azure_storage_account_key",
+    "sas_token": "azure_storage_sas_token",
+}  # fmt: skip
 _MAPPING = "delta.columnMapping."
 
 
@@ -53,6 +62,7 @@ class DeltaLog:
         self._current = self._open(None)
         self._schema = _Schema.of(self._current)
         self._names = ColumnNames(self._schema.names)
+        self._has_metadata: dict[str, bool] = {}
         self.identity = str(self._current.metadata().id)
 
     def keep_names(self, names: Collection[str]) -> dict[str, str]:
@@ -98,7 +108,7 @@ class DeltaLog:
     def _earlier_names(self) -> Iterator[dict[str, str]]:
         for _, path, _ in reversed(self._commit_files()):
             for metadata in filter(None, (action.get("metaData") for action in self._actions(path))):
-                yield {stored: name for stored, name, _ in _leaves(json.loads(metadata["schemaString"]))}
+                yield {stored: name for stored, name, *_ in _leaves(json.loads(metadata["schemaString"]))}
         # In a table that took up column mapping later, these are the names that it began with.
         yield {stored: stored for stored in self._schema.names}
 
@@ -137,7 +147,7 @@ class DeltaLog:
         if any(action.get("deletionVector") for action in actions):
             table = self._open(version)
             schema, vectors = _Schema.of(table), self._deletion_vectors(table)
-        elif actions and self._schema.is_mapped:
+        elif actions and self._changed_after(version):
             # The oldest commits outlive the checkpoint that they would be opened from.
             with suppress(InputError):
                 schema = _Schema.of(self._open(version))
@@ -152,13 +162,27 @@ class DeltaLog:
             for action in actions
         ]
 
+    def _changed_after(self, version: int) -> bool:
+        """Whether a later commit may have changed the schema."""
+        return any(
+            map(self._sets_metadata, (path for number, path in self._newest_first if number > version))
+        )
+
+    @cached_property
+    def _newest_first(self) -> list[tuple[int, str]]:
+        return [(number, path) for number, path, _ in reversed(self._commit_files())]
+
+    def _sets_metadata(self, path: str) -> bool:
+        if path not in self._has_metadata:
+            self._has_metadata[path] = any(action.get("metaData") for action in self._actions(path))
+        return self._has_metadata[path]
+
     def _open(self, version: int | None) -> DeltaTable:
         deltalake = import_extra("deltalake", "delta", f"The Delta table {self.name}")
-        endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
-        # s3fs accepts a plain HTTP endpoint as it stands; deltalake wants to be told.
-        options = {"allow_http": "true"} if endpoint.startswith("http://") and "://" in self._url else None
         with self._reading():
-            table = deltalake.DeltaTable(self._url, version=version, storage_options=options)
+            table = deltalake.DeltaTable(
+                self._url, version=version, storage_options=_storage_options(self._fs)
+            )
         features = table.protocol().reader_features or ()
         if unknown := sorted(name for name in features if name.removesuffix("-preview") not in _UNDERSTOOD):
             raise InputError(
@@ -195,15 +219,25 @@ class DeltaLog:
         return found
 
     def _file_maker(self, schema: _Schema) -> partial[LakeFile]:
-        if not (schema.is_mapped or self._schema.is_mapped):
-            return partial(self._file, None, {})
-        names = self._names.of(schema.names)
-        columns = tuple(Column(name, schema.ids.get(stored), (stored,)) for stored, name in names.items())
-        return partial(self._file, columns, {schema.names[stored]: name for stored, name in names.items()})
+        """Only the schema's columns are data. A file may hold others, such as those of row tracking."""
+        is_mapped = schema.is_mapped or self._schema.is_mapped
+        names = self._names.of(schema.names) if is_mapped else schema.names
+        columns = tuple(
+            Column(name, schema.ids.get(stored), (stored,))
+            for stored, name in names.items()
+            if stored not in schema.variants
+        )
+        renamed = {schema.names[stored]: name for stored, name in names.items()}
+        notes = [
+            f"Column {schema.names[stored]!r} of {self.name} holds variants, which dredist does not decode, so it "
+            "is not examined. Copy the fields that matter to columns of their own."
+            for stored in schema.variants
+        ]
+        return partial(self._file, columns, renamed, notes)
 
     def _file(
-        self, columns: tuple[Column, ...] | None, renamed: Mapping[str, str], logged: str, size: int,
-        partition: Mapping[str, object], vectors: Mapping[str, Bits],
+        self, columns: tuple[Column, ...], renamed: Mapping[str, str], notes: list[str], logged: str,
+        size: int, partition: Mapping[str, object], vectors: Mapping[str, Bits],
     ) -> LakeFile:  # fmt: skip
         name = unquote(logged)
         # A shallow clone points at another table's files by their full address.
@@ -212,7 +246,9 @@ class DeltaLog:
         # Delta never rewrites a file under the same name, so only its deleted rows can change.
         bits = vectors.get(path)
         version, deletes = (f"delta|{bits.digest}", [DeletionVector(bits)]) if bits else ("delta", [])
-        return LakeFile(fs, path, shown_name(fs, path), size, version, partition, columns, deletes)
+        return LakeFile(
+            fs, path, shown_name(fs, path), size, version, partition, columns, deletes, notes=notes
+        )
 
 
 @dataclass(frozen=True)
@@ -225,15 +261,17 @@ class _Schema:
     names: dict[str, str]
     ids: dict[str, int | None]
     """Empty unless files are to be matched by field id."""
+    variants: tuple[str, ...]
 
     @classmethod
     def of(cls, table: DeltaTable) -> _Schema:
         settings = table.metadata().configuration
         mode = settings.get(f"{_MAPPING}mode", "none")
         leaves = list(_leaves(json.loads(table.schema().to_json())))
-        names = {name if mode == "none" else stored: name for stored, name, _ in leaves}
-        ids = {stored: number for stored, _, number in leaves} if mode == "id" else {}
-        return cls(table, mode != "none" or f"{_MAPPING}maxColumnId" in settings, names, ids)
+        names = {name if mode == "none" else stored: name for stored, name, *_ in leaves}
+        ids = {stored: number for stored, _, number, _ in leaves} if mode == "id" else {}
+        variants = tuple(key for key, leaf in zip(names, leaves, strict=True) if _holds_variants(leaf[3]))
+        return cls(table, mode != "none" or f"{_MAPPING}maxColumnId" in settings, names, ids, variants)
 
     @cached_property
     def _types(self) -> pa.Schema:
@@ -245,15 +283,33 @@ class _Schema:
         return {key: _typed(text, self._types, key) for key, text in named.items()}
 
 
-def _leaves(struct: _Json, stored: str = "", name: str = "") -> Iterator[tuple[str, str, int | None]]:
-    """Each column's name in the files, its name in the table, and its field id."""
+def _leaves(struct: _Json, stored: str = "", name: str = "") -> Iterator[tuple[str, str, int | None, Any]]:
+    """Each column's name in the files, its name in the table, its field id and its type."""
     for field in struct["fields"]:
         metadata = field.get("metadata") or {}
         own = stored + metadata.get(f"{_MAPPING}physicalName", field["name"]), name + field["name"]
         if isinstance(field["type"], dict) and field["type"]["type"] == "struct":
             yield from _leaves(field["type"], f"{own[0]}.", f"{own[1]}.")
         else:
-            yield *own, metadata.get(f"{_MAPPING}id")
+            yield *own, metadata.get(f"{_MAPPING}id"), field["type"]
+
+
+def _holds_variants(kind: str | _Json) -> bool:
+    if isinstance(kind, str):
+        return kind == "variant"
+    inner = [kind[key] for key in ("elementType", "valueType") if key in kind]
+    return any(map(_holds_variants, [*inner, *(field["type"] for field in kind.get("fields", ()))]))
+
+
+def _storage_options(fs: AbstractFileSystem) -> dict[str, str] | None:
+    """What fsspec's configuration says of the store, in deltalake's words. It has a client of its own."""
+    given = {**fs.storage_options, **(fs.storage_options.get("client_kwargs") or {})}
+    options = {theirs: str(given[ours]) for ours, theirs in _SETTINGS.items() if given.get(ours)}
+    if "s3" not in fs.protocol:
+        return {key: value for key, value in options.items() if key.startswith("azure")} or None
+    if not (endpoint := fs.s3.meta.endpoint_url).endswith(".amazonaws.com") or "endpoint_url" in given:
+        options |= {"aws_endpoint_url": endpoint, "allow_http": str(endpoint.startswith("http://")).lower()}
+    return options or None
 
 
 def _data_changes(actions: list[_Json], kind: str) -> dict[str, _Json]:

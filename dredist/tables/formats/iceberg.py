@@ -150,16 +150,28 @@ class IcebergLog:
 
     def _columns(self, schema: Schema, names: dict[int, str]) -> tuple[Column, ...]:
         """Files that were imported have no field ids. The table's name mapping then says what they hold."""
+        from pyiceberg.types import StructType
+
         former: dict[int | None, list[str]] = defaultdict(list)
         waiting = [([""], field) for field in self._table.name_mapping() or ()]
         for parents, field in waiting:
             former[field.field_id] = [parent + name for parent in parents for name in field.names]
             waiting += [([f"{name}." for name in former[field.field_id]], inner) for inner in field.fields]
-        return tuple(
-            Column(names[f.field_id], f.field_id, tuple(former[f.field_id] or [name]), _default(f))
-            for name, f in _leaves(schema.fields)
-            if f.field_id in names
-        )
+
+        def columns(fields: Sequence[NestedField], prefix: str, parent: Column | None) -> Iterator[Column]:
+            for field in fields:
+                name, number = prefix + field.name, field.field_id
+                stored_as = tuple(former[number] or [name])
+                if isinstance(field.field_type, StructType):
+                    is_present = (
+                        pa.scalar(True) if field.required or field.initial_default is not None else None
+                    )
+                    struct = Column(name, number, stored_as, is_present, parent)
+                    yield from columns(field.field_type.fields, f"{name}.", struct)
+                elif number in names:
+                    yield Column(names[number], number, stored_as, _default(field), parent)
+
+        return tuple(columns(schema.fields, "", None))
 
     def _partition(self, file: DataFile, schema: Schema, names: dict[int, str]) -> dict[str, object]:
         """Other transforms, such as day(ts), hold nothing that the file's own columns do not."""

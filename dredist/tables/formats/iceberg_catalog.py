@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sqlite3
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,12 +14,17 @@ from fsspec import AbstractFileSystem
 from dredist.errors import InputError
 from dredist.tables.extras import import_extra, install_command, not_installed
 from dredist.tables.files import shown_name
+from dredist.tables.formats.iceberg_io import read_metadata
 
 if TYPE_CHECKING:
     from pyiceberg.catalog import Catalog
     from pyiceberg.table import Table
 
-METADATA_FILE = re.compile(r"(.*)/metadata/(?:v(\d+)|(\d+)-[0-9a-f-]+)(?:\.gz)?\.metadata\.json")
+METADATA_FILE = re.compile(r"(.*)/(?:v(\d+)|(\d+)-[0-9a-f-]+)(?:\.gz)?\.metadata\.json(?:\.gz)?")
+"""Its groups are the folder, and the number in one of two spellings."""
+_DATA_FILE = re.compile(
+    r"(.*)/data/(?:.*/)?\d{5}-\d+-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}[\w-]*\.parquet"
+)
 # The same client, and so the same endpoint and credentials, as for every other file.
 _FILE_IO = {"py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO"}
 _NAME_IT = "Name the table as iceberg:CATALOG/NAMESPACE.TABLE, or give the path of the metadata file."
@@ -102,11 +108,16 @@ def require_one_history(fs: AbstractFileSystem, folder: str, table: Table) -> No
     strays = [path for path in metadata_files(fs, folder) if path.rpartition("/")[2] not in logged]
     written = fs.modified(table.metadata_location)
     for path in strays:
-        if fs.modified(path) > written and table.metadata.table_uuid != _identity(table, path):
+        if fs.modified(path) > written and table.metadata.table_uuid != read_metadata(fs, path).table_uuid:
             raise InputError(f"{shown_name(fs, folder)} holds more than one Iceberg table. {_NAME_IT}")
 
 
-def _identity(table: Table, path: str) -> object:
-    from pyiceberg.serializers import FromInputFile
-
-    return FromInputFile.table_metadata(table.io.new_input(path)).table_uuid
+def refuse_loose_files(fs: AbstractFileSystem, root: str, paths: Iterable[str]) -> None:
+    """Without its metadata, a table's folder would give rows that were deleted or replaced."""
+    for path in paths:
+        found = _DATA_FILE.fullmatch(path) or METADATA_FILE.fullmatch(path)
+        if found and f"{found[1]}/".startswith(f"{root.rstrip('/')}/"):
+            raise InputError(
+                f"{shown_name(fs, found[1])} holds a part of an Iceberg table whose data and metadata lie apart. "
+                f"{_NAME_IT} To read every data file, with the rows that were deleted, name the folder `data`."
+            )

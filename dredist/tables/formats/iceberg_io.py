@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 from typing import TYPE_CHECKING, Any
 
 from fsspec import AbstractFileSystem
@@ -12,6 +13,7 @@ from dredist.tables.files import locate, shown_name
 if TYPE_CHECKING:
     from pyiceberg.io import InputFile
     from pyiceberg.table import Table
+    from pyiceberg.table.metadata import TableMetadata
 
 
 class FolderIO:
@@ -35,20 +37,28 @@ class FolderIO:
         return FsspecInputFile(path, fs)
 
 
-def table_at(fs: AbstractFileSystem, metadata_file: str) -> Table:
-    from pyiceberg.catalog.noop import NoopCatalog
-    from pyiceberg.io.fsspec import FsspecInputFile
-    from pyiceberg.serializers import FromInputFile
-    from pyiceberg.table import StaticTable
+def read_metadata(fs: AbstractFileSystem, path: str) -> TableMetadata:
+    """Writers put ``.gz`` before ``.metadata.json`` or after it, so the content says whether it is compressed."""
+    from pyiceberg.table.metadata import TableMetadataUtil
 
+    content = fs.cat_file(path)
     try:
-        metadata = FromInputFile.table_metadata(FsspecInputFile(metadata_file, fs))
-    except OSError:
-        raise
+        text = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        return TableMetadataUtil.parse_raw(text.decode())
     except Exception as error:  # PyIceberg's ValidationError derives from nothing narrower.
         reason = " ".join(str(error).split())[:200]
-        raise InputError(
-            f"{shown_name(fs, metadata_file)} cannot be read as Iceberg metadata: {reason}"
-        ) from None
-    io: Any = FolderIO(fs, metadata_file.rpartition("/metadata/")[0], metadata.location)
+        raise InputError(f"{shown_name(fs, path)} cannot be read as Iceberg metadata: {reason}") from None
+
+
+def table_at(fs: AbstractFileSystem, metadata_file: str) -> Table:
+    from pyiceberg.catalog.noop import NoopCatalog
+    from pyiceberg.table import StaticTable
+
+    metadata, held_in = read_metadata(fs, metadata_file), metadata_file.rpartition("/")[0]
+    root = metadata.location.rstrip("/")
+    written_in = metadata.properties.get("write.metadata.path", f"{root}/metadata").rstrip("/")
+    below = written_in.removeprefix(root)
+    # Only metadata that lies inside its table's folder tells where that folder is now.
+    is_inside = written_in.startswith(f"{root}/") and held_in.endswith(below)
+    io: Any = FolderIO(fs, held_in.removesuffix(below), root) if is_inside else FolderIO(*locate(root), root)
     return StaticTable(("folder", metadata_file), metadata, metadata_file, io, NoopCatalog("folder"))

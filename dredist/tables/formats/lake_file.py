@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dredist.errors import InputError
 from dredist.tables.conditions import Condition
 from dredist.tables.files import File
-from dredist.tables.formats.columnar import field_ids, parquet_pieces
+from dredist.tables.formats.columnar import ParquetPiece, field_ids, parquet_pieces
 from dredist.tables.formats.registry import Format
 from dredist.tables.piece import Piece
 from dredist.tables.redaction import Redaction
@@ -31,6 +32,18 @@ class Column:
     """Its possible names in a file that has no field ids."""
     default: pa.Scalar | None = None
     """Its value in files that were written before it was added."""
+    parent: Column | None = None
+    """The struct that it is a field of."""
+
+
+class _Default(NamedTuple):
+    value: pa.Scalar
+    struct: str | None
+    """It holds only where this struct of the file is not null."""
+
+    @property
+    def type(self) -> pa.DataType:
+        return self.value.type
 
 
 class Deletes(Protocol):
@@ -62,6 +75,7 @@ class LakeFile(File):
     deletes: Sequence[Deletes] = field(default=(), repr=False, compare=False)
     only: Condition | None = field(default=None, repr=False, compare=False)
     """Rows that do not pass are left out."""
+    notes: Sequence[str] = field(default=(), repr=False, compare=False)
 
 
 class LakeParquet(Format):
@@ -101,14 +115,26 @@ def _passing(piece: Piece, condition: Condition, constants: Mapping[str, object]
 def as_columns(file: File, pieces: Sequence[Piece], columns: Sequence[Column]) -> list[Piece]:
     """The file's pieces with these columns and no others. One that the file lacks is absent, or has its default."""
     held = pieces[0].schema
-    names = set(held.names)
     by_id = field_ids(file) if any(column.field_id is not None for column in columns) else {}
-    stored: dict[str, str | pa.Scalar] = {}
+    structs = {name[:end] for name in held.names for end, mark in enumerate(name) if mark == "."}
+    flat = dict.fromkeys(held.names)
+
+    def held_as(column: Column, names: Collection[str]) -> str | None:
+        if by_id and column.field_id is not None:
+            return found if (found := by_id.get(column.field_id)) in names else None
+        exact = next((name for name in column.stored_as if name in names), None)
+        return exact or next((n for n in names if n.lower() in map(str.lower, column.stored_as)), None)
+
+    stored: dict[str, str | _Default] = {}
     for column in columns:
-        by_name = next((name for name in column.stored_as if name in names), None)
-        found = by_id.get(column.field_id) if by_id and column.field_id is not None else by_name
-        if found is not None or column.default is not None:
-            stored[column.name] = column.default if found is None else found
+        struct = column.parent
+        # A struct that the file lacks is null, unless it has a default too.
+        while struct and struct.default is not None and not held_as(struct, structs):
+            struct = struct.parent
+        if found := held_as(column, flat):
+            stored[column.name] = found
+        elif column.default is not None and (struct is None or held_as(struct, structs)):
+            stored[column.name] = _Default(column.default, held_as(struct, structs) if struct else None)
     if list(stored) == held.names and all(isinstance(at, str) and at == name for name, at in stored.items()):
         return list(pieces)
     schema = pa.schema(
@@ -120,7 +146,7 @@ def as_columns(file: File, pieces: Sequence[Piece], columns: Sequence[Column]) -
 @dataclass(frozen=True)
 class _Renamed:
     whole: Piece
-    stored: Mapping[str, str | pa.Scalar]
+    stored: Mapping[str, str | _Default]
     """Each column's name in the file, or its one value."""
     source: str
     start: int
@@ -134,8 +160,19 @@ class _Renamed:
 
     def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         wanted = [self.stored[name] for name in columns]
+        assert isinstance(self.whole, ParquetPiece)
+        structs = {at.struct for at in wanted if isinstance(at, _Default)}
+        present, start = {struct: self.whole.present(struct) for struct in structs if struct}, 0
         for batch in self.whole.read(
             [at for at in wanted if isinstance(at, str)] or self.whole.schema.names[:1]
         ):
-            arrays = [batch.column(at) if isinstance(at, str) else pa.repeat(at, len(batch)) for at in wanted]
+            arrays = [
+                batch.column(at) if isinstance(at, str) else pa.repeat(at.value, len(batch)) for at in wanted
+            ]
+            for place, at in enumerate(wanted):
+                if isinstance(at, _Default) and at.struct:
+                    arrays[place] = pc.if_else(
+                        present[at.struct][start : start + len(batch)], arrays[place], None
+                    )
+            start += len(batch)
             yield pa.record_batch(arrays, names=list(columns)) if arrays else batch.select([])

@@ -29,12 +29,14 @@ from dredist.tables.files import (
 )
 from dredist.tables.formats.delta import DeltaLog
 from dredist.tables.formats.iceberg import IcebergLog
-from dredist.tables.formats.iceberg_catalog import METADATA_FILE, metadata_files
+from dredist.tables.formats.iceberg_catalog import METADATA_FILE, metadata_files, refuse_loose_files
 from dredist.tables.formats.registry import Format
 
 TableLog = DeltaLog | IcebergLog
 _CATALOGUED = re.compile(r"iceberg:(?!//)(?:(.+)/)?([^/]*)")
-_LOG_FILE = re.compile(r"(.*?)/(?:_delta_log/[^/]+|\.hoodie/hoodie\.properties)")
+_LOG_FILE = re.compile(
+    r"(.*?)/(?:_delta_log/[^/]+|metadata/[^/]+\.json(?:\.gz)?|\.hoodie/hoodie\.properties)"
+)
 _MAY_BE_DATA = re.compile(r".*(?:/[^./]*|\.parquet|\.orc|\.avro)")
 
 
@@ -97,11 +99,13 @@ def _files_at(location: str) -> tuple[list[File], bool]:
     if plain[0].path == listing.root or is_web(fs):
         return plain, False
     if not (logs := _logs_below(fs, listing, location) or _log_above(fs, listing, location)):
+        refuse_loose_files(fs, listing.root, (file.path for file in plain))
         return plain, False
     real = os.path.realpath if isinstance(fs, LocalFileSystem) else str
     is_wanted = _matcher([listing.root, real(listing.root)], path[len(listing.root) :].strip("/"))
     inside = tuple(f"{real(folder)}/" for folder in logs)
     files = [file for file in plain if not real(file.path).startswith(inside)]
+    refuse_loose_files(fs, listing.root, (file.path for file in files))
     for folder, log in logs.items():
         is_above = isinstance(log, DeltaLog) and real(listing.root).startswith(f"{folder}/")
         fixed = partition_of(f"{real(listing.root)}/", folder) if is_above else {}
@@ -134,7 +138,7 @@ def _matcher(roots: Sequence[str], pattern: str) -> Callable[[str], bool]:
 
 def _logs_below(fs: AbstractFileSystem, listing: Listing, location: str) -> dict[str, TableLog]:
     """The tables that hold any of the listed files, by folder."""
-    marks = (_LOG_FILE.fullmatch(name) or METADATA_FILE.fullmatch(name) for name in listing.nearby)
+    marks = map(_LOG_FILE.fullmatch, listing.nearby)
     folders = sorted({mark[1] for mark in marks if mark})
     held = [folder for folder in folders if any(file.path.startswith(f"{folder}/") for file in listing.files)]
     return {folder: log for folder in held if (log := _log_in(fs, folder, location))}
