@@ -18,7 +18,7 @@ from dredist.errors import InputError
 from dredist.tables.credentials import hiding_credentials
 from dredist.tables.files import locate, shown_name
 from dredist.tables.memory import MemoryPiece, has_names, to_arrow
-from dredist.tables.schema import common_type, plain_type
+from dredist.tables.schema import common_type, is_text, plain_type
 from dredist.tables.table import Block, Part, Table, block_rows
 from dredist.tables.values import is_missing
 
@@ -115,8 +115,11 @@ def _measure(partition: pd.DataFrame, name: str, dtypes: pd.Series) -> tuple[int
 
 
 def _type_of(column: pa.ChunkedArray) -> pa.DataType:
-    is_empty = is_missing(column).all() and pa.types.is_floating(column.type)
-    return pa.null() if is_empty else column.type
+    if pa.types.is_floating(column.type) and is_missing(column).all():
+        return pa.null()
+    # With a gap, truth values are objects, which Dask turns into text.
+    is_spelt = is_text(column.type) and set(column.unique().to_pylist()) <= {"True", "False", None}
+    return pa.bool_() if is_spelt else column.type
 
 
 def from_dask_array(array: Any, name: str, names: Sequence[str] | None = None) -> Table:

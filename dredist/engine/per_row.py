@@ -255,7 +255,13 @@ def _block_frame(block: Block, context: tuple[RowMap, Partitions | None, pd.Data
     labels = getattr(piece, "index", None)
     if labels is None:
         return frame.set_axis(pd.RangeIndex(block.offset, block.offset + block.rows))
-    return frame.set_axis(labels[rows[SOURCE_ROW].to_numpy() - piece.start]).astype(meta.dtypes.to_dict())
+    # NumPy's integers and truth values cannot hold the gaps of a partition that belies its frame's types.
+    kinds = {
+        k: v
+        for k, v in meta.dtypes.items()
+        if not (v.kind in "iub" and frame[k].hasnans and isinstance(v, np.dtype))
+    }
+    return frame.set_axis(labels[rows[SOURCE_ROW].to_numpy() - piece.start]).astype(kinds)
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:

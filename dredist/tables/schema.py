@@ -130,6 +130,8 @@ def conform(array: pa.Array, kind: pa.DataType, column: str, source: str) -> pa.
         return pa.nulls(len(array), kind)
     own = plain_type(array.type)
     try:
+        if kind == pa.bool_() and is_text(own):
+            return array.cast(kind)
         if common_type(own, kind) in (kind, pa.float64(), pa.int64()) or (
             is_instant(own) and is_instant(kind)
         ):
