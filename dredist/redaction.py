@@ -144,7 +144,8 @@ def _assigned(text: str, key: re.Match[str]) -> tuple[int, int, str] | None:
     lead = _NAME_BEFORE.findall(re.sub(r"%\w\w|\\[nrt]", "&", before))[0]
     name, sign, opener = lead + key["name"], key["sign"].strip(), before.removesuffix(lead)[-1:]
     kind, quoted = kind_of_name(name), _QUOTED.match(text, key.end())
-    if kind is None or (sign == ">" and opener != "<") or (opener == "/" and sign == ":"):
+    is_path_or_pam = sign == ":" and (opener == "/" or re.search(r"pam_\w+\(\w*$", before))
+    if kind is None or (sign == ">" and opener != "<") or is_path_or_pam:
         return None
     if quoted:
         start, end = quoted.span(quoted.lastindex or 0)
@@ -154,8 +155,8 @@ def _assigned(text: str, key: re.Match[str]) -> tuple[int, int, str] | None:
     value = found[0] if (found := pattern.match(text, key.end())) else ""
     # As in "invalid token: expired", "pass=2" and the working directory. An object has keys of its own.
     is_prose = sign == ":" and name.lower() in _PLAIN_WORDS and re.fullmatch(r"[A-Za-z][a-z]{0,11}:?", value)
-    is_other = re.match(r"(?i)(pass|pin|token)=\d\d?$|(old)?pwd=/", f"{name}={value}") or value.startswith(
-        "{"
+    is_other = re.match(r"(?i)(pass|pin|token)=\d\d?$|(old)?pwd=/", f"{name}={value}") or re.match(
+        r"(\w*Token)?{", value
     )
     if is_prose or is_other or re.match(r"\*\*\*(\w{4})?(\W|$)|<[*#]>", value):
         return None
@@ -167,6 +168,8 @@ class Rule(NamedTuple):
     """Valid in Python and in RE2, which finds the few values that Python must see."""
     mask: Callable[[re.Match[str]], str] | None
     """None for keys, whose values lie beyond the match."""
+    narrower: str = ""
+    """For RE2, if the pattern fits much that is no secret."""
 
     def apply(self, text: str) -> str:
         pattern = _compiled(self.pattern)
@@ -222,13 +225,18 @@ _PREFIXES = (
     r"dapi[0-9a-f]{32}", r"dckr_pat_[\w-]{20,}", r"AGE-SECRET-KEY-1\w{20,}",
     r"\$(?:2[aby]|argon2i?d?|[56y])\$[\w$./+=,]{20,}",
 )  # fmt: skip
+_LIKELY_CARD = (
+    r"(?:^[.-]?|[^\w.-]|\W[.-]|%\w\w|\\[nrt])[2-6]\d{3}"
+    r"(?:\d{10,12}(?:\D|$)|(?:(?:[ +-]|%20)\d{4}){3}|[ -]\d{6}[ -]\d{4})"
+    r"|(?i:card|cc|pan)(?:[\W_]|number|num|no|%\w\w)*[2-6]\d{3}(?:\d{9}|[ +%-]\d)"
+)
 RULES = (
     Rule(
         r"(?s:(-----BEGIN[A-Z0-9 ]* PRIVATE KEY[A-Z ]*-----)(.*?)(-----END[A-Z0-9 ]*-----|$))",
         lambda found: found[1] + MASK * bool(found[2]) + found[3],
     ),
     Rule(r"""(://[^\s/:@"']*:)([^\s"@]{1,256}(?:@[^\s"'/@,]{1,64})*)@""", _url_password),
-    Rule(r"(://)([\w-]{24,})@", lambda found: f"://{_token_mask(found[2])}@"),
+    Rule(r"(https?://)([\w-]{24,})@", lambda found: f"{found[1]}{_token_mask(found[2])}@"),
     Rule(r"(\w:)[^\s:]{1,256}(@tcp\()", lambda found: found[1] + MASK + found[2]),
     Rule(r"(hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/|telegram\.org/bot)[\w/:-]{16,}", _after("token")),
     Rule(r"((?:[Bb]earer|BEARER)(?: +|%20|\+))([\w.~+/=-]{8,})", _schemed),
@@ -240,7 +248,7 @@ RULES = (
     Rule(r"(?i:((?:password|identified by) ')[^'\s][^']*)", _after("password")),
     Rule(r"""(?i:(password (?:is )?)[a-z][^\s"',=:\[(*]*\d[^\s"',]*)""", _after("password")),
     Rule("|".join(_PREFIXES), _prefixed),
-    Rule(r"[2-6]\d{3}(?:\d{9,15}|(?:(?:[ +-]|%20)\d{4}){3}|[ -]\d{6}[ -]\d{4,5})", _card),
+    Rule(r"[2-6]\d{3}(?:\d{9,15}|(?:(?:[ +-]|%20)\d{4}){3}|[ -]\d{6}[ -]\d{4,5})", _card, _LIKELY_CARD),
 )  # fmt: skip
 ADDRESSES = Rule(
     r"[^\x00-$&(-*,/:-@\[-^`{-\x7f]{1,64}((?:@|%40)(?:[^\x00-,./:-@\[-`{-\x7f]{1,63}\.)+[A-Za-z]{2,})",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -142,41 +142,53 @@ def holds_masks(name: str, array: pa.Array) -> bool:
     return pc.match_substring_regex(as_text(array), rf"\*\*\*|^{_MASKED_CARD}$").true_count > 0
 
 
-def _texts(name: str, array: pa.StringArray, rules: Sequence[Rule]) -> pa.StringArray:
+def _texts(name: str, array: pa.StringArray, rules: tuple[Rule, ...]) -> pa.StringArray:
     kind = kind_of_name(name)
     if kind is None and not _may_match(array, rules):
         return array
     coded = array.dictionary_encode()
-    values = masked = coded.dictionary
+    values = coded.dictionary
+    is_suspect = pa.repeat(True, len(values)) if kind else _matches(values, rules)
+    is_suspect = pc.and_not(is_suspect, _other_numbers(name, values)) if kind is None else is_suspect
+    masked = suspects = values.filter(is_suspect)
     if kind:
-        masked = pa.array([redact_value(value, kind) for value in values.to_pylist()], pa.string())
-    for rule in rules:
-        is_found = pc.and_not(
-            _matches(masked, [rule]), _other_numbers(name, masked) if rule is RULES[-1] else False
-        )
-        if is_found.true_count:
-            changed = pa.array(map(rule.apply, masked.filter(is_found).to_pylist()), pa.string())
-            masked = pc.replace_with_mask(masked, is_found, changed)
-    return array if masked.equals(values) else masked.take(coded.indices)
+        masked = pa.array([redact_value(value, kind) for value in suspects.to_pylist()], pa.string())
+    for rule in (rule for rule in rules if _may_match(masked, (rule,))):
+        is_found = _matches(masked, (rule,))
+        changed = pa.array(map(rule.apply, masked.filter(is_found).to_pylist()), pa.string())
+        masked = pc.replace_with_mask(masked, is_found, changed)
+    if masked.equals(suspects):
+        return array
+    return pc.replace_with_mask(values, is_suspect, masked).take(coded.indices)
 
 
-def _matches(array: pa.Array, rules: Sequence[Rule]) -> pa.BooleanArray:
-    return pc.match_substring_regex(array.view(pa.binary()), _any_of(tuple(rules)))
+def _matches(array: pa.Array, rules: tuple[Rule, ...]) -> pa.BooleanArray:
+    return pc.match_substring_regex(array.view(pa.binary()), _any_of(rules).pattern)
 
 
 @cache
-def _any_of(rules: tuple[Rule, ...]) -> str:
+def _any_of(rules: tuple[Rule, ...]) -> Any:
     """Without the upper limits that keep Python quick, as RE2 would have to count."""
-    return re.sub(r"\{(\d),\d\d+\}", r"{\1,}", "|".join(rule.pattern for rule in rules))
+    import re2
+
+    options = re2.Options()
+    options.encoding, options.never_capture = re2.Options.Encoding.LATIN1, True
+    either = "|".join(rule.narrower or rule.pattern for rule in rules)
+    return re2.compile(re.sub(r"\{(\d),\d\d+\}", r"{\1,}", either).encode(), options)
 
 
-def _may_match(array: pa.StringArray, rules: Sequence[Rule]) -> bool:
+def _may_match(array: pa.StringArray, rules: tuple[Rule, ...]) -> bool:
+    """One search of all the text, which is all that most columns cost."""
+    if not len(array):
+        return False
     bounds = np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
     if np.diff(bounds).max() < _SHORTEST_UNMARKED:
         data = (array.buffers()[2] or pa.py_buffer(b""))[bounds[0] : bounds[-1]].to_pybytes()
         if not any(mark in data for mark in b"=:@"):
             return False
-    return _matches(array, rules).true_count > 0
+    present = array.drop_null().view(pa.binary())
+    lines = pc.binary_join(pa.ListArray.from_arrays([0, len(present)], present), b"\n")
+    return _any_of(rules).search(lines[0].as_py()) is not None
 
 
 def _other_numbers(name: str, values: pa.StringArray) -> pa.BooleanArray:
