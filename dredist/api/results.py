@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-# The report room is imported late throughout: matplotlib takes longer to load than a small job does to run.
+# The report room is imported late throughout: a job that shows nothing need not load it.
 class Shown(Result):
     """A public result class derives from this first, and from its job's dataclass second."""
 
@@ -48,5 +48,5 @@ def publish(result: Result, folder: Folder | None) -> None:
 
     if (findings := findings_of(result)) is not None:
         write_rows(findings, folder)
-    folder.write_text("report.html", render.page(result))
+    folder.write_text("report.html", render.page(result, folder.name))
     folder.finish(result.summary())

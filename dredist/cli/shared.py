@@ -128,9 +128,10 @@ class Flags:
         if self.json:
             print(to_json(result.summary()))
         else:
-            render.show(result, Console())
-            if folder := out or self.out:
-                print(f"Report: {text.inert(redact(folder.rstrip('/')))}/report.html")
+            folder = redact((out or self.out or "").rstrip("/"))
+            render.show(result, Console(), folder)
+            if folder:
+                print(f"Report: {text.inert(folder)}/report.html")
         if self.fail_on_alert and render.overview(result).alert:
             raise SystemExit(3)
 

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.figure import Figure
 
 from dredist.jobs.changes.result import ChangesResult
-from dredist.report.inputs import input_notes
-from dredist.report.overview import Overview
-from dredist.report.plots import ALERT, DATA, INK, new_figure
-from dredist.report.shift_words import what_changed
-from dredist.report.text import count_of, plot_label
+from dredist.report.charts import Line, Picture, chart_of
+from dredist.report.distributions import most_moved
+from dredist.report.overview import Overview, Section, input_notes, left_out
+from dredist.report.text import count_of
+from dredist.sketches.comparison import Comparison
 
 _MOST_TRACES = 4
-_MOST_DRAWN = 1500
 _LISTED = 20
 _SCORE_NAMES = {"l2": "L2 distance", "pearson": "Pearson effect"}
 
@@ -73,45 +69,46 @@ def _changes(result: ChangesResult) -> pd.DataFrame:
     changes = result.details.assign(at=_places(result))
     if compared := result.timeline.comparisons:
         causes = zip(compared, changes["column"], changes["change"], strict=True)
-        changes["change"] = [what_changed(*cause) or "no single column stands out" for cause in causes]
+        changes["change"] = [_cause(*cause) for cause in causes]
     return changes
 
 
-def figure(result: ChangesResult) -> Figure:
+def _cause(found: Comparison, name: str, change: str) -> str:
+    if change == "relation":
+        return f"its relation to {found.partner(name) or 'the other columns'}"
+    if change in ("", "added", "dropped"):
+        return f"the column was {change}" if change else "no single column stands out"
+    return most_moved(found, name)
+
+
+def pictures(result: ChangesResult) -> list[Picture]:
     timeline, found = result.timeline, result.found
     named = [name for name in result.details["column"] if name in timeline.traces]
     shown = list(dict.fromkeys([*named, *timeline.traces.columns]))[:_MOST_TRACES]
-    drawn, axes = new_figure(10, 2.2 + 1.5 * len(shown), len(shown) + 1, sharex=True)
     dated = isinstance(timeline.labels, pd.DatetimeIndex)
-    x = timeline.labels.tz_localize(None).to_numpy() if dated else timeline.labels.to_numpy(float)
-    for panel, name in zip(axes, shown, strict=False):
-        _draw_trace(panel, x, timeline.traces[name].to_numpy(float))
-        panel.set_ylabel(plot_label(name, 20), fontsize=9)
-    axes[-1].plot(x[found.steps], found.curve, color=INK, linewidth=1)
-    axes[-1].set_ylabel(_SCORE_NAMES[timeline.score], fontsize=9)
-    axes[-1].set_ylim(bottom=0)
-    axes[-1].set_xlabel(plot_label(timeline.labels.name or "position"), fontsize=9)
-    if dated:
-        axes[-1].xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
-    for panel in axes if found.cuts else ():
-        panel.vlines(x[found.cuts], 0, 1, transform=panel.get_xaxis_transform(), color=ALERT, linewidth=1)
-    return drawn
+    x = timeline.labels.as_unit("ms").asi8 / 1000 if dated else timeline.labels.to_numpy(float)
+    curve = np.full(len(x), np.nan)
+    curve[found.steps] = found.curve
+    series = [(name, timeline.traces[name].to_numpy(float)) for name in shown]
+    series.append(
+        (_SCORE_NAMES[timeline.score], pd.Series(curve).interpolate(limit_area="inside").to_numpy())
+    )
+    return [
+        Line(replace(chart_of("", x, y), marked=tuple(found.cuts)), name, marked="a change", is_time=dated)
+        for name, y in series
+    ]
 
 
-def _draw_trace(panel: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    """A long series is drawn as the band between its least and greatest values, to keep the page small."""
-    if len(x) <= _MOST_DRAWN:
-        panel.plot(x, y, color=DATA, linewidth=0.9)
-        return
-    starts = np.linspace(0, len(x), _MOST_DRAWN // 2, endpoint=False).astype(int)
-    panel.fill_between(x[starts], np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts), color=DATA)
-
-
-def page_context(result: ChangesResult) -> dict[str, Any]:
-    timeline = result.timeline
-    return {
-        "timeline": figure(result),
-        "window": count_of(result.found.window, timeline.unit),
-        "changes": _changes(result),
-        "left_out": pd.DataFrame(list(timeline.left_out.items()), columns=["column", "why"]),
-    }
+def sections(result: ChangesResult) -> list[Section]:
+    window = count_of(result.found.window, result.timeline.unit)
+    method = (
+        f"The last chart compares the {window} before each point with as many from it on. A peak there is not marked "
+        "unless the change lasts and stands out from the usual ups and downs. A change in a single column may be "
+        "marked though it barely moves this score, which is of all columns together."
+    )
+    scores = "Each score compares the whole stretch before the change with the whole stretch after it."
+    return [
+        Section("The changes", scores, table=_changes(result), is_open=True),
+        Section("Over time", method, pictures(result), is_open=True),
+        left_out(result.timeline.left_out),
+    ]

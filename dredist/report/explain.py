@@ -2,34 +2,29 @@
 
 from __future__ import annotations
 
-import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
-
 from dredist.encoding.wording import spell
 from dredist.findings.finding import Finding
 from dredist.findings.wording import terms_in_words
 from dredist.jobs.explain.conditions import TELLS_APART
 from dredist.jobs.explain.job import ExplainResult
 from dredist.jobs.explain.telling import means_in_words
-from dredist.report.inputs import input_notes
-from dredist.report.overview import Overview
-from dredist.report.plots import ALERT, DATA, INK, REFERENCE, new_figure
-from dredist.report.text import count_of, plot_label
+from dredist.report import cards
+from dredist.report.charts import Bars, Picture, chart_of
+from dredist.report.overview import Overview, Section, input_facts, input_notes, left_out
 from dredist.tables.names import listing
 
 
 def overview(result: ExplainResult) -> Overview:
     inputs = result._inputs
-    sides = [f"{inputs['inputs'][role]} ({count_of(rows, 'row')})" for role, rows in inputs["rows"].items()]
-    weighted = "" if result.weight is None else f", weighted by {result.weight}"
     notes = input_notes(inputs)
     if apart := [name for name, why in inputs["left_out"].items() if why == TELLS_APART]:
         notes.append(
             f"Nearly every row of one table differs from the other's in {listing(apart)}, so no slice uses that."
         )
-    details = [f"Compared {sides[1]} with {sides[0]}{weighted}."]
-    return Overview(_headline(result), result.alert, details, notes=notes, findings=result._findings)
+    details = [] if result.weight is None else [f"Means are weighted by {result.weight}."]
+    return Overview(
+        _headline(result), result.alert, details, input_facts(inputs), None, notes, result._findings
+    )
 
 
 def _headline(result: ExplainResult) -> str:
@@ -53,34 +48,21 @@ def _label(finding: Finding) -> str:
     return "across the table" if _is_everywhere(finding) else terms_in_words(*finding.slice.terms)
 
 
-def figure(result: ExplainResult) -> Figure:
-    """Each slice's mean before and after, and what it added to the table's."""
-    moves = result._moves
-    labels = ["all rows", *(f"{k}. {_label(finding)}" for k, finding in enumerate(result._findings, 1))]
-    drawing, (means, parts) = new_figure(10, 1.3 + 0.5 * len(labels), 1, 2, sharey=True)
-    places = np.arange(len(labels))
-    before, after = (
-        [result.before, *(m.before.mean for m in moves)],
-        [result.after, *(m.after.mean for m in moves)],
-    )
-    means.barh(places - 0.2, before, 0.4, color=REFERENCE, label="reference")
-    means.barh(places + 0.2, after, 0.4, color=DATA, label="current")
-    means.set_yticks(places, [plot_label(label, 56) for label in labels])
-    means.invert_yaxis()
-    parts.barh(
-        places,
-        [result.after - result.before, *(m.contribution for m in moves)],
-        0.6,
-        color=[INK] + [ALERT] * len(moves),
-    )
-    parts.axvline(0, color=INK, linewidth=0.8)
-    for panel, title in ((means, f"Mean of {result.metric}"), (parts, "Added to the overall mean")):
-        panel.set_title(plot_label(title, 44), loc="left", fontsize=10, fontweight="bold")
-        panel.locator_params(axis="x", nbins=5)
-    drawing.legend(loc="outside upper right", ncols=2, frameon=False)
-    return drawing
+def pictures(result: ExplainResult) -> list[Picture]:
+    gist = overview(result)
+    return [
+        _overall(result),
+        *(each for finding in result._findings for each in cards.pictures(gist, finding)),
+    ]
 
 
-def page_context(result: ExplainResult) -> dict[str, object]:
-    left_out = pd.DataFrame(list(result._inputs["left_out"].items()), columns=["column", "why"])
-    return {"figure": figure(result), "left_out": left_out}
+def _overall(result: ExplainResult) -> Bars:
+    chart = chart_of(f"mean of {result.metric}", ["all rows"], [result.after], [result.before])
+    return Bars(chart, observed="current", expected="reference")
+
+
+def sections(result: ExplainResult) -> list[Section]:
+    return [
+        Section("The whole table", pictures=[_overall(result)], is_open=not result.alert),
+        left_out(result._inputs["left_out"]),
+    ]

@@ -1,57 +1,23 @@
-"""Findings and their rows, for the terminal and for the templates."""
+"""A finding's rows, as text."""
 
 from __future__ import annotations
 
-import math
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pandas as pd
-from rich.console import Console
-from rich.text import Text
 
 from dredist.encoding.wording import spell, spell_column
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW
-from dredist.findings.collection import Findings
-from dredist.findings.finding import Finding
-from dredist.findings.rows import RAW, SCORE, SOURCE_LINE, Rows, free_name
+from dredist.findings.rows import RAW, SOURCE_LINE, Rows, free_name
 from dredist.report.text import inert
 from dredist.tables.values import as_text
 from dredist.tables.vectors import usual_length
 
-_ROWS_IN_TERMINAL, _ROWS_IN_REPORT = 2, 5
-_COLUMNS_IN_REPORT = 30
-_MOST_ITEMS = 16
-
-
-@dataclass(frozen=True, eq=False)
-class FindingView:
-    finding: Finding
-    rows: pd.DataFrame | None
-    named: Sequence[str]
-    """The columns that the finding names."""
-
-    @property
-    def earlier(self) -> str:
-        return _earlier(self.finding)
-
-
-def _earlier(finding: Finding) -> str:
-    return "usually" if math.isnan(finding.expected) else "before"
-
-
-def views(findings: Findings) -> list[FindingView]:
-    found = []
-    for finding in findings:
-        rows, named = findings.examples.get(finding.id), _named(finding)
-        found.append(
-            FindingView(finding, rows_table(rows.worst(_ROWS_IN_REPORT), named) if rows else None, named)
-        )
-    return found
-
-
-def _named(finding: Finding) -> list[str]:
-    return list(dict.fromkeys([finding.column, *(term.column for term in finding.slice.terms)]))
+_MOST_COLUMNS, _MOST_ITEMS, _LONGEST_LINE = 30, 16, 4000
+_SEPARATORS = re.compile(r"""([\s=,;"'()\[\]{}]+)""")
+Line = list[tuple[str, bool]]
+"""Its parts, and whether each varies between the lines."""
 
 
 def _added(rows: Rows, name: str) -> list:
@@ -75,18 +41,7 @@ def _ordered(rows: Rows, first: Sequence[str]) -> list[str]:
     return [*(name for name in first if name in names), *(name for name in names if name not in first)]
 
 
-def rows_table(rows: Rows, first: Sequence[str] = ()) -> pd.DataFrame:
-    """The rows as text, for a page: the place, any score, then the columns, or a log's own lines."""
-    names, raw = _ordered(rows, first)[:_COLUMNS_IN_REPORT], _added(rows, RAW)
-    is_log, given = all(raw) and _is_log(rows), rows.given
-    cells: dict[str, list] = {} if is_log else {name: spell_column(given[name]) for name in names}
-    ours = {"source": places(rows, is_short=True), SCORE: _added(rows, SCORE), "line": raw if is_log else []}
-    return pd.DataFrame(
-        {free_name(name, cells): values for name, values in ours.items() if any(values)} | cells
-    )
-
-
-def _is_log(rows: Rows) -> bool:
+def is_log(rows: Rows) -> bool:
     """A log's lines can be read as they are; a CSV's need their header."""
     return not {"template", "user_agent"}.isdisjoint(rows.data.column_names)
 
@@ -102,7 +57,7 @@ def row_lines(rows: Rows, first: Sequence[str] = (), *, is_short: bool = False) 
     ]
     lines = []
     for k, (place, raw) in enumerate(zip(places(rows, is_short=is_short), _added(rows, RAW), strict=True)):
-        if raw is None or (is_short and not _is_log(rows)):
+        if raw is None or (is_short and not is_log(rows)):
             raw = "  ".join(
                 f"{name}={spell(values[k], 10**6)}" for name, values in zip(names, spelled, strict=True)
             )
@@ -118,19 +73,33 @@ def _indented(text: str) -> str:
     )
 
 
-def show_rows(rows: Rows, console: Console, first: Sequence[str] = ()) -> None:
-    for line in row_lines(rows, first, is_short=True):
-        console.print(Text(f"   {spell(line, max(console.width, 160) - 3)}", style="dim"), soft_wrap=True)
+def rows_table(rows: Rows, first: Sequence[str] = ()) -> pd.DataFrame:
+    """The rows as text, for a page. The columns in ``first`` lead, so that a phone shows them."""
+    names, given = _ordered(rows, first), rows.given
+    cells = {name: spell_column(given[name]) for name in names[:_MOST_COLUMNS]}
+    if (more := len(names) - _MOST_COLUMNS) > 0:
+        cells[free_name(f"{more:,} more", cells)] = ["…"] * len(rows)
+    sources = places(rows, is_short=True)
+    return pd.DataFrame(cells | ({free_name("source", cells): sources} if any(sources) else {}))
 
 
-def show_findings(findings: Findings, console: Console) -> None:
-    for rank, finding in enumerate(findings, 1):
-        console.print()
-        console.print(
-            Text.assemble((f"{rank}. {inert(finding.text)}", "bold"), f"  [{finding.id}]"), soft_wrap=True
-        )
-        if finding.before and finding.after:
-            line = f"   {_earlier(finding)}: {finding.before}; now: {finding.after}"
-            console.print(Text(inert(line)), soft_wrap=True)
-        if rows := findings.examples.get(finding.id):
-            show_rows(rows.worst(_ROWS_IN_TERMINAL), console, _named(finding))
+def log_lines(rows: Rows) -> list[tuple[str, Line]]:
+    """Each line of a log with its place. Empty if the rows are not a log's."""
+    raw = _added(rows, RAW)
+    if not (is_log(rows) and all(raw)):
+        return []
+    lines = [_SEPARATORS.split(_indented(_clipped(text))) for text in raw]
+    common = set.intersection(*map(set, lines)) if lines else set()
+    words = [word for line in lines for word in line[::2]]
+    # Lines of different sorts share next to nothing, and to mark it all would say nothing.
+    are_alike = sum(word in common for word in words) >= len(words) / 4
+    marked = [
+        [(part, are_alike and not k % 2 and part not in common) for k, part in enumerate(line)]
+        for line in lines
+    ]
+    return list(zip(places(rows, is_short=True), marked, strict=True))
+
+
+def _clipped(text: str) -> str:
+    more = len(text) - _LONGEST_LINE
+    return f"{text[:_LONGEST_LINE]}… ({more:,} more characters)" if more > 0 else text

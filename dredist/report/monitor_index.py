@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
 
-from dredist._version import __version__
 from dredist.monitor.result import MonitorResult
+from dredist.monitor.verdicts import Verdict
+from dredist.report import html
 from dredist.report.monitor import headline
 from dredist.report.overview import Overview
-from dredist.report.render import templates
 from dredist.report.text import count_of
 
 _STATES = ("failed", "alert", "not all judged", "undelivered", "acknowledged", "warming up", "ok")
-_RECENT = 30
+_RECENT, _INCIDENTS = 10, 5
 
 
 class Line(NamedTuple):
@@ -24,8 +21,13 @@ class Line(NamedTuple):
     state: str
     text: str
     link: str = ""
-    recent: Sequence[tuple[str, str]] = ()
-    """Each snapshot's name and status."""
+    recent: Sequence[Verdict] = ()
+    incidents: Sequence[tuple[str, str]] = ()
+    """The id and the sentence of each that is open."""
+
+    @property
+    def is_troubled(self) -> bool:
+        return self.state in _STATES[:4]
 
 
 def page(outcomes: Sequence[tuple[str, MonitorResult | str]], folder: str) -> str:
@@ -34,30 +36,19 @@ def page(outcomes: Sequence[tuple[str, MonitorResult | str]], folder: str) -> st
         for config, each in outcomes
     ]
     lines.sort(key=lambda line: _STATES.index(line.state))
-    troubled, total = sum(line.state in _STATES[:4] for line in lines), count_of(len(lines), "monitor")
+    troubled, total = sum(line.is_troubled for line in lines), count_of(len(lines), "monitor")
     gist = (
         f"{troubled} of {total} {'needs' if troubled == 1 else 'need'} attention."
         if troubled
         else f"{total}, and none needs attention."
     )
-    template = templates().get_template("monitor_index.html")
-    return template.render(overview=Overview(gist, bool(troubled)), lines=lines, version=__version__)
+    return html.page("monitors", Overview(gist, bool(troubled)), "monitor_index.html", lines=lines)
 
 
 def _line(result: MonitorResult, folder: str) -> Line:
-    is_going = any(not incident.resolved for incident in result.incidents)
-    applies = (
-        False,
-        result.alert,
-        result.problems,
-        result.delivery_failed,
-        is_going,
-        result.warming_up,
-        True,
-    )
+    going = [(each.id, each.findings[0].text) for each in result.incidents[::-1] if not each.resolved]
+    applies = (False, result.alert, result.problems, result.delivery_failed, going, result.warming_up, True)
     state = next(state for state, holds in zip(_STATES, applies, strict=True) if holds)
-    link = result.link or ""
-    if not link and "://" not in result.out + folder:
-        link = "./" + quote(Path(os.path.relpath(result.out, folder), "report.html").as_posix())
-    recent = [(verdict.name, verdict.status) for verdict in result.verdicts[-_RECENT:]]
-    return Line(result.name, state, " ".join([headline(result), *result.problems[:1]]), link, recent)
+    text = " ".join([headline(result, is_short=bool(going)), *result.problems[:1]])
+    link = html.link(result.link or f"{result.out}/report.html", folder)
+    return Line(result.name, state, text, link, result.verdicts[-_RECENT:], going[:_INCIDENTS])

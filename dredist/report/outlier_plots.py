@@ -1,4 +1,4 @@
-"""The plots of an outlier result."""
+"""An outlier result's ``plot()``. Its rows are rare, so it needs the logarithmic axes that other charts lack."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from dredist.errors import InputError
 from dredist.findings.vectors import VectorMap
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.report import plots
+from dredist.report.charts import Scatter
 from dredist.report.text import percent, plot_label
 from dredist.solve.discovery import bin_floors
 from dredist.tables.names import require_name
@@ -73,7 +74,7 @@ def column_figure(result: OutlierResult, column: str) -> Figure:
     drawing, axes = plots.new_figure(9, 3.4)
     kind = result.model.encoder.columns[result.model.encoder.names.index(name)].kind
     if kind == "vector" and (vectors := VectorMap.of(name, ordinary, own, result._findings)):
-        plots.draw_vectors(axes, vectors, (label, "data"))
+        plots.draw_scatter(axes, Scatter("", vectors.labels, vectors.reference, vectors.current))
     else:
         (_draw_numbers if kind == "number" else _draw_levels)(axes, [s for s in sides if len(s[2])], name)
     axes.legend(frameon=False)
@@ -113,20 +114,3 @@ def _draw_levels(axes: Axes, sides: list[_Side], name: str) -> None:
     axes.set_yticks(places, [plot_label(level, 40) for level in shown])
     axes.set(xlabel="share of rows", ylabel=plot_label(name), xscale="log")
     axes.invert_yaxis()
-
-
-def loocv_figure(result: OutlierResult) -> Figure:
-    tuning = result.model.tuning
-    drawing, axes = plots.new_figure(5.5, 2.8)
-    excess = tuning.losses - tuning.losses.min()
-    mesh = axes.pcolormesh(excess, cmap="Blues_r", vmax=max(float(np.quantile(excess, 0.8)), 1e-12))
-    chosen = (
-        np.abs(tuning.lams - tuning.lam).argmin() + 0.5,
-        np.abs(tuning.sigmas - tuning.sigma).argmin() + 0.5,
-    )
-    axes.plot(*chosen, "o", color="white", markeredgecolor=plots.INK, markersize=10)
-    axes.set_xticks(np.arange(len(tuning.lams)) + 0.5, [f"{lam:.2g}" for lam in tuning.lams])
-    axes.set_yticks(np.arange(len(tuning.sigmas)) + 0.5, [f"{sigma:.2g}" for sigma in tuning.sigmas])
-    axes.set(xlabel="regularisation (relative)", ylabel="kernel width (relative)")
-    drawing.colorbar(mesh, label="loss above the best")
-    return drawing

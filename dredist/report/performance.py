@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from dredist.jobs.balance import balances
 from dredist.jobs.performance.result import ASSUMPTION, PerformanceResult
-from dredist.report.inputs import input_notes
-from dredist.report.overview import Overview
-from dredist.report.plots import DATA, INK, REFERENCE, new_figure
+from dredist.report.charts import Bars, Picture, chart_of
+from dredist.report.overview import Overview, Section, input_notes, left_out
 from dredist.report.text import count_of, percent
 
 
@@ -49,30 +47,32 @@ def _sentences(result: PerformanceResult) -> list[str]:
     ]
 
 
-def figure(result: PerformanceResult) -> Figure:
-    points = [("Reference", result.reference, REFERENCE), ("Current, estimated", result.estimate, DATA)]
-    points += [] if result.actual is None else [("Current, by its labels", result.actual, INK)]
-    drawn, axes = new_figure(height=0.9 + 0.45 * len(points))
-    axes.axvline(result.reference, color=REFERENCE, linewidth=0.8, linestyle=":")
-    axes.hlines(1, *result.interval, color=DATA, linewidth=3, alpha=0.4)
-    for row, (_, value, color) in enumerate(points):
-        axes.plot(value, row, "o", color=color)
-        axes.annotate(
-            f"{value:.4g}", (value, row), (0, 6), textcoords="offset points", ha="center", fontsize=9
-        )
-    axes.set_yticks(range(len(points)), [name for name, _, _ in points])
-    axes.set(ylim=(len(points) - 0.5, -0.8), xlabel=result.outcomes.metric.title)
-    axes.margins(x=0.1)
-    return drawn
+def pictures(result: PerformanceResult) -> list[Picture]:
+    rows = [
+        ("reference", result.reference, math.nan, math.nan),
+        ("current, estimated", result.estimate, *result.interval),
+    ]
+    rows += [] if result.actual is None else [("current, by its labels", result.actual, math.nan, math.nan)]
+    labels, values, low, high = zip(*rows, strict=True)
+    title = result.outcomes.metric.title
+    return [Bars(chart_of(title, labels, values, (), low, high), observed=title, band="95% interval")]
 
 
-def page_context(result: PerformanceResult) -> dict[str, Any]:
+def sections(result: PerformanceResult) -> list[Section]:
     pair = result.weighting.pair
     moved = balances(pair, result.weighting.function(pair.samples[1].data))
     rows = [(item.name, f"{item.distance('before'):.1%}", f"{item.distance('after'):.1%}") for item in moved]
-    return {
-        "estimates": figure(result),
-        "assumption": ASSUMPTION,
-        "columns": pd.DataFrame(rows, columns=["column", "moved", "left after weighting"]),
-        "left_out": pd.DataFrame(list(result.summary()["left_out"].items()), columns=["column", "why"]),
-    }
+    method = (
+        "The error is modelled from the inputs on the reference, applied to the current rows, and corrected by the "
+        f"reference rows that resemble them. {'' if result.actual is None else ASSUMPTION}"
+    )
+    mismatch = (
+        "The share of reference rows that would have to move to another of a column's ten or so bins to match the "
+        "current rows. Sampling noise alone leaves a little."
+    )
+    columns = pd.DataFrame(rows, columns=["column", "moved", "left after weighting"])
+    return [
+        Section("The estimate", method, pictures(result), is_open=True),
+        Section("How the inputs moved", mismatch, table=columns),
+        left_out(result.summary()["left_out"]),
+    ]

@@ -1,17 +1,20 @@
-"""The plots' common look. Figures are made without pyplot, so the user's backend is never touched."""
+"""Charts as matplotlib figures, for ``plot()``. They are made without pyplot, so the user's backend is untouched."""
 
 from __future__ import annotations
 
-import base64
 import io
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
-from dredist.findings.vectors import VectorMap
+from dredist.report.charts import Bars, Line, Picture, Scatter
+from dredist.report.text import plot_label
 
 REFERENCE, DATA, ALERT, INK = "#8a96a3", "#1f6fb2", "#c8402f", "#1c2530"
 
@@ -20,7 +23,12 @@ class NotebookFigure(Figure):
     """Shows itself in a notebook even where pyplot was never imported."""
 
     def _repr_svg_(self) -> str:
-        return as_svg(self)
+        text = io.StringIO()
+        # The browser draws the text, so it needs none of matplotlib's glyphs.
+        with rc_context({"svg.fonttype": "none", "svg.hashsalt": "dredist"}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            self.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        return text.getvalue()
 
 
 def new_figure(
@@ -35,24 +43,59 @@ def new_figure(
     return figure, axes
 
 
-def draw_vectors(axes: Axes, found: VectorMap, labels: tuple[str, str]) -> None:
-    for (x, y), label, colour in zip(
-        (found.reference, found.current), labels, (REFERENCE, DATA), strict=True
-    ):
-        axes.scatter(x, y, s=7, color=colour, alpha=0.55, linewidths=0, label=label)
-    axes.set_xlabel(found.labels[0], fontsize=9)
-    axes.set_ylabel(found.labels[1], fontsize=9)
+def figure(pictures: Sequence[Picture]) -> Figure:
+    """Lines stand one above the other, and the rest side by side."""
+    across = 1 if any(isinstance(each, Line) for each in pictures) else min(max(len(pictures), 1), 3)
+    down = max(-(-len(pictures) // across), 1)
+    drawing, grid = new_figure(max(4 * across, 9), 3 * down, down, across, squeeze=False)
+    for axes, picture in zip(grid.flat, pictures, strict=False):
+        if isinstance(picture, Scatter):
+            draw_scatter(axes, picture)
+        elif isinstance(picture, Line):
+            _draw_line(axes, picture)
+        else:
+            _draw_bars(axes, picture)
+        axes.set_title(plot_label(picture.heading, 110 // across), loc="left", fontsize=10, fontweight="bold")
+        axes.legend(frameon=False, fontsize=9)
+    for axes in grid.flat[len(pictures) :]:
+        axes.set_visible(False)
+    return drawing
 
 
-def as_svg(figure: Figure) -> str:
-    text = io.StringIO()
-    # The browser draws the text, so it needs none of matplotlib's glyphs.
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "dredist"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return text.getvalue()
+def draw_scatter(axes: Axes, plot: Scatter) -> None:
+    sides = ((plot.reference, "s", REFERENCE, "reference"), (plot.current, "o", DATA, "current"))
+    for (x, y), marker, colour, label in sides:
+        axes.scatter(x, y, s=7, marker=marker, color=colour, alpha=0.6, linewidths=0, label=label)
+    axes.set(xlabel=plot_label(plot.labels[0]), ylabel=plot_label(plot.labels[1]))
 
 
-def as_data_url(figure: Figure) -> str:
-    """For an <img>, in which nothing can run or load."""
-    return "data:image/svg+xml;base64," + base64.b64encode(as_svg(figure).encode()).decode()
+def _draw_bars(axes: Axes, plot: Bars) -> None:
+    (observed, expected, low, high), places = plot.values, np.arange(len(plot.chart.x))
+    axes.barh(places - 0.2, observed, 0.4, color=DATA, label=plot.observed)
+    if plot.has_expected:
+        axes.barh(places + 0.2, expected, 0.4, color=REFERENCE, label=plot.expected)
+    if plot.has_band:
+        axes.hlines(places - 0.2, low, high, color=INK, label=plot.band)
+    axes.set_yticks(places, [plot_label(label) for label in plot.chart.x])
+    axes.set_ylim(max(len(places), 3) - 0.4, -0.6)
+    if plot.is_share:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_line(axes: Axes, plot: Line) -> None:
+    x = plot.edges[:-1]
+    if plot.has_labels:
+        ticks = np.unique(np.linspace(0, len(x) - 1, 6).astype(int))
+        axes.set_xticks(ticks, [plot_label(plot.name(tick), 20) for tick in ticks])
+    elif plot.is_time:
+        x = (1000 * x).astype("datetime64[ms]")
+    observed, expected, low, high = plot.values[:, plot.drawn]
+    axes.plot(x[plot.drawn], observed, color=DATA, linewidth=1.2, label=plot.observed)
+    if plot.has_expected:
+        axes.plot(x[plot.drawn], expected, "--", color=REFERENCE, linewidth=1, label=plot.expected)
+    if plot.has_band:
+        axes.fill_between(x[plot.drawn], low, high, step="mid", color=REFERENCE, alpha=0.3, label=plot.band)
+    if marked := list(plot.chart.marked):
+        axes.plot(x[marked], plot.values[0, marked], "D", color=ALERT, markersize=4, label=plot.marked)
+    if plot.is_share:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from dredist.jobs.priors import PriorsResult
-from dredist.report.inputs import input_notes, left_out_table
-from dredist.report.overview import Overview
-from dredist.report.plots import DATA, INK, REFERENCE, new_figure
-from dredist.report.text import count_of, plot_label
+from dredist.report.charts import Bars, Picture, chart_of
+from dredist.report.overview import Overview, Section, input_notes, left_out, unused_columns
+from dredist.report.text import count_of
 
 _DRAWN = 30
 
@@ -65,24 +60,24 @@ def _classes(result: PriorsResult) -> pd.DataFrame:
     )
 
 
-def figure(result: PriorsResult) -> Figure:
-    shown = _most_changed(result, _DRAWN)[::-1]
-    drawn, axes = new_figure(height=1.1 + 0.42 * len(shown))
-    rows = np.arange(len(shown))
-    axes.barh(rows + 0.2, result.train_priors.iloc[shown], 0.4, color=REFERENCE, label="training data")
-    axes.barh(rows - 0.2, result.priors.iloc[shown], 0.4, color=DATA, label="target")
-    axes.hlines(rows - 0.2, *result.intervals.to_numpy()[shown].T, color=INK, label="95% interval")
-    axes.set_yticks(rows, [plot_label(result.fit.classes.spellings[k]) for k in shown])
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    drawn.legend(loc="outside upper right", ncols=3, frameon=False)
-    return drawn
+def pictures(result: PriorsResult) -> list[Picture]:
+    shown = _most_changed(result, _DRAWN)
+    chart = chart_of(
+        "share of rows", [result.fit.classes.spellings[k] for k in shown], result.priors.iloc[shown],
+        result.train_priors.iloc[shown], *result.intervals.to_numpy()[shown].T,
+    )  # fmt: skip
+    return [Bars(chart, "", "target", "training data", "95% interval")]
 
 
-def page_context(result: PriorsResult) -> dict[str, Any]:
+def sections(result: PriorsResult) -> list[Section]:
     described = result.fit.pair.encoder.describe()
     described.loc[described["name"].isin(result.fit.classes.label.columns), "encoding"] = "the label"
-    return {
-        "shares": figure(result),
-        "classes": _classes(result),
-        "left_out": left_out_table(described),
-    }
+    method = (
+        "The shares are those of the mixture of the training classes that comes nearest to the target. The "
+        "intervals assume that each class looks as it did, and that only the shares changed."
+    )
+    return [
+        Section("Each class's share", method, pictures(result), is_open=True),
+        Section("Every class", table=_classes(result) if len(result.priors) > _DRAWN else None),
+        left_out(unused_columns(described)),
+    ]

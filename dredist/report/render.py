@@ -1,27 +1,22 @@
 """Any result as a page, a notebook card, a figure or terminal text.
 
-For a result of kind K, the module ``dredist.report.K`` has ``overview(result)``, ``figure(result)`` and
-``page_context(result)``, and the template ``K.html`` extends ``base.html``.
+For a result of kind K, the module ``dredist.report.K`` has ``overview(result)``, ``pictures(result)`` and
+``sections(result)``. It may also have a ``page`` or a ``figure`` of its own.
 """
 
 from __future__ import annotations
 
-from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import jinja2
-from markupsafe import Markup
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
-from dredist._version import __version__
-from dredist.report.findings import show_findings, views
+from dredist.report import html, terminal
+from dredist.report.cards import cards
+from dredist.report.charts import Line
 from dredist.report.overview import Overview
-from dredist.report.plots import as_data_url
-from dredist.report.text import cell, inert, percent
+from dredist.report.text import inert
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,62 +33,34 @@ def headline(result: Result) -> str:
 
 
 def figure(result: Result) -> Figure:
-    return _view(result).figure(result)
+    from dredist.report import plots
+
+    view = _view(result)
+    return view.figure(result) if hasattr(view, "figure") else plots.figure(view.pictures(result))
 
 
-def page(result: Result) -> str:
-    """One HTML file that loads nothing."""
-    context = {"result": result, "overview": overview(result), "version": __version__}
-    template = templates().get_template(f"{result.kind}.html")
-    return template.render(context | _view(result).page_context(result))
+def page(result: Result, folder: str | None = None) -> str:
+    """One HTML file that loads nothing. The next steps name ``folder``."""
+    view = _view(result)
+    if hasattr(view, "page"):
+        return view.page(result)
+    gist = view.overview(result)
+    timeline = gist.findings.timeline
+    return html.page(
+        result.kind.replace("_", " "), gist, cards=cards(gist, folder), sections=view.sections(result),
+        timeline=Line(timeline, is_filled=True) if timeline and timeline.x else None,
+    )  # fmt: skip
 
 
 def card(result: Result) -> str:
-    return templates().get_template("card.html").render(overview=overview(result), figure=figure(result))
-
-
-def show(result: Result, console: Console) -> None:
     gist = overview(result)
-    console.print(Text(inert(gist.headline), style="bold red" if gist.alert else "bold"), soft_wrap=True)
-    for line in gist.details:
-        console.print(Text(inert(line)), soft_wrap=True)
-    show_findings(gist.findings, console)
-    if gist.findings and (gist.table is None or not len(gist.table)):
-        console.print()
-    if gist.table is not None and len(gist.table):
-        console.print()
-        console.print(terminal_table(gist.table))
-        console.print()
-    for note in gist.notes:
-        console.print(Text(f"Note: {inert(note)}", style="yellow"), soft_wrap=True)
+    pictures = [] if gist.findings else _view(result).pictures(result)
+    return html.render("notebook.html", gist=gist, cards=cards(gist), pictures=pictures)
 
 
-def terminal_table(frame: Any) -> Table:
-    table = Table(box=None, pad_edge=False)
-    for name, kind in frame.dtypes.items():
-        table.add_column(
-            Text(inert(str(name))), justify="right" if kind.kind in "iuf" else "left", overflow="fold"
-        )
-    for row in frame.itertuples(index=False):
-        table.add_row(*(Text(cell(value, 400)) for value in row))
-    return table
+def show(result: Result, console: Console, folder: str | None = None) -> None:
+    terminal.show(overview(result), console, folder)
 
 
 def _view(result: Result) -> ModuleType:
     return import_module(f"dredist.report.{result.kind}")
-
-
-@cache
-def templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("dredist.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: (
-            inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-        ),
-    )
-    environment.filters.update(cell=cell, percent=percent, data_url=as_data_url, views=views)
-    return environment

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from dredist.encoding.wording import spell
+from dredist.findings.finding import Finding
 from dredist.jobs.shift import ShiftResult
-from dredist.report import shift_words as words
-from dredist.report.overview import Overview
-from dredist.report.plots import DATA, REFERENCE, draw_vectors, new_figure
-from dredist.report.text import count_of, plot_label
-from dredist.sketches.comparison import Comparison
+from dredist.report.cards import is_about_counts
+from dredist.report.charts import Picture, Scatter
+from dredist.report.distributions import distribution, most_moved
+from dredist.report.overview import Overview, Section, input_facts, input_notes, left_out
+from dredist.report.text import count_of
 from dredist.solve.views import LEVEL
 from dredist.tables.names import require_name
 from dredist.tables.values import as_numbers
 
-_PLOTTED = 6
-_DESCRIBED = 30
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PLOTTED, _DESCRIBED = 6, 30
 _FEW_ROWS = 200
 
 
 def overview(result: ShiftResult) -> Overview:
     inputs, (low, high) = result._inputs, result.effect_interval
-    sides = [f"{inputs['inputs'][role]} ({count_of(rows, 'row')})" for role, rows in inputs["rows"].items()]
     details = [
-        f"Compared {sides[1]} with {sides[0]}.",
         f"The effect is {_effect(result.effect)} (95% interval {_effect(low)} to {_effect(high)}; "
-        f"p {_p(result.p_value, '= ')}), where 0 is the same and 1 is no overlap.",
+        f"p {_p(result.p_value, '= ')}), where 0 is the same and 1 is no overlap."
     ]
     if result.segments is not None:
         alerts = result.segments[result.segments.alert]
@@ -42,19 +43,12 @@ def overview(result: ShiftResult) -> Overview:
             f"{len(alerts):,} of {count_of(len(result.segments), 'segment')} shifted"
             + (f": {worst}." if worst else ".")
         )
-    notes = list(inputs["notes"])
-    notes += [
-        f"{count_of(n, 'malformed line')} skipped in the {role} data."
-        for role, n in inputs["bad_rows"].items()
-        if n
-    ]
-    notes += _schema_notes(result)
-    if result.p_value >= LEVEL and min(inputs["rows"].values()) < _FEW_ROWS:
+    notes = input_notes(inputs) + _schema_notes(result)
+    if not result.alert and min(inputs["rows"].values()) < _FEW_ROWS:
         notes.append("With so few rows, only a large shift would show.")
     return Overview(
-        _headline(result), result.alert, details,
-        facts={"Alert threshold": f"{result.threshold:g}", "L2 (encoded units)": f"{result.l2:.3g}"},
-        table=_column_table(result, _changed(result).head(10)), notes=notes, findings=result._findings,
+        _headline(result), result.alert, details, input_facts(inputs),
+        _column_table(result, _changed(result).head(10)), notes, result._findings, partial(_picture_of, result),
     )  # fmt: skip
 
 
@@ -71,17 +65,14 @@ def _schema_notes(result: ShiftResult) -> list[str]:
 
 
 def _headline(result: ShiftResult) -> str:
+    if not result.alert:
+        return "No shift large and sure enough to alert." if result._findings else "No shift found."
     changed = _changed(result)
-    names = [spell(name) for name in changed.name[changed.effect >= changed.effect.max() / 4][:3]]
+    blamed = [finding.column for finding in result._findings if finding.alert and finding.column]
+    blamed = blamed or list(changed.name[changed.effect >= changed.effect.max() / 4])
+    names = [spell(name) for name in dict.fromkeys(blamed)][:3]
     listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-    where = f", most of all in {listed}" if names else ", in no one column"
-    if result.p_value < LEVEL and result.effect > result.threshold:
-        return f"The data has shifted{where}."
-    if result.alert:
-        return "The data has shifted in some segments, though little as a whole."
-    if result.p_value < LEVEL:
-        return f"A slight shift, below the alert threshold{where}."
-    return "No shift as a whole, but some rows have changed." if result._findings else "No shift found."
+    return f"The data has shifted, most of all in {listed}." if names else "The data has shifted."
 
 
 def _changed(result: ShiftResult) -> pd.DataFrame:
@@ -105,76 +96,69 @@ def _p(value: float, equals: str = "") -> str:
 def _column_table(result: ShiftResult, columns: pd.DataFrame) -> pd.DataFrame:
     described = set(_changed(result).name[:_DESCRIBED])
     rows = [
-        (
-            name,
-            _effect(effect),
-            _p(p),
-            words.what_changed(result._comparison, name, change, result._correlations)
-            if name in described
-            else change,
-        )
+        (name, _effect(effect), _p(p), _change(result, name, change) if name in described else change)
         for name, effect, p, change in columns.itertuples(index=False)
     ]
     return pd.DataFrame(rows, columns=["column", "effect", "p", "what changed most"])
 
 
+def _change(result: ShiftResult, name: str, change: str) -> str:
+    if change == "relation":
+        return f"its relation to {_relation(result, name)}"
+    return (
+        change
+        if change in ("added", "dropped") or name in result._maps
+        else most_moved(result._comparison, name)
+    )
+
+
+def _relation(result: ShiftResult, name: str) -> str:
+    if (other := result._comparison.partner(name)) is None:
+        return "the other columns"
+    pair = result._correlations.get((name, other), (0, 0))
+    spelled = ([f"{value:.{digits}f}" for value in pair] for digits in (2, 3, 4))
+    return other + next((f" (correlation {old} → {new})" for old, new in spelled if old != new), "")
+
+
+def _picture_of(result: ShiftResult, finding: Finding) -> Picture | None:
+    is_watched = finding.column in result._comparison.reference.basis.names
+    return _picture(result, finding.column) if is_watched and not is_about_counts(finding) else None
+
+
+def _picture(result: ShiftResult, name: str) -> Picture:
+    found, basis = result._comparison, result._comparison.reference.basis
+    if vectors := result._maps.get(name):
+        return Scatter(name, vectors.labels, vectors.reference, vectors.current)
+    is_relation = (result.columns.change[result.columns.name == name] == "relation").any()
+    numbers = {column.name for column in basis.encoder.columns if column.kind == "number"}
+    if is_relation and basis.kept_rows and (other := found.partner(name)) and {name, other} <= numbers:
+        before, after = (
+            np.array([as_numbers(side.kept_text()[column])[0] for column in (other, name)], float)
+            for side in (found.reference, found.current)
+        )
+        return Scatter(f"{name} against {_relation(result, name)}", (other, name), before, after)
+    return distribution(found, name)
+
+
+def pictures(result: ShiftResult) -> list[Picture]:
+    """The columns that changed most. Two whose relation to each other changed need one picture."""
+    watched = result.columns.name[result.columns.name.isin(result._comparison.reference.basis.names)]
+    changed = watched[watched.isin(_changed(result).name)]
+    shown: dict[frozenset[str], Picture] = {}
+    for name in changed[:_PLOTTED] if len(changed) else watched[:2]:
+        picture = _picture(result, name)
+        is_pair = isinstance(picture, Scatter) and name in picture.labels
+        shown.setdefault(frozenset(picture.labels if is_pair else [name]), picture)  # type: ignore[union-attr]
+    return list(shown.values())
+
+
 def figure(result: ShiftResult, column: str | None = None) -> Figure:
-    """Before and after, for one column or for the top ones."""
-    found = result._comparison
-    watched = result.columns[result.columns.name.isin(found.reference.basis.names)]
-    changed = watched[watched.name.isin(_changed(result).name)]
-    shown = (
-        _without_mirrors(found, changed.head(_DESCRIBED)).head(_PLOTTED) if len(changed) else watched.head(3)
-    )
-    if column is not None:
-        shown = watched[watched.name == require_name(column, list(watched.name), "The comparison", "`plot`")]
-    across = min(len(shown), 3)
-    down = -(-len(shown) // across)
-    drawing, axes = new_figure(max(3.6 * across, 5), 3 * down + 0.3, down, across, squeeze=False)
-    for panel, row in zip(axes.flat, shown.itertuples(), strict=False):
-        if vectors := result._maps.get(row.name):
-            draw_vectors(panel, vectors, ("reference", "current"))
-        elif not (row.change == "relation" and _draw_pair(panel, found, row.name)):
-            _draw_shares(panel, words.shares(found, row.name))
-        panel.set_title(plot_label(row.name), loc="left", fontsize=10, fontweight="bold")
-    for panel in axes.flat[len(shown) :]:
-        panel.set_visible(False)
-    drawing.legend(
-        *axes.flat[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False
-    )
-    return drawing
+    from dredist.report import plots
 
-
-def _without_mirrors(found: Comparison, changed: pd.DataFrame) -> pd.DataFrame:
-    """Two columns whose relation to each other changed need one plot."""
-
-    def subject(name: str, change: str) -> frozenset[str]:
-        return frozenset([name, (change == "relation" and found.partner(name)) or name])
-
-    return changed[~pd.Index(list(map(subject, changed.name, changed.change))).duplicated()]
-
-
-def _draw_shares(panel: Axes, parts: pd.DataFrame) -> None:
-    places = np.arange(len(parts))
-    for side, offset, colour in (("reference", -0.2, REFERENCE), ("current", 0.2, DATA)):
-        panel.barh(places + offset, parts[side], 0.4, color=colour, label=side)
-    panel.set_yticks(places, [plot_label(label, 24) for label in parts.label])
-    panel.set_ylim(max(len(parts), 4) - 0.4, -0.6)
-    panel.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    panel.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
-
-
-def _draw_pair(panel: Axes, found: Comparison, name: str) -> bool:
-    """The kept rows of this column against its partner, if both are numbers."""
-    other, basis = found.partner(name), found.reference.basis
-    kinds = {column.name: column.kind for column in basis.encoder.columns}
-    if not other or not basis.kept_rows or {kinds[name], kinds[other]} != {"number"}:
-        return False
-    for side, label, colour in ((found.reference, "reference", REFERENCE), (found.current, "current", DATA)):
-        x, y = (as_numbers(side.kept_text()[column])[0] for column in (other, name))
-        panel.scatter(x, y, s=9, color=colour, alpha=0.7, linewidths=0, label=label)
-    panel.set_xlabel(plot_label(other), fontsize=9)
-    return True
+    if column is None:
+        return plots.figure(pictures(result))
+    names = list(result._comparison.reference.basis.names)
+    return plots.figure([_picture(result, require_name(column, names, "The comparison", "`plot`"))])
 
 
 def _segment(key: object) -> str:
@@ -193,19 +177,14 @@ def _segment_table(segments: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def page_context(result: ShiftResult) -> dict[str, object]:
-    found, changed = result._comparison, _changed(result)
-    basis, shifted = found.reference.basis, result.p_value < LEVEL
-    moved = changed.name[~changed.change.isin(["added", "dropped", "relation"])]
-    moved = [name for name in moved if not words.is_vector(found, name)][:_PLOTTED]
-    return {
-        "figure": figure(result),
-        "columns": _column_table(result, result.columns),
-        "moves": pd.DataFrame(
-            [(name, *words.moves(found, name)) for name in moved], columns=["column", "gained", "lost"]
-        ),
-        "gained": words.typical_rows(found, gained=True) if shifted else pd.DataFrame(),
-        "lost": words.typical_rows(found, gained=False) if shifted else pd.DataFrame(),
-        "segments": None if result.segments is None else _segment_table(result.segments),
-        "left_out": pd.DataFrame(list(basis.left_out.items()), columns=["column", "why"]),
-    }
+def sections(result: ShiftResult) -> list[Section]:
+    segments = None if result.segments is None else _segment_table(result.segments)
+    return [
+        Section("Before and after", "Bars are shares of all rows, in ranges of unequal width. Dots are samples.",
+                pictures(result), is_open=result.alert and not result._findings),
+        Section("Columns", "An effect that chance can explain is shown as 0.",
+                table=_column_table(result, result.columns)),
+        Section("Segments", "A segment needs two rows on each side. One that vanished has an effect of 1.",
+                table=segments),
+        left_out(result._comparison.reference.basis.left_out),
+    ]  # fmt: skip

@@ -41,6 +41,21 @@ def percent(share: float) -> str:
     return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"
 
 
+def figures(values: np.ndarray, *, is_share: bool = False) -> list[str]:
+    """To three significant digits, or as many as tell them apart. What is not finite is empty."""
+    values, unit = (100 * values, "%") if is_share else (values, "")
+    distinct = set(values[np.isfinite(values)])
+    for digits in range(3, 13):
+        spelled = {value: _figure(value, digits) + unit for value in distinct}
+        if len(set(spelled.values())) == len(distinct):
+            break
+    return [spelled.get(value, "") for value in values]
+
+
+def _figure(value: float, digits: int) -> str:
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0.0:,.{digits}g}"
+
+
 def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural(noun)}"
 

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from dredist.jobs.weights import WeightsResult
-from dredist.report.inputs import input_notes, left_out_table
-from dredist.report.overview import Overview
-from dredist.report.plots import DATA, INK, REFERENCE, new_figure
-from dredist.report.text import count_of, percent, plot_label
+from dredist.report import axes
+from dredist.report.charts import Bars, Picture, chart_of
+from dredist.report.overview import Overview, Section, input_notes, left_out, unused_columns
+from dredist.report.text import count_of, figures, percent
 
-_DOTTED = 30
+_CHARTED = 20
 _DRAWN = 6
 
 
@@ -44,63 +42,41 @@ def _as_percentages(columns: pd.DataFrame) -> pd.DataFrame:
     return columns.assign(**{name: columns[name].map("{:.1%}".format) for name in columns.columns[1:]})
 
 
-def figure(result: WeightsResult) -> Figure:
-    columns = result.columns.head(_DOTTED)[::-1]
-    drawn, axes = new_figure(height=1.1 + 0.24 * len(columns))
-    rows = np.arange(len(columns))
-    axes.hlines(rows, columns["before"], columns["after"], color=REFERENCE, linewidth=1)
-    axes.plot(columns["before"], rows, "o", color=REFERENCE, label="before weighting")
-    axes.plot(columns["after"], rows, "o", color=DATA, label="after", clip_on=False)
-    axes.set_yticks(rows, [plot_label(name) for name in columns["name"]])
-    axes.set(xlim=(0, None), ylim=(-0.6, len(rows) - 0.4), xlabel="Mismatch with the target")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    drawn.legend(loc="outside upper right", ncols=2, frameon=False)
-    return drawn
+def pictures(result: WeightsResult) -> list[Picture]:
+    columns = result.columns.head(_CHARTED)
+    chart = chart_of("share of rows", columns["name"], columns["after"], columns["before"])
+    return [Bars(chart, "mismatch with the target", "weighted", "before weighting")]
 
 
-def _distributions(result: WeightsResult) -> Figure:
-    worst = result.balances[:_DRAWN]
-    across = min(len(worst), 3)
-    down = -(-len(worst) // across)
-    drawn, grid = new_figure(max(3.4 * across, 5), 0.4 + 2.6 * down, down, across, squeeze=False)
-    for axes, balance in zip(grid.flat, worst, strict=False):
-        shares, at = balance.shares, np.arange(len(balance.shares))
-        axes.bar(at - 0.2, shares["before"], 0.4, color=REFERENCE, label="training data")
-        axes.bar(at + 0.2, shares["after"], 0.4, color=DATA, label="weighted")
-        axes.hlines(shares["target"], at - 0.45, at + 0.45, color=INK, label="target")
-        axes.set_xticks(
-            at, [plot_label(label, 14) for label in shares.index], rotation=50, ha="right", fontsize=8
-        )
-        axes.set_title(plot_label(balance.name), fontsize=10)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-    for axes in grid.flat[len(worst) :]:
-        axes.set_visible(False)
-    drawn.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
-    return drawn
+def _histogram(weights: np.ndarray) -> Bars:
+    levels = axes.levels(np.append(weights, [0, 2]))
+    edges = np.linspace(0, levels[-1], 2 * len(levels) - 1)
+    labels = [f"{low} to {high}" for low, high in pairwise(figures(edges))]
+    shares = np.histogram(weights, edges)[0] / len(weights)
+    return Bars(chart_of("share of rows", labels, shares), "training rows by weight", "training data")
 
 
-def _histogram(result: WeightsResult) -> Figure:
-    drawn, axes = new_figure(height=2.2)
-    weights = result.sampled_weights
-    axes.hist(
-        weights,
-        60,
-        range=(0, max(weights.max(), 2)),
-        weights=np.full(len(weights), 1 / len(weights)),
-        color=DATA,
+def sections(result: WeightsResult) -> list[Section]:
+    pair = result.weighting.pair
+    mismatch = (
+        "A column's mismatch is the share of training rows that would have to move to another of its ten or so bins "
+        "to match the target. Sampling noise alone leaves a little."
+    ) + " Measured on a sample of each table." * (not pair.is_whole)
+    advice = (
+        "They have mean 1, and are in scores/ in input order. If a few rows carry most of the weight, "
+        "try --flatten 0.5 or --clip 10."
     )
-    axes.set(xlabel="Weight", ylabel="Training rows")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return drawn
-
-
-def page_context(result: WeightsResult) -> dict[str, Any]:
-    described = result.weighting.pair.encoder.describe()
-    return {
-        "dots": figure(result),
-        "distributions": _distributions(result),
-        "histogram": _histogram(result),
-        "columns": _as_percentages(result.columns),
-        "sampled": not result.weighting.pair.is_whole,
-        "left_out": left_out_table(described),
-    }
+    worst = [
+        Bars(chart_of("share of rows", each.shares.index, each.shares["after"], each.shares["target"]),
+             each.name, "weighted training data", "target")
+        for each in result.balances[:_DRAWN]
+    ]  # fmt: skip
+    return [
+        Section("Balance by column", mismatch, pictures(result), is_open=True),
+        Section("The columns that differed most", pictures=worst),
+        Section("The weights", advice, [_histogram(result.sampled_weights)]),
+        Section(
+            "Every column", table=_as_percentages(result.columns) if len(result.columns) > _CHARTED else None
+        ),
+        left_out(unused_columns(pair.encoder.describe())),
+    ]

@@ -59,9 +59,9 @@ def test_users_text_stays_text_and_the_report_loads_nothing(run, tmp_path):
     page, tags, parser = (tmp_path / "o/report.html").read_text(), [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(page)
-    assert "&lt;script&gt;" in page and "script" not in dict(tags) and len(page) < 2e6
+    assert "&lt;script&gt;" in page and [tag for tag, _ in tags].count("script") == 1 and len(page) < 1e6
     assert all(
-        (attributes.get("src") or attributes.get("href") or "data:").startswith("data:")
+        (attributes.get("src") or attributes.get("href") or "#").startswith(("data:", "#"))
         for _, attributes in tags
     )
 

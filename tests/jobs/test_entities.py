@@ -74,7 +74,7 @@ def test_ordinary_entities_give_no_finding():
 
 def test_windows_ignore_rules_and_missing_keys_through_a_shuffle(tmp_path, monkeypatch):
     monkeypatch.setattr("dredist.engine.grouping.BUCKET_ROWS", 1200)
-    monkeypatch.setattr(render, "page", render.headline)
+    monkeypatch.setattr(render, "page", lambda *_: "")
     data = DATA.assign(session=DATA["session"].mask(DATA["session"] == "s1-0"))
     data.to_csv(tmp_path / "data.csv", index=False)
     (tmp_path / "known.toml").write_text("[[ignore]]\nwhere = \"session = 'greedy'\"\n")

@@ -12,7 +12,7 @@ from dredist.tables.formats.columnar import ParquetPiece
 def blank_report(request, monkeypatch):
     """Drawing takes longer than all the rest of a small run, so only tests that ask for it have it."""
     if "drawn_report" not in request.fixturenames:
-        monkeypatch.setattr("dredist.report.render.page", lambda result: "<title>dredist: monitor")
+        monkeypatch.setattr("dredist.report.render.page", lambda *_: "<title>dredist: monitor")
 
 
 @pytest.fixture

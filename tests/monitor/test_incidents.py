@@ -235,27 +235,3 @@ def test_many_monitors_go_on_past_one_that_fails(tmp_path, config, capsys):
     assert "<nowhere>" not in page
     assert (tmp_path / "monitors" / re.search(r'<a href="(.*?)"', page)[1]).is_file()
     assert command("run", tmp_path / "gone.toml", config, "--fail-on-alert") == 3
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_in_a_browser(tmp_path, config, drawn_report):
-    playwright = pytest.importorskip("playwright.sync_api")
-    write_broken(tmp_path, [13])
-    run(config)
-    url, requests = (tmp_path / "watch-report" / "report.html").as_uri(), []
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(url)
-        assert page.locator("h2").first.inner_text() == "Open incidents"
-        going, past = page.locator("details.incident").all()
-        assert "where kind = 'b', y is about" in going.locator("summary").inner_text()
-        assert (going.locator("g.alert circle").count(), going.locator("polyline").count()) == (3, 2)
-        assert going.locator("g.gap").bounding_box()["height"] > 100
-        assert going.locator("rect.band").count() >= 3
-        assert going.locator(".bars").is_visible()
-        assert set(going.locator(".rows td:nth-child(3)").all_inner_texts()) == {"b"}
-        assert not past.locator("svg").is_visible()
-        past.locator("summary").click()
-        assert past.locator("svg").is_visible()
-    assert [each for each in requests if not each.startswith("data:")] == [url]

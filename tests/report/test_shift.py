@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import dredist
-from dredist.report import render, shift_words
+from dredist.report import distributions, render
 
 HOSTILE = "<script>$x_$</script>"
 
@@ -27,23 +27,15 @@ def test_users_text_stays_text():
     result = dredist.shift(frame(0), current, by=HOSTILE)
     for html in (render.page(result), result._repr_html_()):
         assert "<script>" not in html and "<img src=x>" not in html
-        assert "new: &lt;img src=x&gt; (20% of rows)" in html
+        assert "&lt;img src=x&gt;: 0% → 20%" in html
 
 
 def test_plotted_shares_are_the_columns_own():
     reference, current = frame(0), frame(1).assign(count=lambda f: f["count"].where(f.x < 1))
-    parts = shift_words.shares(dredist.shift(reference, current)._comparison, "count").set_index("label")
+    parts = distributions.shares(dredist.shift(reference, current)._comparison, "count").set_index("label")
     assert parts.sum().tolist() == pytest.approx([1, 1])
     assert parts.reference["2"] == pytest.approx((reference["count"] == 2).mean())
     assert parts.current["missing"] == pytest.approx((current.x >= 1).mean())
-
-
-def test_typical_rows_come_from_where_mass_moved():
-    found = dredist.shift(frame(0), frame(1).assign(count=lambda f: f["count"] + 3))._comparison
-    gained, lost = (
-        shift_words.typical_rows(found, gained=side)["count"].astype(int) for side in (True, False)
-    )
-    assert len(gained) == len(lost) == 5 and gained.min() > 4 and lost.max() < 3
 
 
 def test_a_relation_is_spelled_out_and_drawn():
@@ -52,9 +44,9 @@ def test_a_relation_is_spelled_out_and_drawn():
     assert result.plot().axes[0].get_xlabel() in ("x", "y")
 
 
-def test_no_rows_are_shown_without_the_sample():
-    result = dredist.shift(frame(0), frame(1).assign(y=lambda f: -f.y, count=99), sample=False)
-    assert "rows of a kind" not in render.page(result)
+def test_no_rows_are_drawn_without_the_sample():
+    result = dredist.shift(frame(0), frame(1).assign(y=lambda f: -f.y), sample=False)
+    assert 'class="dots' not in render.page(result)
 
 
 def test_an_ordinary_day_says_so():

@@ -25,7 +25,7 @@ FAILING_BLOCK = 8
 def small_blocks_and_no_plots():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("dredist.tables.table.BLOCK_ROWS", rigs.BLOCK_ROWS)
-        patch.setattr(render, "page", render.headline)
+        patch.setattr(render, "page", lambda *_: "")
         # As on large tables, where the folds share one layout. test_faults.py resumes the other kind.
         patch.setattr("dredist.detector.fit.OWN_LAYOUTS_UP_TO", 0)
         yield

@@ -18,7 +18,7 @@ PAIR = ROWS[:200], ROWS[200:]
 
 @pytest.fixture(autouse=True)
 def no_plots(monkeypatch):
-    monkeypatch.setattr(render, "page", render.headline)
+    monkeypatch.setattr(render, "page", lambda *_: "")
 
 
 def add(folder, *names):

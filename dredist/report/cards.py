@@ -1,0 +1,110 @@
+"""The one card: a finding, or an incident, in words, pictures, rows and next steps."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from dredist.findings.finding import LOSSES, Finding
+from dredist.findings.rows import Rows
+from dredist.report import axes
+from dredist.report.charts import Bars, Picture, chart_of, plot_of
+from dredist.report.findings import Line, is_log, log_lines, rows_table
+from dredist.report.overview import Overview
+
+_ROWS = 3
+_ILLUSTRATED = 20
+"""Later findings have only their words, which bounds the size of a page."""
+
+
+@dataclass(frozen=True, eq=False)
+class Card:
+    id: str
+    status: str
+    """As in "Alert 1" or "Resolved"."""
+    alert: bool
+    text: str
+    when: str = ""
+    span: tuple[float, float] | None = None
+    """On the timeline's axis."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    story: str = ""
+    also: Sequence[str] = ()
+    pictures: Sequence[Picture] = ()
+    rows: Rows | None = None
+    rows_title: str = ""
+    named: Sequence[str] = ()
+    """The columns that it is about."""
+    where: str = ""
+    steps: Mapping[str, str] = field(default_factory=dict)
+    """Commands, by what they do."""
+    days: Sequence[str] = ()
+    """The snapshots to link to."""
+
+    @property
+    def lines(self) -> list[tuple[str, Line]]:
+        return log_lines(self.rows) if self.rows else []
+
+    @property
+    def table(self) -> pd.DataFrame | None:
+        return rows_table(self.rows, self.named) if self.rows else None
+
+
+def command(*words: str) -> str:
+    return shlex.join(["dredist", *words])
+
+
+def cards(gist: Overview, folder: str | None = None) -> list[Card]:
+    """``folder`` holds the results, if they were written."""
+    return [_card(gist, finding, rank, folder) for rank, finding in enumerate(gist.findings, 1)]
+
+
+def _card(gist: Overview, finding: Finding, rank: int, folder: str | None) -> Card:
+    # Until every job sets it on its findings, the result's verdict stands for them all.
+    alert = finding.alert or (gist.alert and not any(each.alert for each in gist.findings))
+    kept = gist.findings.examples.get(finding.id)
+    rows = kept.worst(_ROWS) if kept and rank <= _ILLUSTRATED else None
+    span = None if math.isnan(finding.start + finding.end) else (finding.start, finding.end)
+    earlier = "Usually" if math.isnan(finding.expected) else "Before"
+    unit = "Lines" if rows and is_log(rows) else "Rows"
+    return Card(
+        finding.id, f"{'Alert' if alert else 'Hint'} {rank}", alert, finding.text.removesuffix(finding.story).strip(),
+        when=axes.span(*span) if span else "", span=span,
+        facts={earlier: finding.before, "Now": finding.after} if finding.before and finding.after else {},
+        story=finding.story, also=finding.also,
+        pictures=pictures(gist, finding) if rank <= _ILLUSTRATED else (),
+        rows=rows, rows_title=f"{unit} from before" if finding.kind in LOSSES else f"{unit} like these",
+        named=list(dict.fromkeys([finding.column, *(term.column for term in finding.slice.terms)])),
+        where=finding.where, steps=_steps(finding, kept, folder) if folder else {},
+    )  # fmt: skip
+
+
+def pictures(gist: Overview, finding: Finding) -> list[Picture]:
+    if finding.chart and finding.chart.x:
+        return [plot_of(finding.chart)]
+    if picture := gist.picture_of(finding):
+        return [picture]
+    if not is_about_counts(finding):
+        return []
+    return [Bars(chart_of("rows", [""], [finding.rows], [finding.expected]))]
+
+
+def is_about_counts(finding: Finding) -> bool:
+    is_counted = not math.isnan(finding.expected) and finding.rows != finding.expected
+    return is_counted and finding.kind not in ("higher", "lower", "relation", "effect")
+
+
+def _steps(finding: Finding, rows: Rows | None, folder: str) -> dict[str, str]:
+    folder = f"./{folder}" if folder.startswith("-") else folder
+    steps = {}
+    if rows:
+        steps[f"Show its {'lines' if is_log(rows) else 'rows'}"] = command("show", folder, finding.id)
+    if finding.where:
+        steps["Ignore it in runs with --ignore known.toml"] = command(
+            "ignore", folder, finding.id, "--rules", "known.toml"
+        )
+    return steps

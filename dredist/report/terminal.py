@@ -1,0 +1,73 @@
+"""A result on a terminal, in the order of its page and within its width."""
+
+from __future__ import annotations
+
+import pandas as pd
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from dredist.encoding.wording import spell
+from dredist.report.cards import Card, cards
+from dredist.report.findings import is_log, row_lines
+from dredist.report.overview import Overview
+from dredist.report.text import cell, inert
+
+_ROWS, _LONGEST_LINE = 2, 300
+
+
+def show(gist: Overview, console: Console, folder: str | None) -> None:
+    _print(console, gist.headline, "bold red" if gist.alert else "bold")
+    for line in gist.details:
+        _print(console, line)
+    found = cards(gist, folder)
+    for rank, card in enumerate(found, 1):
+        console.print()
+        _print(
+            console,
+            f"{rank}. {'' if card.alert else 'Hint: '}{card.text}  [{card.id}]",
+            "bold" * card.alert,
+            0,
+            3,
+        )
+        if card.alert:
+            _show_details(card, console)
+    has_table = gist.table is not None and len(gist.table) > 0
+    if has_table:
+        console.print()
+        console.print(_table(gist.table))
+    if found or has_table:
+        console.print()
+    for note in gist.notes:
+        _print(console, f"Note: {note}", "yellow", 0, 2)
+    for purpose, command in found[0].steps.items() if found else ():
+        # A command is never broken, so that it can be copied.
+        console.print(Text(f"{purpose}:\n  {inert(command)}"), soft_wrap=True)
+
+
+def _show_details(card: Card, console: Console) -> None:
+    facts = "; ".join(f"{name.lower()}: {value}" for name, value in card.facts.items())
+    for line in filter(None, [card.when, facts, card.story, *(f"also: {text}" for text in card.also)]):
+        _print(console, line, "", 3, 5)
+    if card.rows:
+        longest = _LONGEST_LINE if is_log(card.rows) else max(console.width - 3, 140)
+        for line in row_lines(card.rows.worst(_ROWS), card.named, is_short=True):
+            _print(console, spell(line, longest), "dim", 3, 5)
+
+
+def _print(console: Console, text: str, style: str = "", first: int = 0, rest: int = 0) -> None:
+    """Wrapped, with these indents for its first line and for the rest."""
+    for k, line in enumerate(Text(inert(text), style).wrap(console, max(console.width - rest, 20))):
+        line.rstrip()
+        console.print(Text(" " * (rest if k else first)) + line, soft_wrap=True)
+
+
+def _table(frame: pd.DataFrame) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for name, kind in frame.dtypes.items():
+        table.add_column(
+            Text(inert(str(name))), justify="right" if kind.kind in "iuf" else "left", overflow="fold"
+        )
+    for row in frame.itertuples(index=False):
+        table.add_row(*(Text(cell(value, 400)) for value in row))
+    return table
