@@ -83,6 +83,8 @@ def _iso(seconds: float) -> str:
 def span(start: float, end: float) -> str:
     """As in "2026-03-11 10:00 to 10:10 UTC". Seconds are given only where they are not 0."""
     (day, clock), (last_day, last_clock) = (_iso(each).split("T") for each in (start, end))
+    if not (start % _DAY or end % _DAY) and end > start:
+        return " to ".join(dict.fromkeys([day, _iso(end - 1)[:-9]])) + " UTC"
     if not (start % 60 or end % 60):
         clock, last_clock = clock[:5], last_clock[:5]
     until = f"{last_day} {last_clock}" if last_day != day else last_clock

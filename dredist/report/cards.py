@@ -7,13 +7,11 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import pandas as pd
-
 from dredist.findings.finding import LOSSES, Finding
 from dredist.findings.rows import Rows
 from dredist.report import axes
 from dredist.report.charts import Bars, Picture, chart_of, plot_of
-from dredist.report.findings import Line, is_log, log_lines, rows_table
+from dredist.report.findings import Examples, is_log
 from dredist.report.overview import Overview
 
 _ROWS = 3
@@ -35,23 +33,12 @@ class Card:
     story: str = ""
     also: Sequence[str] = ()
     pictures: Sequence[Picture] = ()
-    rows: Rows | None = None
-    rows_title: str = ""
-    named: Sequence[str] = ()
-    """The columns that it is about."""
+    examples: Examples | None = None
     where: str = ""
     steps: Mapping[str, str] = field(default_factory=dict)
     """Commands, by what they do."""
     days: Sequence[str] = ()
     """The snapshots to link to."""
-
-    @property
-    def lines(self) -> list[tuple[str, Line]]:
-        return log_lines(self.rows) if self.rows else []
-
-    @property
-    def table(self) -> pd.DataFrame | None:
-        return rows_table(self.rows, self.named) if self.rows else None
 
 
 def command(*words: str) -> str:
@@ -66,21 +53,24 @@ def cards(gist: Overview, folder: str | None = None) -> list[Card]:
 def _card(gist: Overview, finding: Finding, rank: int, folder: str | None) -> Card:
     # Until every job sets it on its findings, the result's verdict stands for them all.
     alert = finding.alert or (gist.alert and not any(each.alert for each in gist.findings))
-    kept = gist.findings.examples.get(finding.id)
-    rows = kept.worst(_ROWS) if kept and rank <= _ILLUSTRATED else None
+    rows = gist.findings.examples.get(finding.id)
     span = None if math.isnan(finding.start + finding.end) else (finding.start, finding.end)
     earlier = "Usually" if math.isnan(finding.expected) else "Before"
-    unit = "Lines" if rows and is_log(rows) else "Rows"
     return Card(
         finding.id, f"{'Alert' if alert else 'Hint'} {rank}", alert, finding.text.removesuffix(finding.story).strip(),
         when=axes.span(*span) if span else "", span=span,
         facts={earlier: finding.before, "Now": finding.after} if finding.before and finding.after else {},
         story=finding.story, also=finding.also,
         pictures=pictures(gist, finding) if rank <= _ILLUSTRATED else (),
-        rows=rows, rows_title=f"{unit} from before" if finding.kind in LOSSES else f"{unit} like these",
-        named=list(dict.fromkeys([finding.column, *(term.column for term in finding.slice.terms)])),
-        where=finding.where, steps=_steps(finding, kept, folder) if folder else {},
+        examples=_examples(finding, rows) if rows and rank <= _ILLUSTRATED else None,
+        where=finding.where, steps=_steps(finding, rows, folder) if folder else {},
     )  # fmt: skip
+
+
+def _examples(finding: Finding, rows: Rows) -> Examples:
+    unit = "lines" if is_log(rows) else "rows"
+    title = f"Sample {unit}" + ", from before" * (finding.kind in LOSSES)
+    return Examples(title, rows, _ROWS, [*dict.fromkeys([finding.column, *finding.slice.columns])])
 
 
 def pictures(gist: Overview, finding: Finding) -> list[Picture]:

@@ -107,6 +107,11 @@ class Line(Plot):
         return np.append(starts, starts[-1] + ((len(starts) > 1 and np.median(np.diff(starts))) or 1))
 
     @cached_property
+    def _middles(self) -> Floats:
+        """A period that others do not follow at once is no longer than the rest."""
+        return self.edges[:-1] + np.minimum(np.diff(self.edges), self.edges[-1] - self.edges[-2]) / 2
+
+    @cached_property
     def drawn(self) -> Integers:
         """The places to draw. Of a long series: the marks, and the least and greatest of each stretch."""
         observed = pd.Series(self.values[0])
@@ -163,13 +168,11 @@ class Line(Plot):
         return x if isinstance(x, str) else axes.span(x, x) if self.is_time else f"{x:,.12g}"
 
     def point(self, place: int) -> tuple[float, float]:
-        return float(self.across(self.edges[place : place + 2].mean())), float(
-            self.down(self.values[0, place])
-        )
+        return float(self.across(self._middles[place])), float(self.down(self.values[0, place]))
 
     def path(self, row: int) -> str:
         """Of the observed or the expected values."""
-        x = self.across((self.edges[self.drawn] + self.edges[self.drawn + 1]) / 2)
+        x = self.across(self._middles[self.drawn])
         y = self.down(self.values[row, self.drawn])
         return "".join(f"M{_pairs(x[a:b], y[a:b])}h0" for a, b in _runs(~np.isnan(y)))
 

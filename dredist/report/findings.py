@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
 from dredist.encoding.wording import spell, spell_column
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW
 from dredist.findings.rows import RAW, SOURCE_LINE, Rows, free_name
+from dredist.findings.slices import TEMPLATE
 from dredist.report.text import inert
 from dredist.tables.values import as_text
 from dredist.tables.vectors import usual_length
 
-_MOST_COLUMNS, _MOST_ITEMS, _LONGEST_LINE = 30, 16, 4000
+_MOST_COLUMNS, _MOST_ITEMS, _LONGEST_LINE, _COMPARED = 30, 16, 4000, 30
 _SEPARATORS = re.compile(r"""([\s=,;"'()\[\]{}]+)""")
-Line = list[tuple[str, bool]]
-"""Its parts, and whether each varies between the lines."""
 
 
 def _added(rows: Rows, name: str) -> list:
@@ -43,7 +43,7 @@ def _ordered(rows: Rows, first: Sequence[str]) -> list[str]:
 
 def is_log(rows: Rows) -> bool:
     """A log's lines can be read as they are; a CSV's need their header."""
-    return not {"template", "user_agent"}.isdisjoint(rows.data.column_names)
+    return not {TEMPLATE, "user_agent"}.isdisjoint(rows.data.column_names)
 
 
 def row_lines(rows: Rows, first: Sequence[str] = (), *, is_short: bool = False) -> list[str]:
@@ -73,31 +73,44 @@ def _indented(text: str) -> str:
     )
 
 
-def rows_table(rows: Rows, first: Sequence[str] = ()) -> pd.DataFrame:
-    """The rows as text, for a page. The columns in ``first`` lead, so that a phone shows them."""
-    names, given = _ordered(rows, first), rows.given
-    cells = {name: spell_column(given[name]) for name in names[:_MOST_COLUMNS]}
-    if (more := len(names) - _MOST_COLUMNS) > 0:
-        cells[free_name(f"{more:,} more", cells)] = ["…"] * len(rows)
-    sources = places(rows, is_short=True)
-    return pd.DataFrame(cells | ({free_name("source", cells): sources} if any(sources) else {}))
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows for a page: a log's lines, or else a table."""
 
+    title: str
+    rows: Rows
+    shown: int
+    """So many of the worst. The others only tell which parts of a line vary."""
+    named: Sequence[str] = ()
+    """The columns that matter. They lead, so that a phone shows them."""
 
-def log_lines(rows: Rows) -> list[tuple[str, Line]]:
-    """Each line of a log with its place. Empty if the rows are not a log's."""
-    raw = _added(rows, RAW)
-    if not (is_log(rows) and all(raw)):
-        return []
-    lines = [_SEPARATORS.split(_indented(_clipped(text))) for text in raw]
-    common = set.intersection(*map(set, lines)) if lines else set()
-    words = [word for line in lines for word in line[::2]]
-    # Lines of different sorts share next to nothing, and to mark it all would say nothing.
-    are_alike = sum(word in common for word in words) >= len(words) / 4
-    marked = [
-        [(part, are_alike and not k % 2 and part not in common) for k, part in enumerate(line)]
-        for line in lines
-    ]
-    return list(zip(places(rows, is_short=True), marked, strict=True))
+    @property
+    def table(self) -> pd.DataFrame:
+        rows = self.rows.worst(self.shown)
+        names, given = _ordered(rows, self.named), rows.given
+        cells = {name: spell_column(given[name]) for name in names[:_MOST_COLUMNS]}
+        if (more := len(names) - _MOST_COLUMNS) > 0:
+            cells[free_name(f"{more:,} more", cells)] = ["…"] * len(rows)
+        sources = places(rows, is_short=True)
+        return pd.DataFrame(cells | ({free_name("source", cells): sources} if any(sources) else {}))
+
+    @property
+    def lines(self) -> list[tuple[str, list[tuple[str, bool]]]]:
+        """Each line's place and parts, and whether a part varies among the lines of its template. Empty if no log."""
+        rows = self.rows.worst(_COMPARED)
+        if not (is_log(rows) and all(raw := _added(rows, RAW))):
+            return []
+        lines = [_SEPARATORS.split(_indented(_clipped(text))) for text in raw]
+        sorts = rows.data[TEMPLATE].to_pylist() if TEMPLATE in rows.data.column_names else [""] * len(rows)
+        common: dict[str, set[str]] = {}
+        for sort, line in zip(sorts, lines, strict=True):
+            common[sort] = common.get(sort, set(line)) & set(line)
+        return [
+            (place, [(part, k % 2 == 0 and part not in common[sort]) for k, part in enumerate(line)])
+            for place, sort, line in zip(
+                places(rows, is_short=True)[: self.shown], sorts, lines, strict=False
+            )
+        ]
 
 
 def _clipped(text: str) -> str:

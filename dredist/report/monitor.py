@@ -19,6 +19,7 @@ from dredist.monitor.verdicts import Verdict
 from dredist.report import html
 from dredist.report.cards import Card, command
 from dredist.report.charts import Bars, Line, Picture, chart_of
+from dredist.report.findings import Examples
 from dredist.report.overview import Overview, Section, left_out
 from dredist.report.text import count_of, figures
 from dredist.tables.names import listing
@@ -138,6 +139,7 @@ def page(result: MonitorResult) -> str:
         days=[_day(result, verdict, ids) for verdict in verdicts[::-1]],
         sections=_sections(result) if verdicts else [],
         index=result.index and html.link(result.index, result.out),
+        is_warming_up=result.warming_up,
         graver="open incident",
         lesser="past incident",
     )
@@ -169,7 +171,7 @@ def _card(result: MonitorResult, incident: Incident, places: Mapping[str, int]) 
     chart, profile = _charts(result, incident)
     drawn: list[Picture] = [Line(chart, marked="alert")] if chart and chart.x else []
     drawn += [Bars(profile, observed=names[0], expected="usually")] if profile and profile.x else []
-    steps = {}
+    steps, rows = {}, evidence and evidence.rows
     if arrived := [v.name for v in result.arrived if v.name in names]:
         steps["Find its rows"] = _command(result, "explain", arrived[0])
     if incident.status == "open":
@@ -182,8 +184,8 @@ def _card(result: MonitorResult, incident: Incident, places: Mapping[str, int]) 
         span=(places[days[0]], places[days[-1]] + 1) if days else None,
         facts={"Acknowledged": incident.acknowledgement.at} if incident.acknowledgement else {},
         story=" ".join(f"And {each.text}." for each in others), also=first.also, pictures=drawn,
-        rows=Rows(evidence.rows) if evidence and evidence.rows else None, rows_title=f"Sample rows of {names[0]}",
-        named=first.columns, where=first.where, steps=steps, days=[*days[: _LINKED - 1], *days[_LINKED - 1 :][-1:]],
+        examples=Examples(f"Sample rows of {names[0]}", Rows(rows), len(rows), first.columns) if rows else None,
+        where=first.where, steps=steps, days=[*days[: _LINKED - 1], *days[_LINKED - 1 :][-1:]],
     )  # fmt: skip
 
 

@@ -13,7 +13,7 @@ from dredist.jobs.entities.model import EntityModel
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.report import axes
 from dredist.report.charts import Bars, Picture, chart_of
-from dredist.report.findings import places
+from dredist.report.findings import Examples, places
 from dredist.report.overview import Overview, Section, input_facts, input_notes, left_out, unused_columns
 from dredist.report.text import count_of, figures, percent, plural
 from dredist.solve.discovery import bin_floors
@@ -87,9 +87,18 @@ def sections(result: OutlierResult) -> list[Section]:
     )
     if result.n_flagged and result._is_guaranteed:
         fit += f" On average, at most {rate} of {units} flagged like this are ordinary."
+    worst = result._findings.worst
+    examples = (
+        Examples("Whole" if units == "rows" else "Their events", worst, _WORST_IN_REPORT) if worst else None
+    )
     ignored = pd.DataFrame(result._ignored, columns=["where", "rows", "why", "until"]).fillna("")
     return [
-        Section(f"The strangest {units}", "Lines count from 1, and rows from 0.", table=_worst_rows(result)),
+        Section(
+            f"The strangest {units}",
+            "Lines count from 1, and rows from 0.",
+            table=_worst_rows(result),
+            examples=examples,
+        ),
         Section("Ignored", table=ignored),
         Section("Columns", table=columns[columns["used"]].drop(columns="used")),
         left_out(result._inputs.get("left_out", unused_columns(columns))),

@@ -11,6 +11,7 @@ import pandas as pd
 from dredist.findings.collection import Findings
 from dredist.findings.finding import Finding
 from dredist.report.charts import Picture
+from dredist.report.findings import Examples
 from dredist.report.text import count_of
 from dredist.tables.names import listing
 
@@ -42,6 +43,7 @@ class Section:
     text: str = ""
     pictures: Sequence[Picture] = ()
     table: pd.DataFrame | None = None
+    examples: Examples | None = None
     is_open: bool = False
 
     def __bool__(self) -> bool:

@@ -49,9 +49,9 @@ def _show_details(card: Card, console: Console) -> None:
     facts = "; ".join(f"{name.lower()}: {value}" for name, value in card.facts.items())
     for line in filter(None, [card.when, facts, card.story, *(f"also: {text}" for text in card.also)]):
         _print(console, line, "", 3, 5)
-    if card.rows:
-        longest = _LONGEST_LINE if is_log(card.rows) else max(console.width - 3, 140)
-        for line in row_lines(card.rows.worst(_ROWS), card.named, is_short=True):
+    if examples := card.examples:
+        longest = _LONGEST_LINE if is_log(examples.rows) else max(console.width - 3, 140)
+        for line in row_lines(examples.rows.worst(_ROWS), examples.named, is_short=True):
             _print(console, spell(line, longest), "dim", 3, 5)
 
 
