@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -262,3 +262,13 @@ def redact(text: str, *, addresses: bool = False) -> str:
     for rule in (*RULES, ADDRESSES) if addresses else RULES:
         text = rule.apply(text)
     return text
+
+
+def redact_known(text: str, masks: Mapping[str, str], *, addresses: bool = False) -> str:
+    """A sentence that may quote these secrets without their column's name, whole or cut short with "…"."""
+    for secret, mask in masks.items():
+        if secret[:4] in text and len(secret) >= 4 and not (secret.isdigit() and len(secret) < 13):
+            starts = [start for size in range(4, 200) if (start := f"{secret[:size]}…") in text]
+            spellings = "|".join(map(re.escape, [secret, repr(secret)[1:-1], *starts]))
+            text = re.sub(rf"(?<!\w)(?:{spellings})(?!\w)", mask.replace("\\", r"\\"), text)
+    return redact(text, addresses=addresses)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,7 @@ import pyarrow.parquet as pq
 from dredist.errors import InputError
 from dredist.findings.collection import Findings, place_of
 from dredist.findings.rows import RAW, Rows
-from dredist.redaction import redact
+from dredist.redaction import redact_known
 from dredist.store.atomic import make_folder
 from dredist.store.ledger import SUMMARY
 from dredist.store.output import Folder
@@ -89,11 +88,9 @@ class SavedFindings:
 def _masked(record: dict[str, Any]) -> dict[str, Any]:
     """Folders from before masking hold secrets."""
     where, secrets = redact_where(record["where"] or "")
-    text = record["text"]
-    for secret, mask in secrets.items():
-        # A sentence may cut a value short.
-        starts = (f"{re.escape(secret[:end])}…" for end in range(1, min(len(secret), 200)))
-        text = re.sub(
-            rf"(?<!\w)(?:{'|'.join([re.escape(secret), *starts])})", mask.replace("\\", r"\\"), text
-        )
-    return record | {"where": where, "text": redact(text)}
+    texts = {
+        key: redact_known(record[key], secrets)
+        for key in ("text", "before", "after", "story")
+        if record.get(key)
+    }
+    return record | texts | {"where": where}

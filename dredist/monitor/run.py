@@ -12,6 +12,7 @@ from dredist.kernel.threads import single_threaded_blas
 from dredist.monitor import unjudged, webhook
 from dredist.monitor.alerting import deliver, raise_alerts
 from dredist.monitor.arrivals import find_missing
+from dredist.monitor.cleaning import clean_store
 from dredist.monitor.config import Config
 from dredist.monitor.evidence import gather_evidence
 from dredist.monitor.folder import ReportFolder
@@ -71,7 +72,7 @@ def acknowledge_incident(config: Config, publish: Publish, given: str, *, expect
     """Record it in the store, and bring the gauges and the report in line. It waits for a run that is under way."""
 
     def attempt() -> Incident:
-        history = open_history(config)
+        clean_store(history := open_history(config), config)
         incident = find_incident(history.state, given)
         acknowledge(incident, expected=expected)
         raise_alerts(config, history.state)
@@ -102,6 +103,7 @@ def _attempt(
     config: Config, history: History, address: str | None, new_basis: str | None, publish: Publish
 ) -> MonitorResult:
     """Each step is committed before anything outside hears of it, and is safe to do again."""
+    clean_store(history, config)
     state, known_damage = history.state, history.damage()
     listing, reader = discover(config, state), Reader(history, config.source)
     prepare_generation(history, config, listing, new_basis)

@@ -142,6 +142,19 @@ class HistoryStore:
                         ):
                             self._remove(path)
 
+    def everything(self) -> list[str]:
+        """The paths of all its states, bases, sketches and tallies."""
+        folders = ("states", "bases", *_FOLDERS.values())
+        return [f"{self._root}/{folder}/{name}" for folder in folders for name in self._list(folder) if name]
+
+    def delete(self, paths: Sequence[str], *, sparing: set[str]) -> None:
+        """At once, unlike ``sweep``. ``sparing`` has names, and the newest state always stays."""
+        newest = self._state_path(self.newest())
+        for path in paths:
+            if path != newest and path.rpartition("/")[2] not in sparing:
+                with suppress(FileNotFoundError):
+                    self._fs.rm(path, recursive=True)
+
     def _create(self, path: str, content: bytes) -> None:
         for pause in (*_PAUSES, None):
             try:

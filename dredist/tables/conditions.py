@@ -204,7 +204,7 @@ class _OnMasked:
         (name,) = self.columns
         array, redaction = data.column(name), Redaction(self.addresses)
         if getattr(self.condition, "is_masked", False):
-            masked = redact_forms(array.dictionary_encode(), redaction, name)
+            masked = redact_forms(array.dictionary_encode())
         else:
             masked = redaction.apply(own_name(name), array)
         return self.condition.mask(pa.record_batch({name: masked}))

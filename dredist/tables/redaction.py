@@ -85,9 +85,9 @@ def redact_table(table: pa.Table, *, addresses: bool = False) -> pa.Table:
     return pa.table(columns, names=table.column_names) if columns else table
 
 
-def redact_forms(forms: pa.DictionaryArray, redaction: Redaction, name: str) -> pa.DictionaryArray:
+def redact_forms(forms: pa.DictionaryArray) -> pa.DictionaryArray:
     """A log's forms, in which a secret is a value like any other."""
-    masked = redaction.apply(name, forms.dictionary)
+    masked = redact_column("", forms.dictionary)
     if masked is forms.dictionary:
         return forms
     as_values = pc.replace_substring_regex(masked, r"\*\*\*(\w{4})?", "<*>")

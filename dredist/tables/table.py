@@ -187,7 +187,9 @@ class Block:
         """The boundary: past it no value holds a secret, unless it was asked for as ``unmasked``."""
         for place, (name, array) in enumerate(zip(data.schema.names, data.columns, strict=True)):
             if own_name(name) == FORM_COLUMN and is_raw_log(self.schema):
-                shown = redact_forms(array.dictionary_encode(), self.redaction, FORM_COLUMN)
+                shown = (
+                    array if FORM_COLUMN in self.redaction.spared else redact_forms(array.dictionary_encode())
+                )
                 shown = self.templates.of_forms(shown) if self.templates else shown
             else:
                 shown = array if name == unmasked(name) else self.redaction.apply(own_name(name), array)

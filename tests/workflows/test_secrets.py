@@ -1,6 +1,8 @@
 """Secrets stay out of what jobs print and store, and still count and match. Every secret is made up."""
 
 import json
+import tarfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ import pytest
 
 import dredist
 from dredist.cli.app import main
+from dredist.monitor.config import read_config
+from dredist.monitor.migration import open_history
 
 CARDS = [5555555555554444, 378282246310005, 4111111111111111]
 MARKS = ["hunter", "EXAMPLEKEY", *map(str, CARDS)]
@@ -101,3 +105,48 @@ def test_a_secret_is_a_value_in_a_template(tmp_path):
     ).compute()
     assert rows["message"].value_counts().to_dict() == {f"refused password: hunter{c}": 20 for c in "ab"}
     assert set(rows["template"]) == {"refused password: <*>"}
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """What the last release without masking stored of ``table``."""
+    monkeypatch.chdir(tmp_path)
+    with tarfile.open(Path(__file__).parents[1] / "fixtures" / "unmasked-v2.tar.xz") as archive:
+        archive.extractall(filter="data")
+
+
+@pytest.mark.usefixtures("released")
+def test_a_model_that_knows_secrets_scores_as_it_did():
+    scores = dredist.load("model.zarr").score(table(1, odd=40)[:60])["score"]
+    np.testing.assert_allclose(scores, json.loads(Path("scores.json").read_text()), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.usefixtures("released")
+def test_an_old_folder_is_shown_masked(capsys):
+    assert leaks(folder="results") == MARKS
+    shown = printed(capsys, "show", "results")
+    assert "password = '***' is new" in shown
+    assert not leaks(shown)
+
+
+@pytest.mark.usefixtures("released")
+def test_an_old_store_is_cleaned_and_goes_on():
+    assert leaks(folder="watch-store")
+    for day in range(3):
+        Path(f"lake/date=2024-01-0{day + 1}").mkdir(parents=True)
+        table(day).to_parquet(f"lake/date=2024-01-0{day + 1}/0.parquet")
+    result = dredist.Monitor("watch.toml").run()
+    assert (len(result.summary()["snapshots"]), result.new_alerts) == (3, [])
+    tallies = [zlib.decompress(path.read_bytes()).decode("latin1") for path in Path().rglob("*.tallies")]
+    assert not leaks(*tallies, folder="watch-store") + leaks(folder="watch-report")
+    history = open_history(read_config("watch.toml"))
+    first = history.state.generations[0]
+    assert history.total(first, first.names()).value_counts("key")[0].keys() == {"***0000", "***0001"}
+
+
+@pytest.mark.parametrize("job", [dredist.shift])
+def test_without_samples_no_address_is_kept(tmp_path, job):
+    tables = [pd.DataFrame({"to": [f"ann{k % n}@example.com" for k in range(600)]}) for n in (3, 5)]
+    result = job(*(each.assign(ms=table(0)["ms"]) for each in tables), sample=False, out=tmp_path)
+    assert result.alert
+    assert not leaks(folder=tmp_path, marks=[f"ann{k}@" for k in range(5)])
