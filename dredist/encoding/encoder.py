@@ -24,7 +24,7 @@ from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.redaction import Redaction, redact_column
 from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.templates.frozen import Templates
-from dredist.tables.values import distinct
+from dredist.tables.values import as_text, distinct
 from dredist.tables.values.form import Form
 from dredist.types import Floats
 
@@ -78,12 +78,15 @@ class ColumnEncoding:
         """Those of free text that is encoded by its templates."""
         return next((coder.frozen for coder in self.coders if isinstance(coder, TemplateCoder)), None)
 
-    @property
-    def knows_secrets(self) -> bool:
+    @cached_property
+    def masks(self) -> list[tuple[str, str]]:
+        """The secrets among the values that it names, each with its mask. Only old models have any."""
         levels = [level for coder in self.coders for level in getattr(coder, "levels", ())]
         typical = [getattr(coder, "origin", getattr(coder, "value", 0.0)) for coder in self.coders]
-        known = pa.array(levels, pa.string()), pa.array([self.usual]), pa.array(typical, pa.float64())
-        return any(not redact_column(self.name, each).equals(each) for each in known)
+        own = pa.array([*levels, self.usual], pa.string()), pa.array(typical, pa.float64())
+        spelt = ((as_text(each), as_text(redact_column(self.name, each))) for each in own)
+        pairs = (pair for both in spelt for pair in zip(*(each.to_pylist() for each in both), strict=True))
+        return [(value, mask) for value, mask in pairs if value != mask]
 
     def encode(self, array: pa.Array, out: np.ndarray) -> None:
         """Fill ``out``, of shape (width, rows)."""
@@ -152,11 +155,12 @@ class Encoder:
         """What other tables must mask, so that their values are like those that it knows."""
         if self.masks:
             return Redaction(addresses=self.masks == "addresses")
-        spared = {column.name for column in self.columns if column.knows_secrets}
+        spared = {column.name for column in self.columns if column.masks}
         templates = pa.array(self.templates, pa.string())
         if not redact_column(FORM_COLUMN, templates).equals(templates):
             spared.add(FORM_COLUMN)
-        return Redaction(spared=frozenset(spared))
+        known = [pair for column in self.columns if column.name in spared for pair in column.masks]
+        return Redaction(spared=frozenset(spared), known=tuple(known))
 
     @cached_property
     def names(self) -> list[str]:

@@ -92,7 +92,7 @@ def _masked_like(table: Table, like: Encoder | Table) -> Table:
         table = noted(
             table,
             f"The model is from before dredist masked secrets, and holds some of {listing(sorted(spared))}. "
-            "Fit it again, and delete the old one.",
+            "Results may show them too. Fit it again, and delete the old one.",
         )
     if FORM_COLUMN in spared:
         table = replace(table, form_counts=None)

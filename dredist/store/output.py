@@ -25,7 +25,9 @@ from dredist.store.ledger import BAD_ROWS, MODEL, REPORT, SCORES, SUMMARY, Ledge
 from dredist.store.partitions import Partitions
 from dredist.tables.files import locate, shown_name
 from dredist.tables.names import listing
+from dredist.tables.redaction import Redaction
 from dredist.tables.table import Table
+from dredist.tables.where import redact_where
 
 UNFINISHED = ".unfinished"
 MARKER = ".dredist"
@@ -71,7 +73,7 @@ class OutputFolder(Folder):
         if not self.url:
             raise InputError("The output folder has no name. Give --out a new or empty folder.")
         super().__init__(self.url)
-        self._may_overwrite = overwrite
+        self._may_overwrite, self._redaction = overwrite, Redaction()
         with self._explaining_refusals():
             if self.fs.isfile(self.path):
                 raise InputError(f"{self.name} is a file. Give --out a new or empty folder.")
@@ -143,6 +145,7 @@ class OutputFolder(Folder):
     def begin(self, inputs: Sequence[Table] = (), *, sparing: Sequence[str] = ()) -> None:
         """Clear dredist's earlier results. Call it once the inputs have been read."""
         self.admit(inputs)
+        self._redaction = next((table.redaction for table in inputs if table.redaction.spared), Redaction())
         # Where there are no locks, another run may have finished meanwhile.
         self._require_unfinished()
         for folder in (self.path, f"{self.path}/{SCORES}"):
@@ -201,7 +204,7 @@ class OutputFolder(Folder):
     def finish(self, summary: Mapping[str, Any]) -> None:
         self.reserve(SUMMARY)
         self._ledger.seal()
-        super().finish(summary)
+        super().finish(_shown(_plain(summary), self._redaction) if self._redaction.spared else summary)
         self.drop_unfinished()
         self._remove(_SCRATCH)
 
@@ -211,6 +214,16 @@ def output_folder(
 ) -> AbstractContextManager[OutputFolder | None]:
     """How every job claims its folder, before any work."""
     return nullcontext() if out is None else OutputFolder(out, overwrite=overwrite, writes=writes).claimed()
+
+
+def _shown(value: Any, redaction: Redaction, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {redaction.shown(name): _shown(item, redaction, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_shown(item, redaction, key) for item in value]
+    if not isinstance(value, str):
+        return value
+    return redact_where(value)[0] if key == "where" else redaction.shown(value)
 
 
 def to_json(value: Any) -> str:

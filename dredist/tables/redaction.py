@@ -20,6 +20,7 @@ from dredist.redaction import (
     Rule,
     kind_of_name,
     names_an_identifier,
+    redact_known,
     redact_value,
 )
 from dredist.tables.names import own_name
@@ -42,6 +43,13 @@ class Redaction(NamedTuple):
     """E-mail addresses too."""
     spared: frozenset[str] = frozenset()
     """Columns that stay as they are, such as those in which a model from before masking knows secrets."""
+
+    known: tuple[tuple[str, str], ...] = ()
+    """The secrets that such a model knows, with their masks."""
+
+    def shown(self, text: str) -> str:
+        """A sentence about the table's values. It needs masking only if some columns were spared."""
+        return redact_known(text, dict(self.known), addresses=self.addresses) if self.spared else text
 
     @classmethod
     def none(cls, schema: pa.Schema) -> Redaction:
