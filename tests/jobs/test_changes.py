@@ -165,3 +165,13 @@ def test_a_gap_in_a_series_is_no_change_but_a_step_across_it_is():
     assert dredist.changes(table[["t", "walk", "epoch"]], time="t").change_points == []
     assert dredist.changes(table[["noise"]].reset_index(names="tick")).change_points == []
     assert dredist.changes(table[["t", "step"]], time="t").change_points == [table["t"][300]]
+
+
+def test_a_few_stray_events_make_no_change_point():
+    rng = np.random.default_rng(0)
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.sort(rng.uniform(0, 40, 4000)), unit="D")
+    strays = pd.to_datetime(
+        ["2023-01-01", "2023-01-09", "2023-02-01", "2023-03-01", "2023-03-05", "2025-01-01"]
+    )
+    events = pd.DataFrame({"ts": times.append(strays), "x": rng.normal(size=4006)})
+    assert dredist.changes(events, time="ts", every="1d").change_points == []

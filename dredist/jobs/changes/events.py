@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import pairwise
+from typing import Any
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -27,6 +28,7 @@ from dredist.tables.periods import Periods
 from dredist.tables.table import Table
 from dredist.types import Names
 
+_ENOUGH_ROWS = 30
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86_400, "week": 604_800, "month": 2_629_746}
 
 
@@ -48,6 +50,9 @@ def changes_by_period(
     groups = sketch_groups(table, basis, periods, reads=[time])
     timeless = groups.pop(None, None)
     notes = [f"Skipped {timeless.rows:,} row(s) with no time."] if timeless else []
+    occupied, groups = len(groups), _without_thin_periods(groups)
+    if len(groups) < occupied:
+        notes.append(f"Joined {occupied - len(groups):,} period(s) with very few rows to their neighbours.")
     if len(groups) < FEWEST_STEPS:
         raise InputError(
             f"Column {time!r} of {table.name} has rows in {len(groups)} period(s) of {periods.every}, and at "
@@ -58,7 +63,7 @@ def changes_by_period(
     seconds = count * _SECONDS[unit]
     ticks = np.round((labels[1:] - labels[:-1]).total_seconds().to_numpy() / seconds).clip(min=1)
     clock = np.append(0, ticks.cumsum()).astype(np.int64)
-    if empty := int(clock[-1] + 1 - len(clock)):
+    if empty := max(int(clock[-1] + 1 - occupied), 0):
         notes.append(f"Skipped {empty:,} period(s) with no rows.")
     with single_threaded_blas():
         found, segments = _search(sketches, clock, score, calendar_seasons(seconds))
@@ -72,6 +77,23 @@ def changes_by_period(
     left_out = {**basis.left_out, **dict.fromkeys(clocks, FOLLOWS_TIME)}
     timeline = Timeline(table, score, "period", labels, traces, basis.names, left_out, notes, compared)
     return ChangesResult.of(found, timeline, causes)
+
+
+def _without_thin_periods(groups: dict[Any, Sketch]) -> dict[Any, Sketch]:
+    """The search weighs all periods alike, so a few stray rows would pass for a change. They join the next period."""
+    sizes = np.sort([sketch.rows for sketch in groups.values()])
+    if not len(sizes):
+        return groups
+    # A tenth of the typical row's period has three times its noise.
+    fewest = min(sizes[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)] / 10, _ENOUGH_ROWS)
+    joined: dict[Any, list[Sketch]] = {}
+    waiting: list[Sketch] = []
+    for label, sketch in groups.items():
+        waiting.append(sketch)
+        if sum(each.rows for each in waiting) >= fewest:
+            joined[label], waiting = waiting, []
+    joined[next(reversed(joined))] += waiting
+    return {label: Sketch.total(some) if len(some) > 1 else some[0] for label, some in joined.items()}
 
 
 def _spelled(every: str | timedelta) -> str:
