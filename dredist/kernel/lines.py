@@ -112,9 +112,13 @@ def read_times(
     recipes: np.ndarray,
     latest: int,
     latest_year: int,
+    last_year: int,
     out: np.ndarray,
 ) -> None:
-    """Microseconds since 1970, or ``NO_TIME``. A missing year or date is the last that is not after ``latest``."""
+    """Microseconds since 1970, or ``NO_TIME``. A missing year or date is the last that is not after ``latest``.
+
+    A year of two digits is the last that is not after ``last_year``.
+    """
     parts = np.zeros(_CONSTANTS_AT // 2, np.int64)
     for row in range(len(starts)):
         code = codes[row]
@@ -133,19 +137,20 @@ def read_times(
         if recipes[code, 19]:
             out[row] = parts[9] * _SECOND + fraction
             continue
-        if hour > 23 or parts[4] > 59 or parts[5] > 60:
+        if hour > 23 or parts[4] > 59 or parts[5] > 60 or parts[7] > 23 or parts[8] > 59:
             continue
-        if recipes[code, _CONSTANTS_AT + 2]:
+        if recipes[code, _CONSTANTS_AT + 2] and hour <= 12:
             hour = hour % 12 + 12 * (recipes[code, _CONSTANTS_AT + 2] - 1)
         zone = (
             recipes[code, _CONSTANTS_AT + 3] * (parts[7] * 60 + parts[8]) + recipes[code, _CONSTANTS_AT + 4]
         )
         clock = ((hour * 60 + parts[4] - zone) * 60 + parts[5]) * _SECOND + fraction
-        if not recipes[code, 5]:
+        day += recipes[code, 1] > 0 and not recipes[code, 5]  # As in 2024-03.
+        if not recipes[code, 5] and not recipes[code, 1]:
             out[row] = latest - (latest - clock) % _DAY
         elif 1 <= month <= 12 and 1 <= day <= 31:
             if recipes[code, 1] == 2:
-                year += 2000 if year < 69 else 1900
+                year = last_year - (last_year - year) % 100
             elif not recipes[code, 1]:
                 year = latest_year - (_days(latest_year, month, day) * _DAY + clock > latest)
             days = _days(year, month, day)

@@ -92,7 +92,7 @@ def find_pairs(data: np.ndarray, bounds: np.ndarray, folds: bool, found: np.ndar
                 depth, at = depth + NESTING[byte] * (payload == at), max(payload, at + 1)
                 continue
             at += 1
-            if byte != 61:
+            if byte != 61 or (at < stop and data[at] == 61):  # Base64 ends so, and is no key.
                 continue
             key, lowest = at - 1, max(start, at - 1 - _LONGEST_KEY)
             while key > lowest and _IS_IN_KEY[data[key - 1]]:
@@ -137,7 +137,7 @@ def find_logfmt(data: np.ndarray, bounds: np.ndarray, found: np.ndarray) -> int:
             elif at < stop and data[at] == 34:
                 at = _quote_end(data, at, stop) + 1
                 continue
-            if key_end > key:
+            if key_end > key and not (first == key_end + 1 < end and data[first] == 61):
                 found[count, 0], found[count, 1], found[count, 2] = row, key, key_end
                 found[count, 3], found[count, 4] = first, end
                 count += 1

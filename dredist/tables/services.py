@@ -61,8 +61,10 @@ def _candidates(parts: list[str]) -> Iterator[str]:
 
 def with_services(table: Table, *, is_wanted: bool = False) -> Table:
     """With the column, if the table is a log whose files have several names, or if it ``is_wanted``."""
+    if any(piece.service or (piece.service == "" and not is_wanted) for piece in _pieces(table)):
+        return table
     names = _names(table)
-    if any(piece.service for piece in _pieces(table)) or len(set(names.values())) < 2 - is_wanted:
+    if len(set(names.values())) < (1 if is_wanted else 2):
         return table
     return _named(table, names)
 
@@ -104,7 +106,7 @@ def _named(table: Table, names: Mapping[str, str]) -> Table:
         if not isinstance(piece := part.piece, TextPiece):
             return part
         schema = holding(piece.schema, bool(names) or SERVICE in piece.readings)
-        return replace(part, piece=replace(piece, schema=schema, service=names.get(piece.source)))
+        return replace(part, piece=replace(piece, schema=schema, service=names.get(piece.source, "")))
 
     schema = holding(table.schema, bool(names) or any(SERVICE in piece.readings for piece in _pieces(table)))
     blocks = [replace(block, schema=schema, parts=tuple(map(named, block.parts))) for block in table.blocks]

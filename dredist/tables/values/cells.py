@@ -82,6 +82,14 @@ def to_text(column: pa.StringArray, *, keeps_na: bool) -> pa.StringArray:
     return column
 
 
+def unmapped(column: pa.StringArray) -> pa.StringArray:
+    """A server that listens on IPv6 writes the address 192.0.2.1 as ``::ffff:192.0.2.1``."""
+    bounds, data = buffers(column)
+    if not len(data) or ord(":") not in data.take(bounds[:-1], mode="clip"):
+        return column
+    return pc.replace_substring_regex(column, r"(?i)^::ffff:(\d+\.\d+\.\d+\.\d+)$", r"\1")
+
+
 def _may_hold_missing(column: pa.StringArray) -> bool:
     bounds, data = buffers(column)
     lengths = np.diff(bounds)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from dredist.errors import InputError
+from dredist.redaction import kind_of_name, redact_value
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.schema import KIND
 from dredist.tables.values.evidence import Evidence, Example
@@ -172,12 +173,13 @@ class Settlement:
         proven = [choice for choice, kind in convention.proofs.items() if kind in own.counts]
         if len(proven) == 1:
             if given and given != proven[0] and own.count(convention.open):
-                raise _conflict(name, self._cite(own.first([convention.proofs[proven[0]]])), given)
+                raise _conflict(name, self._cite(name, own.first([convention.proofs[proven[0]]])), given)
             return proven[0]
         if proven and not given:
             one, other = (own.examples[kind] for kind in convention.proofs.values())
             raise InputError(
-                f"Column {name!r} is written in two ways: {self._cite(one)} and {self._cite(other)}. {convention.cure}"
+                f"Column {name!r} is written in two ways: "
+                f"{self._cite(name, one)} and {self._cite(name, other)}. {convention.cure}"
             )
         if proven:
             others = [kind for choice, kind in convention.proofs.items() if choice != given]
@@ -192,7 +194,7 @@ class Settlement:
                 usual = None
                 break
         if usual is None:
-            example = self._cite(own.first(convention.open))
+            example = self._cite(name, own.first(convention.open))
             raise InputError(f"Column {name!r} can be read in two ways, as in {example}. {convention.cure}")
         return usual
 
@@ -216,7 +218,7 @@ class Settlement:
             if are_codes or stray > max(1, STRAY_SHARE * (fitting + stray)):
                 self.notes.append(
                     f"Column {column.name!r} was read as text: it holds {family}, "
-                    f"but also values such as {self._cite(evidence.first(strays))}."
+                    f"but also values such as {self._cite(column.name, evidence.first(strays))}."
                 )
                 return pa.string()
             self._note_strays(column.name, evidence, strays, family)
@@ -276,7 +278,8 @@ class Settlement:
         )
         if are_serial and _DATE_NAME.search(words_of(column.name)):
             self.notes.append(
-                f"Column {column.name!r} was read as numbers, but {self._cite(examples[0])} may be a spreadsheet's "
+                f"Column {column.name!r} was read as numbers, but {self._cite(column.name, examples[0])} "
+                "may be a spreadsheet's "
                 "serial number for a date. If so, format the cells as dates and save the file again."
             )
 
@@ -288,14 +291,15 @@ class Settlement:
                 "If its values are versions or other labels, give it the kind 'category' with --kind."
             )
 
-    def _cite(self, example: Example) -> str:
-        return f"{shorten(example.value)} ({example.file}, {self._unit} {example.line})"
+    def _cite(self, name: str, example: Example) -> str:
+        value = redact_value(example.value, kind_of_name(name))
+        return f"{shorten(value)} ({example.file}, {self._unit} {example.line})"
 
     def _note_strays(self, name: str, evidence: Evidence, kinds: Iterable[Kind], expected: str) -> None:
         count = f"{'about ' if evidence.estimated else ''}{evidence.count(kinds):,}"
         self.notes.append(
             f"In column {name!r}, values that are not {expected} were read as missing: "
-            f"{count} in all, such as {self._cite(evidence.first(kinds))}."
+            f"{count} in all, such as {self._cite(name, evidence.first(kinds))}."
         )
 
 

@@ -13,6 +13,9 @@ from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from dredist.redaction import redact
+from dredist.tables.values.time_grammar import ENGLISH_MONTHS, WEEKDAY, Stamp, zone_pattern
+
 
 class Kind(IntEnum):
     MISSING = auto()
@@ -75,13 +78,8 @@ def _body(decimal: str, group: str) -> re.Pattern[str]:
 
 _BODIES = {".": _body(".", ","), ",": _body(",", ".")}
 
-_MONTH_NAMES = "january|february|march|april|may|june|july|august|september|october|november|december"
-MONTHS = [name[:3] for name in _MONTH_NAMES.split("|")]
-_NAME = rf"(?P<name>{_MONTH_NAMES}|sept|{'|'.join(MONTHS)})\.?"
-_ZONE = (
-    r"(?: ?(?P<half>[AP]M))?(?: ?(?P<utc>Z|UTC|GMT))?"
-    r"(?: ?(?P<east>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?(?: UTC)?)?"
-)
+_NAME = rf"(?P<name>sept|{'|'.join(f'{name}|{name[:3]}' for name in ENGLISH_MONTHS)})\.?"
+_ZONE = zone_pattern(is_spaced=True)
 _FRACTION = r"(?:[.,](?P<fraction>\d+))?"
 _HOURS = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d){_FRACTION})?{_ZONE}"
 _CLOCK = rf"(?:(?:T|,? +|:|_){_HOURS})?"
@@ -92,18 +90,17 @@ SHORT_ISO = re.compile(
     re.ASCII,
 )
 WITH_PORT = r"^(?:(\d{1,3}(?:\.\d{1,3}){3})|\[([0-9a-fA-F:.]+)\]):\d{1,5}$"
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _DATES = [
     (kind, re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII))
     for kind, date in [
         (Kind.TIME, r"(?P<year>\d{4})(?P<s>[-/])(?P<month>\d\d?)(?P=s)(?P<day>\d\d?)"),
         (Kind.TIME, r"(?P<year>\d{4})\.(?P<month>\d\d)\.(?P<day>\d\d)"),
-        (Kind.TIME, rf"{_WEEKDAY}(?P<day>\d\d?)\.?[-/ ]{_NAME}[-/ ](?P<year>\d{{4}}|\d\d)"),
-        (Kind.TIME, rf"{_WEEKDAY}{_NAME} +(?P<day>\d\d?),? (?P<year>\d{{4}})"),
-        (Kind.EITHER_FIRST, r"(?P<day>\d\d?)/(?P<month>\d\d?)/(?P<year>\d{4}|\d\d)"),
-        (Kind.EITHER_FIRST, r"(?P<day>\d\d?)-(?P<month>\d\d?)-(?P<year>\d{4})"),
-        (Kind.DOTTED, r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})"),
-        (Kind.DOTTED, r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)"),
+        (Kind.TIME, rf"{WEEKDAY}(?P<day>\d\d?)\.?[-/ ]{_NAME}[-/ ](?P<year>\d{{4}}|\d\d)"),
+        (Kind.TIME, rf"{WEEKDAY}{_NAME} +(?P<day>\d\d?),? (?P<year>\d{{4}})"),
+        (Kind.EITHER_FIRST, r"(?P<first>\d\d?)/(?P<middle>\d\d?)/(?P<last>\d{4}|\d\d)"),
+        (Kind.EITHER_FIRST, r"(?P<first>\d\d?)-(?P<middle>\d\d?)-(?P<last>\d{4})"),
+        (Kind.DOTTED, r"(?P<first>\d\d?)\.(?P<middle>\d\d?)\.(?P<last>\d{4})"),
+        (Kind.DOTTED, r"(?P<first>\d\d)\.(?P<middle>\d\d)\.(?P<last>\d\d)"),
     ]
 ]
 NINES = bytes.maketrans(b"012345678", b"9" * 9)
@@ -122,7 +119,7 @@ class Spelling(NamedTuple):
 
     @property
     def is_zoned(self) -> bool:
-        return self.kind in TIMES and self.parts is not None and bool(self.parts["utc"] or self.parts["east"])
+        return self.kind in TIMES and self.parts is not None and Stamp(self.parts).has_zone
 
 
 def spelling_of(value: str) -> Spelling:
@@ -212,4 +209,5 @@ def tidy_name(name: str) -> str:
 
 def shorten(text: str) -> str:
     """A value as a message quotes it: brief, and with control characters spelt out."""
+    text = redact(text[:2000])  # First, as a secret that is cut short is no longer known for one.
     return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,12 +1,14 @@
 """Each way of writing a log, against the values that a person reads in it."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
 
 from dredist.errors import InputError
-from tests.tables.text.helpers import read
+from dredist.tables.formats.logs.families import FAMILIES
+from tests.tables.text.helpers import read, tiny_spans
 
 WHEN = datetime(2024, 3, 15, 14, 5, 9, tzinfo=UTC)
 ACCESS = '192.0.2.7 - - [15/Mar/2024:15:05:09 +0100] "GET /a HTTP/1.1" 200 512 "-" "curl/8.0"'
@@ -19,69 +21,74 @@ def first_row(line, **options):
     return {name: values[0] for name, values in found.columns.items() if values[0] is not None}
 
 
+OTHER_HEADERS = (
+    "2024-03-15T15:05:09+0100 {host:web1} {program:systemd}[1]: ",
+    "3/15/2024 2:05:09 PM [{level:Information}] ",
+    "15.03.2024 14:05:09 {level:WARN} ",
+    "20240315-14:05:09:000|Step|",
+    "2024-03-15 14:05:09, {level:Info}       CBS  ",
+    "2024-03-15 14:05:09;{level:INFO};",
+    "1710511509000 {level:ERROR} ",
+    "\x1b[2m2024-03-15T14:05:09Z\x1b[0m \x1b[32m{level:INFO}\x1b[0m ",
+    "2024-03-15T14:05:09.000000000Z {stream:stderr} F ",
+    "2024年3月15日 14:05:09 {level:INFO} ",
+    "15 mars 2024 14:05:09 {level:INFO} ",
+    "Fri Mar 15 11:05:09 -03 2024 {level:INFO} ",
+    "2024-03-15T15:05:09+01:00[Europe/Paris] {level:INFO} ",
+    *(
+        f"2024-03-15 {time} {{level:INFO}} "
+        for time in (
+            "16:05:09 UTC+2", "09:05:09 GMT-0500", "19:35:09 +05:30", "19:50:09 +0545", "16:05:09 +02", "22:05:09 HKT",
+            "15:05:09.000 +0100 CET", "10:05:09 America/New_York", "11:35:09 NDT",
+        )
+    ),
+)  # fmt: skip
+MARK = re.compile(r"\{([\w/]+)([:=])([^}]*)\}")
+
+
 @pytest.mark.parametrize(
-    ("header", "expected"),
-    [
-        ("Mar 15 14:05:09 web1 sshd[71]: ", {"host": "web1", "program": "sshd", "pid": 71}),
-        ("<34>Mar 15 14:05:09 web1 su: ", {"level": "crit", "host": "web1", "program": "su"}),
-        (
-            "Mar 15 14:05:09 router daemon.err dnsmasq[7]: ",
-            {"level": "err", "host": "router", "program": "dnsmasq"},
-        ),
-        ("Mar 15 14:05:09 cron[7]: ", {"program": "cron", "pid": 7}),
-        ("<165>1 2024-03-15T14:05:09Z web1 app 71 ID47 - ", {"level": "notice", "host": "web1", "pid": 71}),
-        ('<11>1 2024-03-15T07:05:09-07:00 web1 app - - [x@1 iut="3" src="a b"] ', {"iut": 3, "src": "a b"}),
-        ("2024-03-15T15:05:09+0100 web1 systemd[1]: ", {"host": "web1", "program": "systemd"}),
-        ("2024-03-15T14:05:09.000000+00:00 web1 app: ", {"host": "web1", "program": "app"}),
-        ("Mar 15 14:05:09.000000 web1 kernel: ", {"host": "web1", "program": "kernel"}),
-        ("Fri 2024-03-15 15:05:09 CET web1 systemd[1]: ", {"host": "web1", "program": "systemd"}),
-        ("1710511509.000000 web1 systemd[1]: ", {"host": "web1", "program": "systemd"}),
-        ("2024-03-15 14:05:09,000 INFO ", {"level": "INFO"}),
-        ("2024-03-15 14:05:09,000 - shop.db - WARNING - ", {"level": "WARNING", "program": "shop.db"}),
-        ("2024-03-15 14:05:09,000 [ERROR] shop.db: ", {"level": "ERROR", "program": "shop.db"}),
-        ("2024-03-15 14:05:09,000:INFO:shop.db:", {"level": "INFO", "program": "shop.db"}),
-        ("[2024-03-15 14:05:09,000: ERROR/MainProcess] ", {"level": "ERROR", "thread": "MainProcess"}),
-        (
-            "2024-03-15 14:05:09.000 [pool 1] WARN  c.a.Db - ",
-            {"level": "WARN", "thread": "pool 1", "program": "c.a.Db"},
-        ),
-        ("2024-03-15 14:05:09,000 INFO [main] org.a.Db: ", {"thread": "main", "program": "org.a.Db"}),
-        (
-            "2024-03-15T14:05:09.000Z  INFO 71 --- [   main] o.s.Boot     : ",
-            {"pid": 71, "program": "o.s.Boot"},
-        ),
-        (" INFO [main] 2024-03-15 14:05:09,000 Db.java:71 - ", {"level": "INFO", "thread": "main"}),
-        ("2024-03-15 14:05:09.000 | ERROR    | shop:pay:12 - ", {"level": "ERROR", "program": "shop:pay:12"}),
-        ("2024-03-15T14:05:09.000Z\tinfo\tshop/db.go:12\t", {"level": "info"}),
-        ("2024/03/15 14:05:09 ", {}),
-        ("2024/03/15 14:05:09 [error] 71#71: ", {"level": "error", "pid": 71}),
-        ("[Fri Mar 15 14:05:09.000000 2024] [core:error] [pid 71:tid 9] ", {"level": "error", "pid": 71}),
-        ("2024-03-15 14:05:09.000 UTC [71] LOG:  ", {"level": "LOG", "pid": 71}),
-        ("15-Mar-2024 14:05:09.000 SEVERE [main] ", {"level": "SEVERE", "thread": "main"}),
-        ("E, [2024-03-15T14:05:09.000000 #71] ERROR -- : ", {"level": "ERROR"}),
-        ("[2024-03-15 14:05:09] production.ERROR: ", {"level": "ERROR"}),
-        ("E0315 14:05:09.000000      71 db.go:12] ", {"level": "E", "program": "db.go"}),
-        ("03-15 14:05:09.000  71  72 W Wifi: ", {"level": "W", "pid": 71, "program": "Wifi"}),
-        ("240315 140509 71 INFO a.B: ", {"level": "INFO", "pid": 71, "program": "a.B"}),
-        ("3/15/2024 2:05:09 PM [Information] ", {"level": "Information"}),
-        ("15.03.2024 14:05:09 WARN ", {"level": "WARN"}),
-        ("20240315-14:05:09:000|Step|", {}),
-        ("2024-03-15 14:05:09, Info       CBS  ", {"level": "Info"}),
-        ("2024-03-15 14:05:09;INFO;", {"level": "INFO"}),
-        ("web_1  | 2024-03-15 14:05:09,000 INFO ", {"level": "INFO"}),
-        ("2024-03-15 14:05:09,000 - INFO  [Peer[id=1]/0:2181] - ", {"thread": "Peer[id=1]/0:2181"}),
-        ("1710511509000 ERROR ", {"level": "ERROR"}),
-        ("\x1b[2m2024-03-15T14:05:09Z\x1b[0m \x1b[32mINFO\x1b[0m ", {"level": "INFO"}),
-        ("2024-03-15T14:05:09.000000000Z stderr F ", {"stream": "stderr"}),
-        ("2024-03-15T14:05:09Z stdout F 2024-03-15 15:05:09 WARN ", {"level": "WARN"}),
-    ],
+    "sample", [*(sample for family in FAMILIES for sample in family.samples), *OTHER_HEADERS]
 )
-def test_a_header_gives_its_parts_and_the_rest_is_the_message(header, expected):
-    row = first_row(header + SAID)
+def test_a_header_gives_its_parts_and_the_rest_is_the_message(sample):
+    line = MARK.sub(lambda mark: mark[3] * (mark[2] == ":"), sample)
+    row = first_row(line % SAID if "%s" in line else line + SAID)
     assert row["time"].replace(year=2024) == WHEN
     assert row["message"].endswith(SAID) and len(row["message"]) <= len(SAID) + 12
     assert row["template"].endswith("disk <*> is full, sorry")
-    assert {name: row.get(name) for name in expected} == expected
+    expected = {name: value for name, _, value in MARK.findall(sample)}
+    assert {name: str(row.get(name)) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "janv. févr. mars avril mai juin juil. août sept. oct. nov. déc.",
+        "Jan Feb Mär Apr Mai Jun Jul Aug Sep Okt Nov Dez",
+        "ene feb mar abr may jun jul ago sep oct nov dic",
+        "tammi helmi maalis huhti touko kesä heinä elo syys loka marras joulu",
+        "Янв Фев Мар Апр Мая Июн Июл Авг Сен Окт Ноя Дек",  # noqa: RUF001
+        " ".join(f"{month}월" for month in range(1, 13)),
+    ],
+)
+def test_months_in_other_languages(names):
+    found = read("".join(f"{name} 02 10:00:00 web1 app[1]: up\n" for name in names.split()))
+    assert [(time.month, time.day) for time in found.columns["time"]] == [
+        (month, 2) for month in range(1, 13)
+    ]
+
+
+def test_an_unknown_month_is_refused_or_has_no_time():
+    text = "Φεβ 02 10:00:00 web1 app[1]: up\n" * 6
+    with pytest.raises(InputError, match=r"months.*Φεβ"):
+        read(text)
+    assert read(text, format="log").columns["time"] == [None] * 6
+
+
+def test_a_number_after_the_time_is_no_zone():
+    found = read(
+        "".join(f"2024-03-15 14:05:09 {said}\n" for said in ["it is cold", "-12 degrees"] + ["up now"] * 4)
+    )
+    assert set(found.columns["time"]) == {WHEN} and found.columns["message"][1] == "-12 degrees"
 
 
 @pytest.mark.parametrize(
@@ -130,6 +137,47 @@ def test_a_header_gives_its_parts_and_the_rest_is_the_message(header, expected):
             "Mar 15 14:05:09 a sudo:   ann : TTY=pts/0 ; USER=root ; COMMAND=/bin/ls",
             {"user": "ann", "TTY": "pts/0"},
         ),
+        (
+            r'ts=2024-03-15T14:05:09Z k8s.io/app=a(b dry msg="one\ntwo \u00e9" dir=C:\\new none= 2xx=3 it=it'
+            "'s",
+            {
+                "k8s.io/app": "a(b",
+                "dry": True,
+                "message": "one\ntwo é",
+                "dir": r"C:\\new",
+                "none": None,
+                "2xx": 3,
+                "it": "it's",
+            },
+        ),
+        (
+            r'<14>1 2024-03-15T14:05:09Z - - - - [a q="x\]y \"z\" \\ \n"] [b] c',
+            {"q": r'x]y "z" \ \n', "message": "[b] c", "host": None, "a": None},
+        ),
+        (
+            "Mar 15 14:05:09 a app[1]: oh no#015#012#011at a.B#012IOError: x",
+            {"template": "oh no", "exception": "IOError"},
+        ),
+        (
+            'type=EXECVE msg=audit(1710511509.000:7): argc=2 a0="CAFE" a1=612062 proctitle=6C73002D6C',
+            {"a0": "CAFE", "a1": "a b", "proctitle": "ls -l"},
+        ),
+        ("type=SYSCALL msg=audit(1710511509.000:7): a0=41 a1=42 auid=0", {"a0": 41}),
+        ("2024-03-15 14:05:09 INFO cafe\u0301 is open", {"template": "caf\u00e9 is open"}),
+        (
+            "2024-03-15 14:05:09 INFO got Route(to=[york, leeds], by={K=3}) via [a, b] tags=[x, y] [user=ann, n=2]",
+            {
+                "template": "got Route(<*>) via [<*>] tags=<*> [user=<*>, n=<*>]",
+                "to": None,
+                "tags": "[x, y]",
+                "n": 2,
+            },
+        ),
+        (
+            "2024-03-15 14:05:09 INFO paid, traceId: 0af7651916cd43dd, YWJjZA== user:secret@db service.name=pay",
+            {"trace_id": "0af7651916cd43dd", "YWJjZA": None, "user": None, "service": "pay"},
+        ),
+        (f"\x1b[36mweb-1  | \x1b[0m::ffff:{ACCESS}", {"client": "192.0.2.7", "path": "/a"}),
     ],
 )
 def test_what_else_a_line_carries(line, expected):
@@ -141,6 +189,8 @@ def test_what_else_a_line_carries(line, expected):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
+        ("<14>1 - web1 app - - - no luck", {"level": "info", "host": "web1", "message": "no luck"}),
+        ("level=info dry msg=up", {"level": "info", "dry": True, "message": "up"}),
         ("WARNING:shop.db:no luck", {"level": "WARNING", "program": "shop.db", "message": "no luck"}),
         ("[   12.500000] usb 1-1: new device", {"uptime": 12.5, "message": "usb 1-1: new device"}),
         ("INFO: sent 2 KiB in 1.5s, id 7", {"size_bytes": 2048, "duration_ms": 1500}),
@@ -189,8 +239,16 @@ def test_w3c_fields(separator, agent):
         "cs-uri-query": None,
     }
     assert read(head + row + head + row).table.to_pylist() == [expected] * 2
-    with pytest.raises(InputError, match="line 4: a log with other fields"):
-        read(head + row + "#Fields: date time\n")
+    other = "#Fields: sc-status s-port\n" + separator.join(["500", "80\n"]) * 30
+    with tiny_spans():
+        found = read(head + row + other + head + row * 3).columns
+    assert found["sc-status"] == [404, *[500] * 30, 404, 404, 404]
+    assert found["s-port"] == [None, *[80] * 30, None, None, None]
+
+
+def test_w3c_fields_with_commas():
+    found = read('#Fields: date-time,subject,bytes\n2024-03-15T14:05:09Z,"Hi, all",7\n#Fields: bytes\n8\n')
+    assert found.columns == {"date-time": [WHEN, None], "subject": ["Hi, all", None], "bytes": [7, 8]}
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import random
 import re
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -69,6 +70,114 @@ def test_a_line_that_kubernetes_split_is_one():
     lines = [("F", "INFO a"), ("P", "INFO lo"), ("P", "INFO "), ("F", "ng"), ("F", "INFO b")]
     found = read("".join(f"2024-03-15T14:05:09Z stdout {tag} {text}\n" for tag, text in lines))
     assert found.columns["message"] == ["a", "loINFO ng", "b"]
+
+
+def cri(stream, text, ends, second):
+    return f"2024-03-15T14:05:{second:02}Z {stream} {'PF'[ends]} {text}\n"
+
+
+def docker_piece(stream, text, ends, second):
+    return (
+        json.dumps({"log": text + "\n" * ends, "stream": stream, "time": f"2024-03-15T14:05:{second:02}Z"})
+        + "\n"
+    )
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.randoms(use_true_random=False), st.sampled_from([cri, docker_piece]), st.integers(2000, 9000))
+def test_each_stream_keeps_its_own_pieces_and_traces(rng, wrap, span_bytes):
+    pad, queues, expected = "a" * 4100, {}, {}
+    for stream in ("stdout", "stderr"):
+        head = f"2024-03-15 14:05:09 INFO {stream}"
+        records = [
+            ([(head, True)], stream),
+            ([(head + pad, False), ("b", True)], f"{stream}{pad}b"),
+            ([(head, True), ("\tat a.B", True), ("IOError: c", True)], f"{stream}\n\tat a.B\nIOError: c"),
+        ]
+        chosen = records + rng.choices(records, k=3)
+        queues[stream] = [wrap(stream, *piece, 9) for pieces, _ in chosen for piece in pieces]
+        expected[stream] = [message for _, message in chosen]
+    turns = [stream for stream, lines in queues.items() for _ in lines]
+    rng.shuffle(turns)
+    with tiny_spans(span_bytes, span_bytes // 2):
+        found = read("".join(queues[stream].pop(0) for stream in turns)).table.to_pandas()
+    assert found.groupby("stream")["message"].agg(list).to_dict() == expected
+
+
+def test_a_split_line_whose_rest_was_lost_does_not_swallow_the_next():
+    lines = [
+        docker_piece("stdout", f"10:00:0{n}.5 INFO due 2024-01-01 10:00:00 {'a' * 5000}", n != 1, n)
+        for n in range(4)
+    ]
+    found = read("".join(lines)).columns
+    assert [message[:14] for message in found["message"]] == ["due 2024-01-01"] * 4
+
+
+@pytest.mark.parametrize("span_bytes", [70, 10**6])
+def test_a_crash_and_a_flood_of_bare_lines_are_rows(span_bytes):
+    up, flood = "2024-03-15 14:05:09 INFO up\n", ["IOError: no"] * 25 + ["no more"] * 25
+    with tiny_spans(span_bytes, span_bytes // 2):
+        found = read(
+            up * 60 + "and more\npanic: nil\n\nmain.f()\n\tf.go:1\n" + up + "\n".join(flood) + "\n" + up
+        )
+    assert found.columns["message"][59:] == [
+        "up\nand more",
+        "nil\n\nmain.f()\n\tf.go:1",
+        "up",
+        *flood,
+        "up",
+    ]
+
+
+@pytest.mark.parametrize("span_bytes", [70, 10**6])
+def test_repeats_that_syslog_folded_count_in_full(span_bytes):
+    said = ["a[1]: up"] * 6 + [
+        "a[1]: message repeated 9000 times: [ no key]",
+        "b[2]: full",
+        "last message repeated 3 times",
+    ]
+    with tiny_spans(span_bytes, span_bytes // 2):
+        found = read("".join(f"Mar 15 14:05:0{n} web1 {text}\n" for n, text in enumerate(said)))
+    assert found.columns["message"] == ["up"] * 6 + ["no key"] * 9000 + ["full"] * 4
+    assert (found.columns["program"][-1], found.columns["time"][-1].second) == ("b", 8)
+    assert found.survey.pieces[-1].lines_at(np.array([9009]))[0] == [9]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_journal_and_otlp_exports(indent):
+    entry = {
+        "__REALTIME_TIMESTAMP": "1710511509000000",
+        "MESSAGE": list("é\x1b[0m\r".encode()),
+        "TAG": ["a", [98]],
+    }
+    found = read(f"{json.dumps(entry, indent=indent)}\n" * 2).columns
+    assert (found["message"], found["TAG"]) == (["é"] * 2, ["a\nb"] * 2)
+
+    def pairs(**values):
+        return [{"key": key.replace("_", "."), "value": value} for key, value in values.items()]
+
+    records = [
+        {"observedTimeUnixNano": "1710511509000000000", "body": {"stringValue": "a"}, "traceId": "ab" * 16},
+        {
+            "body": {"kvlistValue": {"values": pairs(msg={"stringValue": "b"})}},
+            "attributes": pairs(http_status={"intValue": "500"}),
+        },
+    ]
+    resource = {"attributes": pairs(service_name={"stringValue": "shop"})}
+    batch = {"resourceLogs": [{"resource": resource, "scopeLogs": [{"logRecords": records}]}]}
+    found = read(f"{json.dumps(batch, indent=indent)}\n" * 2)
+    assert [found.columns[name] for name in ("message", "service", "http.status", "trace_id")] == [
+        ["a", "b"] * 2, ["shop"] * 4, [None, 500] * 2, ["ab" * 16, None] * 2,
+    ]  # fmt: skip
+    assert json.loads(found.survey.pieces[0].lines_at(np.array([2, 3]))[1][1])["http.status"] == 500
+
+
+def test_a_model_of_version_2_gets_logs_as_they_were():
+    line = "Mar 15 14:05:09 web1 a[1]: message repeated 2 times: [ got Car(a=1, b=2)#012]\n"
+    found = read(line * 3, reading_version=2).columns
+    assert (
+        found["template"] == ["message repeated <*> times: [ got Car(a=<*>, b=<*>)<*>]"] * 3 and "b" in found
+    )
 
 
 def syslog(path, times, modified):
@@ -152,10 +261,18 @@ def test_binary_junk_is_named_or_set_aside_but_a_crashs_zeros_are_not():
     assert found.columns["message"] == ["up"] * 301 and found.bad_lines == [301]
 
 
-def test_a_line_over_the_limit_is_named():
+def test_a_line_over_the_limit_is_named_or_set_aside():
     line = b"2024-03-15 14:05:09 INFO up\n"
+    content = line * 40 + line[:-1] + b"a" * 17_000_000 + b"\n" + line
     with pytest.raises(InputError, match="line 41: it is over 16 MiB"):
-        read(line * 40 + line[:-1] + b"a" * 2**24 + b"\n" + line)
+        read(content)
+    found = read(content, on_bad_rows="skip")
+    assert (found.columns["message"], found.bad_lines) == (["up"] * 41, [41])
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_hole_that_copytruncate_leaves_is_no_line(pack):
+    assert read(pack(bytes(100_001) + b"2024-03-15 14:05:09 INFO up\n" * 3)).columns["message"] == ["up"] * 3
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

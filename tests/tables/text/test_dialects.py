@@ -158,9 +158,14 @@ def test_options_overrule_the_content():
 @pytest.mark.parametrize(("encoding", "city"), [("cp1251", "Москва"), ("shift_jis", "あいうえお")])
 def test_another_alphabet_needs_its_encoding_named(encoding, city):
     content = f"city,n\n{city},1\n".encode(encoding)
-    with pytest.raises(InputError, match="--encoding"):
-        read(content)
+    assert "--encoding" in read(content).notes
     assert read(content, encoding=encoding).columns["city"] == [city]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32-le"])
+def test_a_stray_byte_does_not_stop_a_log(encoding):
+    found = read(("2024-03-15 14:05:09 INFO café\n" * 5).encode(encoding) + b"\xe9")
+    assert found.columns["message"][:4] == ["café"] * 4 and "--encoding" in found.notes
 
 
 def test_a_windows_byte_late_in_a_file():
@@ -182,7 +187,6 @@ def test_a_file_without_rows_is_skipped(content):
         (gzip.compress(CLEAN.encode() * 50)[:-20], "cut short"),
         (pa.compress(CLEAN.encode() * 50, "zstd", asbytes=True)[:-9], "cut short"),
         (gzip.compress(CLEAN.encode() * 50)[:20] + b"\xff" * 99, "decompressed"),
-        (CLEAN.encode("utf-16")[:-1], "--encoding"),
         ("This is a page of plain prose\nwhich goes on\n", "not CSV"),
     ],
 )

@@ -13,8 +13,8 @@ import pyarrow as pa
 from dredist.tables.files import File, rotated_log
 from dredist.tables.formats.logs.cutting import Calendar, Lines, year_of
 from dredist.tables.formats.logs.parser import LogLayout
-from dredist.tables.formats.logs.stamps import Stamp
 from dredist.tables.formats.text.layout import Layout
+from dredist.tables.values.time_grammar import Stamp
 from dredist.types import Integers
 
 _MINUTE, _DAY = 60_000_000, 86_400_000_000

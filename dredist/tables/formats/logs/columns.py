@@ -50,7 +50,8 @@ _LEADING_IDS = (
 def header_columns(records: Lines, calendar: Calendar, style: Style) -> Columns:
     present = {name for header in records.used_headers() for name in header.spans}
     columns = {"time": records.times(calendar), "level": records.part("level"), "message": records.messages()}
-    columns |= {name: records.part(name) for name in _FROM_HEADER if name in present}
+    columns[FORM_COLUMN] = pa.nulls(len(records.starts))
+    columns |= {name: records.part(name) for name in (*_FROM_HEADER, *_ALIASES) if name in present}
     if "priority" in present:
         columns["level"] = pc.coalesce(columns["level"], syslog.severities(records.part("priority")))
     if "data" in present:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ import pyarrow.compute as pc
 
 from dredist.tables.formats.logs.headers import MOST_WORDS, Header, Span, Style, parse_header
 from dredist.tables.strings import Strings
+from dredist.tables.values.time_grammar import Stamp
+from dredist.tables.values.times import POSIX_LAST_YEAR
 from dredist.types import Integers, Mask
 
 TIME = pa.timestamp("us", "UTC")
@@ -78,12 +81,15 @@ class Lines:
         recipes = np.zeros((len(self.headers), 2 * len(TIME_PARTS) + len(TIME_CONSTANTS)), np.int64)
         for recipe, header in zip(recipes, self.headers, strict=True):
             if header.stamp:
-                recipe[:] = header.stamp.recipe(calendar.order)
-        out = np.empty(len(self.starts), np.int64)
-        read_times(
-            self.data, self.starts, self.codes, recipes, calendar.latest, year_of(calendar.latest), out
-        )
-        return pa.array(out, mask=out == NO_TIME).cast(TIME)
+                recipe[:] = _recipe(header.stamp, calendar.order)
+        out, years = np.empty(len(self.starts), np.int64), (year_of(calendar.latest), POSIX_LAST_YEAR)
+        read_times(self.data, self.starts, self.codes, recipes, calendar.latest, *years, out)
+        times = pa.array(out, mask=out == NO_TIME).cast(TIME)
+        regions = [h.stamp and not h.stamp.part("sign") and h.stamp.part("region") for h in self.headers]
+        for region in set(filter(None, regions)):
+            is_there = np.array([each == region for each in regions])[self.codes]
+            times = pc.if_else(is_there, _in_region(times, region), times)
+        return times
 
     def part(self, name: str) -> pa.StringArray:
         return self._cut([[header.spans.get(name, (0, 0))] for header in self.headers]).to_arrow_or_null()
@@ -108,6 +114,18 @@ def cut(data: Integers, starts: Integers, ends: Integers, codes: Integers, spans
     out = Strings.empty(len(starts), room)
     cut_out(data, starts, ends, codes, spans, *out)
     return out
+
+
+_recipe = lru_cache(maxsize=2**12)(Stamp.recipe)
+
+
+def _in_region(times: pa.TimestampArray, region: str) -> pa.TimestampArray:
+    try:
+        return pc.assume_timezone(
+            times.cast(pa.timestamp("us")), region, ambiguous="earliest", nonexistent="latest"
+        ).cast(TIME)
+    except pa.ArrowInvalid:
+        return pa.nulls(len(times), TIME)
 
 
 def between(data: Integers, starts: Integers, ends: Integers) -> Strings:

@@ -81,6 +81,9 @@ class WithFields(Parser):
     def __init__(self, parser: Parser, layout: Layout) -> None:
         self._parser, self._layout = parser, layout
 
+    def layout_now(self) -> Layout | None:
+        return self._parser.layout_now()
+
     def first_record(self, window: Window) -> int:
         return self._parser.first_record(window)
 

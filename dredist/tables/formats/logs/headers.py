@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from dredist.tables.formats.logs.stamps import Stamp, find_stamp
+from dredist.tables.formats.logs.families import FAMILIES
+from dredist.tables.formats.logs.stamps import find_stamp
 from dredist.tables.reading_version import READING_VERSION
+from dredist.tables.values.time_grammar import Stamp
 
 LEVELS = (
     "TRACE|DEBUG|DBG|VERBOSE|FINE|FINER|FINEST|INFO|INF|INFORMATION|NOTICE|NOTE|LOG|SUCCESS|WARN|WARNING|WRN|"
@@ -27,27 +29,11 @@ _LEVEL = re.compile(
     rf"|(?:[\[<(|] *(?:\w+:)?|\b(?:level|lvl|severity)=\"?)(?P<marked>(?i:{LEVELS}))(?= *[\]>)|]|\"|(?<=\w)$| +\w+=)"
 )
 _LEVEL_HERE = re.compile(rf"[\s|:;,\]-]*(?P<level>(?i:{LEVELS})\b(?![./=-])|(?<= \[)[VDIWEF](?=\]))")
-_LOGCAT = re.compile(
-    r" +(?:(?P<pid>9+) +(?P<thread>9+) )?(?P<level>[VDIWEFA])[ /](?P<program>[^:(]*?) *(?:\( *9+\))?:(?: |$)"
-)
-_GLOG = re.compile(r" +(?P<thread>\w+) (?P<program>[^\s:]+):9+\] ?")
 _PYTHON_DEFAULT = re.compile(rf"(?P<level>{LEVELS}):(?P<program>[\w.]+):")
 _CELERY = re.compile(rf"(?P<level>{LEVELS})/(?P<thread>[\w-]+)\]")
 _PRIORITY = re.compile(r"<(?P<priority>9{1,3})>")
-_RFC_5424 = re.compile(
-    r"(?:9+ )?<(?P<priority>9{1,3})>9 (?P<time>\S+) (?:-|(?P<host>\S+)) (?:-|(?P<program>\S+)) (?:-|(?P<pid>\S+)) "
-    r"(?:-|(?P<message_id>\S+)) (?:-(?: |$)|(?=(?P<data>\[)))"
-)
-_SYSLOG = re.compile(
-    r"\]? +(?:(?P<host>\S*[^\s:\]]) +)??(?:[a-z9]+\.(?P<level>emerg|alert|crit|err|warn|notice|info|debug) )?"
-    r"(?P<program>[^\s\[:]+|[^\[:]{1,40}(?=\[9+\]:))(?:\[(?P<pid>\w+)\])?:(?: |$)"
-)
-_SYSLOG_WITH_HOST = re.compile(_SYSLOG.pattern.replace(")??", ")", 1))
-_HOST_ALONE = re.compile(r"\]? +(?P<host>\S+)")
-_AUDIT = re.compile(
-    r"(?:node=(?P<host>\S+) )?type=(?P<type>\S+) msg=audit\((?P<time>[^)]+):(?P<serial>9+)\) ?:"
-)
-RUBY = re.compile(r"[DIWEFA], \[(?P<time>\S+) ?#(?P<pid>9+)\] +(?P<level>[A-Z]+) -- (?P<program>[^:]*):")
+_HEADERS = [re.compile(family.header) for family in FAMILIES if family.header]
+_AFTER_TIME = [(family, re.compile(pattern)) for family in FAMILIES for pattern in family.after_time]
 JSON_OBJECT = re.compile(r'\{ ?"')
 _ACCESS_TIME = re.compile(r" \[99/\w{3}/9999[: ]99:99:99")
 _FIELD = re.compile(r"[\[(] *(?P<bracketed>[^\])]*?) *[\])]|[^\s|;]*[^\s|;:,-]")
@@ -104,7 +90,7 @@ def parse_header(shape: str, style: Style) -> Header:
     header = Header()
     if style.family == "pairs" or JSON_OBJECT.match(shape):  # Their own keys say what is what.
         return header
-    if found := _RFC_5424.match(shape) or _AUDIT.match(shape) or RUBY.match(shape):
+    if found := next(filter(None, (pattern.match(shape) for pattern in _HEADERS)), None):
         header.take(found)
         header.stamp = find_stamp(shape[: found.end("time")], "epoch")
         header.leftovers = [header.spans["type"]] if "type" in header.spans else []
@@ -130,13 +116,14 @@ def parse_header(shape: str, style: Style) -> Header:
 
 
 def _take_known(header: Header, shape: str, after_time: int, style: Style) -> bool:
-    patterns: tuple[re.Pattern[str], ...]
-    if style.family == "syslog":
-        patterns = (_SYSLOG_WITH_HOST, _SYSLOG, _HOST_ALONE)
-    elif style.doubtful == "glog":
-        header.spans["level"], patterns = (0, 1), (_GLOG,)
-    else:
-        patterns = (_LOGCAT,)
+    family = "glog" if style.doubtful == "glog" and style.family != "syslog" else style.family
+    if family == "glog":
+        header.spans["level"] = (0, 1)
+    patterns = (
+        pattern
+        for each, pattern in _AFTER_TIME
+        if each.only_in == family and each.since <= style.reading_version
+    )
     found = next(filter(None, (pattern.match(shape, after_time) for pattern in patterns)), None)
     if found:
         header.take(found)

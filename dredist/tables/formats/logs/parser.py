@@ -50,7 +50,7 @@ class LogLayout:
     expected: tuple[str, ...] = ()
     """The parts that the usual header has."""
     opener: str | None = None
-    """``time`` or ``level``: a line without it continues the one before. Otherwise only traces continue."""
+    """``time``, ``level`` or ``priority``: a line without it continues the last. Otherwise only traces do."""
     wrapper: str | None = None
     calendar: Calendar = Calendar()  # noqa: RUF009
     keys: KnownKeys = KnownKeys()  # noqa: RUF009
@@ -138,7 +138,7 @@ class LogParser(Parser):
             roles[is_rest] = _INDENTED
         firsts, lasts, may_start = _grouped(roles, unwrapped)
         if self._unfolds:
-            may_start &= ~lines.where(lambda shape, _: syslog.ECHO in shape)[firsts]
+            may_start &= ~syslog.are_echoes(unwrapped.text)[firsts]
         if unwrapped.is_mixed:
             order = np.argsort(unwrapped.file_lines[firsts], kind="stable")
             firsts, lasts, may_start = firsts[order], lasts[order], may_start[order]
@@ -186,9 +186,10 @@ def _grouped(roles: Integers, unwrapped: Unwrapped) -> tuple[Integers, Integers,
     earlier = np.append(-MOST_LINES, last(opens | is_loose)[:-1])
     opens |= is_loose & (earlier < last(is_break))
     is_stray = (places - last(opens) >= MOST_LINES) | (last(opens) < last(is_break))
+    is_unsure = is_in_long_run | (is_loose & (runs == runs[-1]))
     firsts = np.flatnonzero(opens | (is_stray & (roles != _BLANK)))
     lasts = last(roles != _BLANK)[np.append(firsts[1:], len(roles))[: len(firsts)] - 1].clip(firsts)
-    return firsts, lasts, (~is_in_long_run | (left_in_run > LONGEST_RUN))[firsts]
+    return firsts, lasts, (~is_unsure | (left_in_run > LONGEST_RUN))[firsts]
 
 
 def _is_junk(lines: Lines) -> Mask:

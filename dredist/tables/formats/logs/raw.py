@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from dredist.errors import InputError
 from dredist.tables.files import File
 from dredist.tables.formats.logs.calendar import in_sequence, is_open, settle_calendar, usual_stamp
 from dredist.tables.formats.logs.columns import ALWAYS, OWN_COLUMNS
 from dredist.tables.formats.logs.parser import LogLayout, LogParser
-from dredist.tables.formats.logs.style import is_log, learn_layout, shapes_of
+from dredist.tables.formats.logs.style import has_unknown_months, is_log, learn_layout, shapes_of
 from dredist.tables.formats.logs.wrappers import PREFIXES, Unwrapped, find_wrapper, unwrap
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.head import HEAD_BYTES, Head
@@ -21,6 +22,7 @@ from dredist.tables.formats.text.json_document import JsonDocument
 from dredist.tables.formats.text.key_cases import KnownKeys
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.stream import blocks, can_split, to_utf8
+from dredist.tables.values.spelling import shorten
 
 _KEY = re.compile(rb"(?<![\w.-])([A-Za-z_][\w.-]{0,39})=")
 
@@ -46,9 +48,16 @@ class RawLog(Format):
         version, first = head.options.reading_version, b"".join(head.lines)
         wrapper = find_wrapper(head.lines, version)
         unwrapped = _unwrapped(first, head, wrapper)
-        log = replace(learn_layout(shapes_of(_split(unwrapped)), version, _siblings(head)), wrapper=wrapper)
+        shapes = shapes_of(_split(unwrapped))
+        log = replace(learn_layout(shapes, version, _siblings(head)), wrapper=wrapper)
         if "time" in unwrapped.columns:  # Then the program's own times are not used, so none is left open.
             return replace(head.layout, names=ALWAYS, details=replace(log, keys=_known_keys(head)))
+        if log.opener != "time" and not head.options.format and has_unknown_months(shapes):
+            raise InputError(
+                f"{head.name} names its months in a language that dredist does not know, as in "
+                f"{shorten(first[:30].decode(errors='ignore'))}. Write the log with LC_ALL=C or with ISO dates, "
+                "or give --format log to read it without times."
+            )
         lines = log.lines(unwrapped)
         if is_open(usual_stamp(lines)):
             lines = log.lines(_unwrapped(first + _last_lines(head, len(first)), head, wrapper))

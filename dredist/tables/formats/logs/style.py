@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from dredist.tables.formats.logs.cutting import is_indented
-from dredist.tables.formats.logs.headers import LEVELS, MOST_WORDS, RUBY, TAIL_PARTS, Style, parse_header
+from dredist.tables.formats.logs.families import RUBY
+from dredist.tables.formats.logs.headers import LEVELS, MOST_WORDS, TAIL_PARTS, Style, parse_header
 from dredist.tables.formats.logs.parser import TRACE, LogLayout
-from dredist.tables.formats.logs.stamps import DOUBTFUL, find_stamp
+from dredist.tables.formats.logs.stamps import DOUBTFUL, UNKNOWN_MONTH, find_stamp
 from dredist.tables.strings import COLOUR
 
 _MOST_LINES, _FEW_LINES = 300, 20
@@ -22,8 +23,9 @@ _COLOUR = re.compile(COLOUR.encode())
 _NO_EPOCH = re.compile(rb"(?<![\d.,])[03-9]\d{9}(?:\d{3})*(?![\d:-])")  # Before 2001 or after 2065.
 _PAIRS = re.compile(r'(?:[\w.@-]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)){2,}+[\w.@-]*$')
 _PAIR = r'[^\s="]+=(?:"(?:[^"\\]|\\.)*+"?|\S*+)(?: +|$)'
+_BARE = r'[a-z][^\s="]*+(?: +|$)'
 _LOGFMT = re.compile(
-    rf'(?=[\w.@/-]+=)(?:{_PAIR}){{2,}}+(?:(?:[^\s="]+(?: +|$)){{1,2}}+(?:{_PAIR})++)*+[^\s="]*$'
+    rf'(?=[\w.@/-]+=){_PAIR}(?:{_BARE})?+{_PAIR}(?:(?:{_BARE}){{0,2}}+{_PAIR})*+(?:{_BARE})?+[^\s="]*$'
 )
 _WORD = re.compile(r"(?<![\w.:-])[A-Za-z]{2,}(?![\w.-])")
 _LOG_NAME = re.compile(
@@ -54,7 +56,9 @@ def learn_layout(shapes: list[str], version: int, siblings: Sequence[LogLayout] 
         style = _learn_style(shapes, Style(reading_version=version))
     headers = [parse_header(shape, style) for shape in shapes]
     shares = Counter(part for header in headers for part in header.parts)
-    opener = next((part for part in ("time", "level") if shares[part] > _ENOUGH * len(shapes)), None)
+    opener = next(
+        (part for part in ("time", "level", "priority") if shares[part] > _ENOUGH * len(shapes)), None
+    )
     usual = [(shape, header) for shape, header in zip(shapes, headers, strict=True) if opener in header.parts]
     expected = sorted(part for part, count in shares.items() if opener and count >= _NEARLY_ALL * len(usual))
     words = max((len(shape[: header.reach].split()) for shape, header in usual), default=1)
@@ -94,7 +98,9 @@ def _learn_style(shapes: list[str], style: Style) -> Style:
     # Where few lines have a time, it is a value in their messages.
     style = style._replace(time_leads=leading > 0.5 * anywhere or anywhere <= _ENOUGH)
     timed = [shape for shape in shapes if parse_header(shape, style).stamp] if anywhere > _ENOUGH else []
-    if _is_syslog(timed, style._replace(family="syslog")):
+    if _is_syslog(
+        timed or [shape for shape in shapes if shape.startswith("<9")], style._replace(family="syslog")
+    ):
         return style._replace(family="syslog")
     style = style._replace(has_level=_share_with("level", timed or shapes, style) > _ENOUGH)
     return _with_tail(timed or [shape for shape in shapes if parse_header(shape, style).parts], style)
@@ -121,10 +127,23 @@ def _doubtful_stamp(shapes: list[str]) -> str | None:
         return len(shape[: stamp.found.start()].split()) <= 1 and bool(_WORD.search(between))
 
     few = shapes[:: len(shapes) // 40 + 1]
+    if has_unknown_months(few):
+        return None
     won = {name: [shape for shape in few if is_header(shape, name)] for name in DOUBTFUL}
     best = max(won, key=lambda name: len(won[name]))
     others = sum(bool(find_stamp(shape)) for shape in few if shape not in won[best])
     return best if len(won[best]) > max(_ENOUGH * len(few), others) else None
+
+
+def has_unknown_months(shapes: list[str]) -> bool:
+    """Most lines start with a date whose month is no known word. Their clocks alone would give the wrong days."""
+
+    def is_unknown(shape: str) -> bool:
+        found = UNKNOWN_MONTH.match(shape)
+        is_level = found and re.fullmatch(rf"\W*(?i:{LEVELS})\W*", found["name"] or "")
+        return bool(found and not is_level and not find_stamp(shape[: found.end() + 1]))
+
+    return _share(shapes, is_unknown) > 0.5
 
 
 def _is_syslog(shapes: list[str], style: Style) -> bool:
@@ -139,7 +158,7 @@ def _is_syslog(shapes: list[str], style: Style) -> bool:
     def is_named(shape: str) -> bool:
         header, general = parse_header(shape, style), parse_header(shape, style._replace(family="general"))
         level = general.spans.get("level", (header.end, 0))
-        return "program" in header.spans and (level[0] >= header.end or "priority" in header.spans)
+        return "priority" in header.spans or ("program" in header.spans and level[0] >= header.end)
 
     if _share(shapes, is_named) < 0.6:
         return False
@@ -161,7 +180,7 @@ def is_log(name: str, lines: Sequence[bytes], version: int, siblings: Sequence[L
         return {"time", "level"} <= set(layout.expected) and _starts_as_log(first_cell)
     if _share(shapes, lambda shape: re.search("[A-Za-z]{2}", _without_stamp(shape, layout.style))) < 0.5:
         return False
-    if _LOG_NAME.search(name):
+    if _LOG_NAME.search(name) or has_unknown_months(shapes):
         return True
     if _is_spaced_table(shapes, layout):
         return False
@@ -184,7 +203,7 @@ def _is_table(shapes: list[str], *, is_named_log: bool) -> bool:
             continue
         rows = [_cells(_COMMA_IN_TIME.sub(".", shape), separator) for shape in shapes]
         width, count = Counter(map(len, rows)).most_common(1)[0]
-        if width < 2 or count < 0.5 * len(rows) or RUBY.match(shapes[0]):
+        if width < 2 or count < 0.5 * len(rows) or re.match(RUBY.header, shapes[0]):
             continue
         first, last = (next(row for row in order if len(row) == width) for order in (rows, rows[::-1]))
         is_first_timed, is_timed = (any(map(find_stamp, row[:12])) for row in (first, last))

@@ -44,6 +44,13 @@ def unescaped(messages: pa.StringArray) -> pa.StringArray:
     return pc.ascii_trim_whitespace(messages)
 
 
+def are_echoes(lines: Strings) -> Mask:
+    """The lines that may tell of repeats of the line before."""
+    if ECHO.encode() not in lines.to_bytes():
+        return np.zeros(len(lines.bounds) - 1, bool)
+    return as_mask(pc.match_substring(lines.to_arrow(), ECHO))
+
+
 def take_repeats(columns: Columns) -> Integers | None:
     """How many messages each row stands for. A row that tells of repeats becomes the message that was repeated."""
     messages = columns["message"]

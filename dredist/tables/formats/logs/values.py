@@ -25,7 +25,7 @@ MOST_KEYS = 200
 
 _USER = (
     r"(?i)(?:\b(?:password|publickey|none|pam|failures?|exceeded|login) for (?:(?:invalid |illegal )?user )?"
-    r"|(?:^|[\s(\[,;])user(?:name)?(?:[=:] ?| ))[\"'(\[<]?(?P<user>[\w$][\w$.@\\-]*[\w$]|\w)(?P<key>=)?"
+    r"|(?:^|[\s(\[,;])user(?:name)?(?:= ?|: | |(?P<colon>:)))[\"'(\[<]?(?P<user>[\w$][\w$.@\\-]*[\w$]|\w)(?P<key>=)?"
 )
 _ACTOR = r"^(?P<user>\S+) : .*USER="
 _MAY_NAME_USER = r"(?i)\buser(name)?\b|(password|publickey|none|pam|failures?|exceeded|login|>) for "
@@ -165,8 +165,10 @@ def _quoted_requests(messages: pa.StringArray) -> Columns:
 
 
 def _users(messages: pa.StringArray) -> Columns:
-    names, keys = pc.extract_regex(messages, _USER).flatten()
-    return {"user": pc.if_else(pc.equal(keys, ""), blanked(names, _NOT_NAMES.split()), None)}
+    colons, names, keys = pc.extract_regex(messages, _USER).flatten()
+    is_password = pc.and_(pc.equal(colons, ":"), pc.match_substring(names, "@"))  # As in user:secret@host.
+    is_name = pc.and_not(pc.equal(keys, ""), is_password)
+    return {"user": pc.if_else(is_name, blanked(names, _NOT_NAMES.split()), None)}
 
 
 def trace_columns(messages: pa.StringArray) -> Columns:
@@ -192,8 +194,12 @@ def logfmt_columns(messages: pa.StringArray, *, is_rfc_5424: bool = False) -> Co
     text = Strings.of(messages)
     found = np.empty((np.count_nonzero((text.data <= 34) | (text.data == 39)) + len(messages), 5), np.int64)
     found = found[: find_logfmt(*text, found)]
+    is_pair = found[:, 3] > 0
     if is_rfc_5424:
-        return _columns(text, found[found[:, 3] > 0], r'\\(["\\\]])')
+        return _columns(text, found[is_pair], r'\\(["\\\]])')
+    if not is_pair.all():  # A word that slipped out of an unquoted value could be a secret.
+        words = between(text.data, found[:, 1], found[:, 2]).to_arrow()
+        found = found[is_pair | as_mask(pc.match_substring_regex(words, "^[A-Za-z_][a-z_.-]{0,23}$"))]
     return _columns(text, found, r'\\(["\\/nrt]|u[0-9a-fA-F]{4}(?:\\ud[c-f][0-9a-f]{2})?)')
 
 

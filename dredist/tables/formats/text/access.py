@@ -16,7 +16,7 @@ from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, W
 from dredist.tables.formats.text.stream import to_utf8
 from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.schema import KIND, VERBATIM
-from dredist.tables.strings import Strings, as_mask, lines_of, loosely_typed
+from dredist.tables.strings import COLOUR, Strings, as_mask, lines_of, loosely_typed
 from dredist.tables.values.cells import blanked
 from dredist.tables.values.times import to_times
 
@@ -47,9 +47,8 @@ _FAULT = "it is not in the common or the combined log format (--format log reads
 
 
 def _sample(head: Head) -> pa.StringArray:
-    return pa.array(
-        [line.decode(errors="replace").strip() for line in head.lines[:50] if line.strip()], pa.string()
-    )
+    lines = [line.decode(errors="replace") for line in head.lines[:50] if line.strip()]
+    return pc.ascii_trim_whitespace(pc.replace_substring_regex(pa.array(lines, pa.string()), COLOUR, ""))
 
 
 def access_columns(lines: pa.StringArray, version: int = READING_VERSION) -> dict[str, pa.Array]:
@@ -117,7 +116,8 @@ class AccessParser(Parser):
     def take(self, window: Window) -> tuple[list[Chunk], int]:
         wanted = window.wanted_lines()
         data, notes = to_utf8(wanted, self._layout)
-        lines = pc.ascii_trim_whitespace(lines_of(data))
+        lines = pc.replace_substring_regex(lines_of(data), COLOUR, "") if b"\x1b" in data else lines_of(data)
+        lines = pc.ascii_trim(lines, " \t\r\n\0")
         columns = access_columns(lines, self._layout.reading_version)
         if "client_port" in columns and columns["client_port"].null_count < len(lines):
             notes.append("each client's port was taken from its address, and put in the column 'client_port'")

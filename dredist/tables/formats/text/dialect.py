@@ -45,17 +45,6 @@ def sniff_delimited(name: str, raw_lines: list[bytes], layout: Layout, options: 
     return replace(layout, offset=layout.offset + sum(map(len, raw_lines[: layout.lines_above])))
 
 
-def _refuse_unknown_script(name: str, lines: list[bytes]) -> None:
-    """Western text has an accent here and there. Whole words of them are some other alphabet."""
-    foreign = [line for line in lines if "\ufffd" in line.decode(errors="replace")]
-    runs = [len(run) for line in foreign for run in re.findall(rb"[\x80-\xff]+", line)]
-    if sum(length for length in runs if length >= 4) * 2 > sum(runs):
-        raise InputError(
-            f"{name} is neither UTF-8 nor Western European text. "
-            "Name its encoding, as in --encoding cp1251 or --encoding shift_jis."
-        )
-
-
 class Delimited(Format):
     name = "csv"
     rank = 100
@@ -66,8 +55,6 @@ class Delimited(Format):
         return True
 
     def layout(self, head: Head) -> Layout:
-        if head.layout.encoding is None and not head.start.isascii():
-            _refuse_unknown_script(head.name, head.lines)
         return sniff_delimited(head.name, head.lines, head.layout, head.options)
 
     def parser(self, layout: Layout) -> DelimitedParser:

@@ -60,5 +60,7 @@ class Head:
             return buffer.data
         whole = buffer.data[: buffer.data.rfind(b"\n") + 1]
         if not whole.strip():
-            raise InputError(f"{self.name}, line {len(whole.splitlines()) + 1}: {LINE_TOO_LONG}.")
+            raise InputError(
+                f"{self.name}, line {len(whole.splitlines()) + 1}: {LINE_TOO_LONG}. Put each row on a line."
+            )
         return whole

@@ -7,8 +7,6 @@ import pyarrow as pa
 
 from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, count_lines
 
-OTHER_FIELDS = "a log with other fields starts here. Keep each log in a file of its own"
-
 
 class HeadedParser(Parser):
     def __init__(self, layout: Layout, width: int) -> None:
@@ -19,7 +17,7 @@ class HeadedParser(Parser):
         raise NotImplementedError
 
     def _check_header(self, line: int, raw: bytes) -> None:
-        raise NotImplementedError
+        """Called for each line that starts with ``#``."""
 
     def _count_fields(self, raw: bytes) -> int:
         return raw.count(self._layout.separator.encode()) + 1

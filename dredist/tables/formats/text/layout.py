@@ -13,9 +13,7 @@ import pyarrow as pa
 from dredist.tables.reading_version import READING_VERSION
 
 MAX_LINE_BYTES = 2**24
-LINE_TOO_LONG = (
-    f"it is over {MAX_LINE_BYTES >> 20} MiB long, which is the limit. Check that the file has one row a line"
-)
+LINE_TOO_LONG = f"it is over {MAX_LINE_BYTES >> 20} MiB long, which is the limit for a line"
 _CACHE_BYTES = 2**18
 _REPEATED_ROWS = 2**13
 
@@ -29,7 +27,7 @@ class Layout:
     reading_version: int = READING_VERSION
     is_compressed: bool = False
     encoding: str | None = None
-    """``None`` is UTF-8, with Windows-1252 for the lines that are not."""
+    """``None`` is UTF-8, with Windows-1252 for the bytes that are not."""
     ends_in_cr: bool = False
     """Lines end as on old Macs."""
     offset: int = 0
@@ -148,6 +146,10 @@ class Window:
 
 class Parser:
     """Reads one span of one file, a window at a time."""
+
+    def layout_now(self) -> Layout | None:
+        """The layout for the rest of the file, where the lines that were taken can change it."""
+        return None
 
     def take(self, window: Window) -> tuple[list[Chunk], int]:
         """The wanted rows, and how many bytes they took."""

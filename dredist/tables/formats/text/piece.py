@@ -16,6 +16,7 @@ from dredist.tables.formats.text.span import Span, Walk
 from dredist.tables.formats.text.spool import Receipt
 from dredist.tables.names import find_name
 from dredist.tables.piece import batch_rows
+from dredist.tables.values.cells import unmapped
 from dredist.tables.values.reading import Reading, convert
 from dredist.types import Integers
 
@@ -32,7 +33,7 @@ class TextPiece:
     readings: dict[str, Reading]
     receipt: Receipt | None
     service: str | None = None
-    """What the column ``service`` holds where the lines name none."""
+    """What the column ``service`` holds where the lines name none. Empty if the file's name says nothing."""
 
     @property
     def source(self) -> str:
@@ -96,7 +97,9 @@ class TextPiece:
         )
         if self.service and name == SERVICE and type == pa.string():
             return pa.repeat(self.service, len(parsed)) if own is None else own.fill_null(self.service)
-        return pa.nulls(len(parsed), type) if own is None else own
+        if own is None:
+            return pa.nulls(len(parsed), type)
+        return unmapped(own) if type == pa.string() and self.span.layout.reading_version > 2 else own
 
     def _changed(self) -> InputError:
         return InputError(f"{self.source} changed while it was being read. Run again, or work on a copy.")

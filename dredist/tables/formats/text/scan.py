@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from dredist.tables.formats.text import spool
-from dredist.tables.formats.text.layout import BadLine, Chunk, Unreadable
+from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Unreadable
 from dredist.tables.formats.text.span import Span, Walk
 from dredist.tables.values.evidence import Evidence, examine
 
@@ -17,6 +17,8 @@ class Scan:
     span: Span
     end: int = 0
     """Where the record after this span's last one starts."""
+    layout: Layout | None = None
+    """The layout from there on."""
     rows: int = 0
     lines: int = 0
     columns: dict[str, Evidence] = field(default_factory=dict)
@@ -45,7 +47,7 @@ def scan(span: Span, *, skip: bool) -> Scan:
     except Unreadable as failure:
         result.failure = failure.with_traceback(None)
         return result
-    result.end, result.lines = walk.position, walk.lines
+    result.end, result.lines, result.layout = walk.position, walk.lines, walk.layout
     if kept:
         result.receipt = kept.keep(result.span.token)
     return result

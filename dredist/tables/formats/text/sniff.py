@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import codecs
+import json
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
-
-from charset_normalizer import from_bytes
 
 from dredist.errors import InputError
 from dredist.tables.files import File
@@ -15,9 +15,8 @@ from dredist.tables.formats.registry import formats
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.options import TextOptions
-from dredist.tables.formats.text.stream import is_compressed
+from dredist.tables.formats.text.stream import blocks, is_compressed
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _OTHER_FORMATS = {
     rb"PK\x03\x04": "a ZIP archive or an Excel workbook. Unpack it, or save the sheet as CSV",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
@@ -47,13 +46,17 @@ def sniff(file: File, options: TextOptions, siblings: tuple[Layout, ...] = ()) -
     if is_compressed(head.start):
         head = head.with_layout(is_compressed=True)
     _refuse_other_formats(file.name, head.start, options)
-    if encoding := _encoding(head.start, options):
+    if head.start.startswith(bytes(4)):
+        head = head.with_layout(offset=_leading_zeros(head))
+    # A byte-order mark or the zero bytes of wide text outrank the option, which may be meant for other files.
+    found = json.detect_encoding(head.start)
+    if encoding := {"utf-8": options.encoding, "utf-8-sig": None}.get(found, found):
         head = head.with_layout(encoding=encoding)
-    _refuse_binary(file.name, head.start)
+    _refuse_binary(file.name, head.start, is_wide=found.endswith(("-le", "-be")))
     if _ends_in_cr(head.start):
         head = head.with_layout(ends_in_cr=True)
     if head.start.startswith(codecs.BOM_UTF8):
-        head = head.with_layout(offset=len(codecs.BOM_UTF8))
+        head = head.with_layout(offset=head.layout.offset + len(codecs.BOM_UTF8))
     if not head.start.strip() and not b"".join(head.lines).strip():
         return None
     allowed = [each for each in formats() if options.format in (None, *each.flags)]
@@ -67,22 +70,15 @@ def _refuse_other_formats(name: str, head: bytes, options: TextOptions) -> None:
             raise InputError(f"{name} is {what}.")
 
 
-def _encoding(start: bytes, options: TextOptions) -> str | None:
-    """UTF-16 or UTF-32, which outrank the option: it may be meant for the other files.
-
-    UTF-8 and Windows-1252 are not told apart here, as the first accent may come a million lines later.
-    """
-    # Wide text has a zero byte in every line end and separator. Cutting after one splits no character.
-    end = next((end for end in range(4096, 0, -4) if 0 in start[end - 2 : end]), 0)
-    found = from_bytes(start[:end], cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
-    if found and found.bom and found.encoding != "utf_8":
-        return codecs.lookup(found.encoding).name
-    # A crash leaves zero bytes in narrow text too, but few, or in runs.
-    if found and "\0" not in str(found) and start[:2000].count(0) * 4 > len(start[:2000]):
-        return (
-            codecs.lookup(found.encoding).name if options.encoding in (None, "utf-16") else options.encoding
-        )
-    return None if start.startswith(codecs.BOM_UTF8) else options.encoding
+def _leading_zeros(head: Head) -> int:
+    """After ``copytruncate``, a log starts with as many zero bytes as it was long."""
+    count = 0
+    with closing(blocks(head.file, head.layout)) as source:
+        for block in source:
+            if rest := block.lstrip(b"\0"):
+                return count + len(block) - len(rest)
+            count += len(block)
+    return count
 
 
 def _ends_in_cr(start: bytes) -> bool:
@@ -94,10 +90,10 @@ def _ends_in_cr(start: bytes) -> bool:
     return bool(ends) and not ends[0].endswith(b"\n") and lone * 2 >= len(ends)
 
 
-def _refuse_binary(name: str, head: bytes) -> None:
+def _refuse_binary(name: str, head: bytes, *, is_wide: bool) -> None:
     controls = len(head) - len(head.translate(None, _CONTROLS))
     starts_with_nul = re.match(rb"\0|[^\n\0]{0,256}\0+[^\0\r\n,;\t]", head)
-    if controls > max(1, len(head) / 50) or starts_with_nul:
+    if controls > max(1, len(head) / 50) or starts_with_nul or (is_wide and not re.search(rb"[\r\n]", head)):
         raise InputError(
             f"{name} is a binary file of no known format. dredist reads Parquet, Arrow, Zarr, CSV, "
             "JSON and text logs. If it is text, name its --encoding."

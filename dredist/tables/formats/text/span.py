@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
 
 from dredist.tables.files import File
 from dredist.tables.formats.logs.fields import WithFields
@@ -12,6 +15,7 @@ from dredist.tables.formats.registry import format_named
 from dredist.tables.formats.text.layout import (
     LINE_TOO_LONG,
     MAX_LINE_BYTES,
+    BadLine,
     Chunk,
     Layout,
     NeedMore,
@@ -59,9 +63,9 @@ class Span:
             return self
         with closing(blocks(self.file, self.layout, self.start - 1)) as source:
             buffer = Buffer(source)
-            skipped = _window(buffer, 1, _LOOK_AHEAD).line_end(0)
-            buffer.drop(skipped)
-            skipped += self.parser().first_record(_window(buffer, 1, _LOOK_AHEAD))
+            skipped = buffer.drop_until(rb"(?<=\n)")
+            with suppress(_LongLine):
+                skipped += self.parser().first_record(_window(buffer, 1, _LOOK_AHEAD))
         return replace(self, start=self.start - 1 + skipped, is_aligned=True)
 
 
@@ -83,6 +87,7 @@ class Walk:
         self._span, self._needs_columns = span, needs_columns
         self.position = span.start
         self.lines = 0
+        self.layout = span.layout
         self.held = b""
         """The bytes from ``position`` on, in which the current chunk lies."""
 
@@ -96,6 +101,9 @@ class Walk:
                 wanted = span.chunk_bytes if span.stop is None else span.stop - self.position
                 try:
                     chunks, used, lines = _take(take, buffer, min(wanted, span.chunk_bytes))
+                except _LongLine:
+                    yield from self._pass_long_line(buffer)
+                    continue
                 except Unreadable as error:
                     raise Unreadable(self.lines + error.line, error.reason) from None
                 if not used:
@@ -107,7 +115,22 @@ class Walk:
                     yield from chunk.repeated()
                 self.position += used
                 self.lines += lines
+                self.layout = parser.layout_now() or self.layout
                 buffer.drop(used)
+
+    def _pass_long_line(self, buffer: Buffer) -> Iterator[Chunk]:
+        """A line beyond the limit is a bad one. The zeros of a hole in the file are no part of the line."""
+        is_hole = buffer.data.startswith(b"\0")
+        if not is_hole:
+            yield Chunk(
+                pa.table({}), np.zeros(0, np.intp), [BadLine.of(self.lines, buffer.data[:200], LINE_TOO_LONG)]
+            )
+        self.position += buffer.drop_until(rb"[^\0]" if is_hole else rb"(?<=\n)")
+        self.lines += not is_hole
+
+
+class _LongLine(Exception):
+    """The buffer starts with a line beyond the limit."""
 
 
 def _take(
@@ -137,5 +160,7 @@ def _window(buffer: Buffer, wanted: int, ahead: int) -> Window:
     wanted = min(wanted, len(data))
     last_start = data.rfind(b"\n", 0, max(wanted - 1, 0)) + 1
     if (data.find(b"\n", last_start) + 1 or len(data)) - last_start > MAX_LINE_BYTES:
-        raise Unreadable(data.count(b"\n", 0, last_start), LINE_TOO_LONG)
+        if not last_start:
+            raise _LongLine
+        return Window(data[:last_start], last_start, at_end=True)
     return Window(data, wanted, at_end=buffer.at_end)

@@ -19,7 +19,17 @@ from dredist.tables.formats.text.layout import Layout
 _FIRST_BLOCK, _LARGEST_BLOCK = 2**16, 2**18
 _SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18"
 """What pzstd writes first. xopen does not know it."""
+_NOT_UTF_8 = "text that is not UTF-8 was read as Windows-1252; --encoding names another encoding"
+_AS_WINDOWS = "dredist.windows-1252"
 _SPLITTABLE_ENCODINGS = re.compile(r"utf-8|ascii|cp125\d|iso8859-\d+")
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS, _as_windows)
 
 
 def decompressed(raw: IO[bytes]) -> IO[bytes]:
@@ -80,7 +90,7 @@ def blocks(file: File, layout: Layout, start: int = 0) -> Generator[bytes, None,
 def _content(file: File, raw: IO[bytes], layout: Layout) -> Iterator[bytes]:
     content = _read(decompressed(raw), None) if layout.is_compressed else _read(raw, file.size or None)
     if layout.encoding and _is_transcoded(layout):
-        content = (text.encode() for text in codecs.iterdecode(content, layout.encoding))
+        content = (text.encode() for text in codecs.iterdecode(content, layout.encoding, "replace"))
     if layout.ends_in_cr:
         content = (block.replace(b"\r", b"\n") for block in content)
     return content
@@ -102,25 +112,14 @@ def _skip(content: Iterator[bytes], count: int) -> Iterator[bytes]:
 
 
 def to_utf8(data: bytes, layout: Layout) -> tuple[bytes, list[str]]:
-    """Whole lines as valid UTF-8, and a note if that took a guess."""
-    if data.isascii() or _is_transcoded(layout):
+    """Whole lines as valid UTF-8, and a note if some bytes were not in the file's encoding."""
+    if data.isascii():
         return data, []
-    try:
-        text = data.decode(layout.encoding or "utf-8")
-    except UnicodeDecodeError:
-        if layout.encoding:
-            note = f"bytes that are not valid {layout.encoding} were read as U+FFFD; check --encoding"
-            return data.decode(layout.encoding, "replace").encode(), [note]
-        note = "text that is not UTF-8 was read as Windows-1252; --encoding names another encoding"
-        return b"\n".join(map(_western_line, data.split(b"\n"))), [note]
-    return (text.encode() if layout.encoding else data), []
-
-
-def _western_line(line: bytes) -> bytes:
-    """Line by line, because files that were joined or appended to mix the two encodings."""
-    return (
-        line if line.decode(errors="ignore").encode() == line else line.decode("cp1252", "replace").encode()
-    )
+    encoding = "utf-8" if _is_transcoded(layout) else layout.encoding or "utf-8"
+    text = data.decode(encoding, "replace" if layout.encoding else _AS_WINDOWS).encode()
+    if layout.encoding and "\ufffd".encode() in text:
+        return text, [f"bytes that are not valid {layout.encoding} were read as U+FFFD; check --encoding"]
+    return text, [_NOT_UTF_8] * (text != data and not layout.encoding)
 
 
 class Buffer:
@@ -143,3 +142,13 @@ class Buffer:
 
     def drop(self, size: int) -> None:
         self.data = self.data[size:]
+
+    def drop_until(self, pattern: bytes) -> int:
+        """Drop all before the first match, or all that there is, and tell how much that was."""
+        dropped = 0
+        while not (found := re.search(pattern, self.data)) and not self.at_end:
+            dropped, self.data = dropped + len(self.data), b""
+            self.fill(0)
+        size = found.start() if found else len(self.data)
+        self.drop(size)
+        return dropped + size

@@ -23,6 +23,7 @@ from dredist.tables.formats.text.sniff import sniff_all
 from dredist.tables.formats.text.span import Span, Walk, cut
 from dredist.tables.names import one_of
 from dredist.tables.piece import Mapper, Piece, Survey
+from dredist.tables.redaction import is_secret
 from dredist.tables.schema import MAX_COLUMNS
 from dredist.tables.values.evidence import Evidence
 from dredist.tables.values.form import Form
@@ -137,13 +138,13 @@ def _scan_files(spans: list[Span], options: TextOptions, mapper: Mapper) -> list
 
 
 def _join(scans: list[Scan], run: Callable[[list[Span]], list[Scan]], skip: bool) -> FileScan:
-    """Chain a file's spans. One that guessed its start wrongly, within quotes, is scanned again."""
+    """Chain a file's spans. One that guessed its start or its layout wrongly is scanned again."""
     file, layout = scans[0].span.file, scans[0].span.layout
     joined = FileScan(file, layout, columns={name: Evidence() for name in layout.names})
     position, line = layout.offset, layout.lines_above + 1
     for found in scans:
-        if found.span.start != position or not found.span.is_aligned:
-            (found,) = run([replace(found.span, start=position, is_aligned=True)])
+        if (found.span.start, found.span.layout) != (position, layout) or not found.span.is_aligned:
+            (found,) = run([replace(found.span, start=position, layout=layout, is_aligned=True)])
         if found.first_bad and not skip:
             cure = "Mend it, or set such lines aside with --on-bad-rows skip."
             if not joined.scans and found.first_bad.line == 0:
@@ -156,7 +157,7 @@ def _join(scans: list[Scan], run: Callable[[list[Span]], list[Scan]], skip: bool
         if len(joined.columns) > MAX_COLUMNS:
             raise InputError(f"{_place(found.span, line + found.lines - 1)}: {TOO_MANY_FIELDS}.")
         joined.scans.append((found, line))
-        position, line = found.end, line + found.lines
+        position, line, layout = found.end, line + found.lines, found.layout or layout
     _drop_hollow_columns(joined)
     return joined
 
@@ -177,7 +178,9 @@ def _place(span: Span, line: int) -> str:
 def _describe(found: Scan, first_line: int) -> str:
     bad = found.first_bad
     assert bad is not None
-    return f"{_place(found.span, first_line + bad.line)}: {bad.reason}: {shorten(bad.text)}."
+    # Nothing says which field of a malformed line is the password.
+    text = "" if any(map(is_secret, found.span.layout.names)) else f": {shorten(bad.text)}"
+    return f"{_place(found.span, first_line + bad.line)}: {bad.reason}{text}."
 
 
 def _pieces(scanned: FileScan, readings: dict[str, Reading], settlement: Settlement) -> Iterator[Piece]:

@@ -13,11 +13,11 @@ from dredist.errors import InputError
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.delimited import read_strings
 from dredist.tables.formats.text.head import Head
-from dredist.tables.formats.text.headed import OTHER_FIELDS, HeadedParser
+from dredist.tables.formats.text.headed import HeadedParser
 from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Unreadable, Window
 from dredist.tables.formats.text.stream import to_utf8
 from dredist.tables.schema import KIND, VERBATIM
-from dredist.tables.strings import Strings
+from dredist.tables.strings import Strings, as_mask, rewritten
 from dredist.tables.values.cells import blanked
 from dredist.tables.values.spelling import shorten
 
@@ -75,7 +75,7 @@ class ZeekParser(HeadedParser):
         key, *values = raw.decode().rstrip(" ").split(self._layout.separator)
         expected = {"#fields": self._layout.names, "#types": self._layout.types}
         if key in expected and tuple(values) != expected[key]:
-            raise Unreadable(line, OTHER_FIELDS)
+            raise Unreadable(line, "a log with other fields starts here. Keep each log in a file of its own")
 
     def _typed(self, table: pa.Table) -> pa.Table:
         columns, fields = [], []
@@ -141,14 +141,12 @@ def _unescaped(column: pa.StringArray) -> pa.StringArray:
     r"""Zeek writes ``\xNN`` for separators and for bytes beyond ASCII. Those that are not UTF-8 stay so."""
     if ord("\\") not in Strings.of(column).data:
         return column
-    escaped = pc.match_substring(column, "\\").fill_null(False)
-    found = column.filter(escaped).dictionary_encode()
-    plain = [
-        _ESCAPE.sub(lambda escape: bytes.fromhex((escape[1] or b"5c").decode()), value.encode())
-        for value in found.dictionary.to_pylist()
-    ]
-    decoded = pa.array([value.decode(errors="backslashreplace") for value in plain], pa.string())
-    return pc.replace_with_mask(column, escaped, decoded.take(found.indices))
+    return rewritten(column, as_mask(pc.match_substring(column, "\\")), _plain)
+
+
+def _plain(value: str) -> str:
+    found = _ESCAPE.sub(lambda escape: bytes.fromhex((escape[1] or b"5c").decode()), value.encode())
+    return found.decode(errors="backslashreplace")
 
 
 def _times(column: pa.StringArray) -> pa.Array:
