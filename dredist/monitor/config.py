@@ -21,6 +21,7 @@ from dredist.monitor.keys import choose_from, dotted_keys, in_words, with_keys
 from dredist.monitor.names import Range
 from dredist.monitor.signals.kinds import NAMES
 from dredist.tables.files import redact
+from dredist.tables.formats.registry import usual_flag
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.periods import Periods
 from dredist.types import Location
@@ -111,7 +112,7 @@ class Source(_Section):
     @cached_property
     def text(self) -> TextOptions:
         given = self.model_fields_set & {key.name for key in fields(TextOptions)}
-        return TextOptions(**{key: getattr(self, key) for key in given})
+        return TextOptions(**{key: getattr(self, key) for key in given} | {"format": usual_flag(self.format)})
 
     @property
     def allowed_delay(self) -> float | None:

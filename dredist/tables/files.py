@@ -40,6 +40,8 @@ class File:
     """Changes when the file is rewritten."""
     partition: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """Values of columns that the path holds instead of the file."""
+    fingerprint: str = field(default="", kw_only=True, repr=False)
+    """Of a local text file's first and last bytes, by which it is found again after rotation."""
 
     @property
     def token(self) -> str:

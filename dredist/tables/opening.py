@@ -21,12 +21,13 @@ from dredist.tables.files import File, list_files, locate, redact
 from dredist.tables.formats.lake_file import LakeFile
 from dredist.tables.formats.lakes import files_of_object
 from dredist.tables.formats.registry import formats
+from dredist.tables.formats.text.live import changed, open_pinned
 from dredist.tables.formats.text.options import TextOptions
-from dredist.tables.formats.text.survey import survey_text
+from dredist.tables.formats.text.piece import TextPiece
+from dredist.tables.formats.text.survey import Survey, survey_text
 from dredist.tables.memory import MemoryPiece, has_names, to_arrow
 from dredist.tables.names import find_name
-from dredist.tables.origins import HasLines
-from dredist.tables.piece import Mapper, Piece, Survey
+from dredist.tables.piece import Mapper, Piece
 from dredist.tables.redaction import is_secret
 from dredist.tables.schema import unify
 from dredist.tables.table import Part, Table, block_rows
@@ -75,11 +76,12 @@ def _from_location(location: str | os.PathLike[str], options: TextOptions, mappe
 def _from_paths(paths: Sequence[Location], name: str, options: TextOptions, mapper: Mapper) -> Table:
     found = [_files_at(os.fspath(path)) for path in paths]
     table = from_files([file for files in found for file in files], name, options, mapper)
-    pieces = (part.piece for block in table.blocks for part in block.parts)
-    fixed = {piece.source for piece in pieces if not isinstance(piece, HasLines)}
+    pieces = [part.piece for block in table.blocks for part in block.parts]
+    texts = {piece.source: piece.span.file for piece in pieces if isinstance(piece, TextPiece)}
+    fixed = {piece.source for piece in pieces} - texts.keys()
     # A lake table never rewrites a file.
     plain = [[file for file in files if not isinstance(file, LakeFile)] for files in found]
-    listed, files = list(compress(paths, plain)), [file for files in plain for file in files]
+    listed, files = list(compress(paths, plain)), [texts.get(f.name, f) for each in plain for f in each]
     return replace(table, require_unchanged=partial(_require_unchanged, listed, files, fixed))
 
 
@@ -97,7 +99,7 @@ def _binary_pieces(file: File) -> list[Piece] | None:
 
 @hiding_credentials()
 def _require_unchanged(paths: Sequence[Location], before: Sequence[File], fixed: set[str]) -> None:
-    """A text file may grow, as logs do: only its earlier lines are read."""
+    """A text file may grow or be rotated, as logs are: only its earlier lines are read."""
     now: dict[str, File] = {}
     for path in paths:
         # What is gone by now was read in time, or the pass would have failed.
@@ -105,8 +107,14 @@ def _require_unchanged(paths: Sequence[Location], before: Sequence[File], fixed:
             now |= {file.name: file for file in list_files(*locate(path))}
     for file in before:
         found = now.get(file.name, file)
-        if found.token != file.token and (file.name in fixed or found.size <= file.size):
-            raise InputError(f"{file.name} changed while it was being read. Run again, or work on a copy.")
+        if found.token == file.token:
+            continue
+        is_same = file.name not in fixed and found.size > file.size
+        if file.fingerprint:
+            with suppress(FileNotFoundError), open_pinned(file) as raw:
+                is_same |= raw.name != file.path
+        if not is_same:
+            raise changed(file)
 
 
 def from_files(files: Sequence[File], name: str, options: TextOptions, mapper: Mapper) -> Table:

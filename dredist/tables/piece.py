@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import pyarrow as pa
-
-if TYPE_CHECKING:
-    from dredist.tables.values.form import Form
 
 Item = TypeVar("Item")
 T = TypeVar("T")
@@ -55,20 +51,3 @@ class Mapper(Protocol):
     """Applies a function to items in parallel and keeps their order. The engine supplies it."""
 
     def __call__(self, function: Callable[[Item], T], items: Sequence[Item], /) -> list[T]: ...
-
-
-@dataclass
-class Survey:
-    """What a format found in a list of files."""
-
-    pieces: list[Piece]
-    """In input order."""
-    notes: list[str] = field(default_factory=list)
-    """Sentences for the report, on choices made while reading."""
-    forms: dict[str, Form] = field(default_factory=dict)
-    bad_rows: int = 0
-    """Malformed lines that were skipped on request."""
-    set_aside: Callable[[], Iterator[dict[str, Any]]] | None = None
-    """Yields each skipped line as ``{"file", "line", "text", "reason"}``."""
-    sparse: tuple[str, ...] = ()
-    """The optional fields that few lines have."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dredist.tables.formats.logs.fields import compile_fields
+from dredist.tables.formats.registry import usual_flag
 from dredist.tables.formats.text.options import TextOptions
 from dredist.types import TableLike
 
@@ -77,7 +78,7 @@ def source(
     [2.5, 3.75]
     """
     text = TextOptions(
-        format=format, separator=separator, decimal=decimal, encoding=encoding, header=header,
+        format=usual_flag(format), separator=separator, decimal=decimal, encoding=encoding, header=header,
         date_order=date_order, on_bad_rows=on_bad_rows, fields=compile_fields(fields),
     )  # fmt: skip
     return Source(data, where, {str(name): kind for name, kind in (kinds or {}).items()}, text)

@@ -12,6 +12,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from dredist.errors import InputError
+
 if TYPE_CHECKING:
     from dredist.tables.files import File
     from dredist.tables.formats.text.head import Head
@@ -38,8 +40,6 @@ class Format:
     """The values of ``--format`` that choose it. Messages list the first."""
     unit = "line"
     """What the positions in its messages count."""
-    rewrites = False
-    """Whether the parser reads the output of ``as_lines`` rather than the file's own lines."""
     nests = False
     """Whether ``a.b`` is a field within ``a``, so that an ``a`` without values is no column."""
     has_optional_fields = False
@@ -70,12 +70,8 @@ class Format:
     def parser(self, layout: Layout) -> Parser:
         raise NotImplementedError
 
-    def as_lines(self, name: str, content: Iterator[bytes]) -> Iterator[bytes]:
-        """The content with one record on each line. It is used only if ``rewrites`` is set."""
-        return content
-
     def originals(self, name: str, content: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
-        """For each line of ``as_lines``, the line of the content on which its record starts, and its text."""
+        """For each line of ``Layout.as_lines``, the line of the content on which its record starts, and its text."""
         raise NotImplementedError
 
 
@@ -98,3 +94,13 @@ def format_named(name: str) -> Format:
 def flag_values() -> dict[str, str]:
     """Each value that ``--format`` accepts, and its usual spelling."""
     return {flag: each.flags[0] for each in formats() for flag in each.flags}
+
+
+def usual_flag(given: object) -> str | None:
+    if given is None:
+        return None
+    flags = flag_values()
+    if (flag := str(given).lower()) not in flags:
+        choices = " or ".join(map(repr, sorted(set(flags.values()))))
+        raise InputError(f"--format cannot be {given!r}. Use {choices}.")
+    return flags[flag]

@@ -11,8 +11,7 @@ import pyarrow as pa
 from dredist.tables.files import list_files, locate
 from dredist.tables.formats.text import jsonl, span, spool
 from dredist.tables.formats.text.options import TextOptions
-from dredist.tables.formats.text.survey import survey_text
-from dredist.tables.piece import Survey
+from dredist.tables.formats.text.survey import Survey, survey_text
 
 _folders = count()
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import dredist
 from dredist import InputError
-from dredist.tables.formats.text.options import TextOptions
 from tests.tables.text.helpers import read, read_path, tiny_spans
 
 HEADER = "city,price,zip,day\n"
@@ -210,7 +210,7 @@ def test_what_is_no_table_is_refused_by_name(content, cause):
 )
 def test_a_wrong_option_names_its_flag(option):
     with pytest.raises(InputError, match="--" + next(iter(option)).replace("_", "-")):
-        TextOptions(**option)
+        dredist.source("any.csv", **option)
 
 
 @pytest.mark.parametrize("name", ["nsl-kdd/test.csv.gz", "regression/abalone.csv.gz"])

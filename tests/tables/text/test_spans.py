@@ -3,6 +3,7 @@
 import csv
 import io
 import pickle
+import shutil
 import sys
 import tempfile
 from dataclasses import replace
@@ -17,6 +18,7 @@ from dredist.tables.formats.text import span, spool
 from dredist.tables.formats.text.layout import MAX_LINE_BYTES
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.survey import survey_text
+from dredist.tables.opening import as_table
 from dredist.tables.schema import MAX_COLUMNS
 from tests.tables.text.helpers import map_here, read, read_path, table_of, tiny_spans
 
@@ -113,6 +115,52 @@ def test_a_growing_log_is_read_as_it_was_listed_and_a_rewritten_one_is_refused(t
     path.write_text(ROWS[:20])
     with pytest.raises(InputError, match="changed"):
         table_of(piece)
+
+
+def _renamed(path):
+    path.rename(f"{path}.1")
+    path.write_text("a,b\n" + "2,y\n" * 100)
+
+
+def _copied_and_truncated(path):
+    shutil.copy(path, f"{path}-20240315")
+    path.write_text("")
+
+
+@pytest.mark.parametrize("rotate", [_renamed, _copied_and_truncated])
+def test_a_rotated_log_is_followed_to_its_new_name_or_else_refused(tmp_path, rotate):
+    path = tmp_path / "a.log"
+    path.write_text(ROWS)
+    table = as_table(path, "the data", TextOptions(), map_here, None)
+    piece = table.blocks[0].parts[0].piece
+    rotate(path)
+    assert table_of(piece)["a"].to_pylist() == [1] * 40
+    table.require_unchanged()
+    next(tmp_path.glob("a.log?*")).unlink()
+    for step in (table.require_unchanged, lambda: table_of(piece)):
+        with pytest.raises(InputError, match=r"a\.log changed .* or rotated"):
+            step()
+
+
+def test_a_log_that_is_truncated_in_the_middle_of_a_read_goes_on_in_its_copy(tmp_path):
+    path, content = tmp_path / "a.log", "a,b\n" + "".join(f"{n},x\n" for n in range(50_000))
+    path.write_text(content)
+    (piece,) = read_path(path).survey.pieces
+    source = span.blocks(piece.span.file, piece.span.layout)
+    first = next(source)
+    _copied_and_truncated(path)
+    assert len(first) < len(content) and (first + b"".join(source)).decode() == content
+
+
+def test_a_half_written_last_line_is_left_out_once_it_has_grown_and_else_explained(tmp_path):
+    path = tmp_path / "a.jsonl"
+    path.write_text('{"a": 1}\n' * 40 + '{"a":')
+    listed = list_files(*locate(path))
+    with pytest.raises(InputError, match=r"line 41: .* still being written"):
+        survey_text(listed, TextOptions(), map_here)
+    path.write_text('{"a": 1}\n' * 42)
+    (piece,) = survey_text(listed, TextOptions(), map_here).pieces
+    assert table_of(piece)["a"].to_pylist() == [1] * 40
 
 
 def test_the_token_covers_how_values_are_read(tmp_path):

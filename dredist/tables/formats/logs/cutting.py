@@ -88,7 +88,7 @@ class Lines:
         regions = [h.stamp and not h.stamp.part("sign") and h.stamp.part("region") for h in self.headers]
         for region in set(filter(None, regions)):
             is_there = np.array([each == region for each in regions])[self.codes]
-            times = pc.if_else(is_there, _in_region(times, region), times)
+            times = pc.if_else(is_there, _in_region(times, str(region)), times)
         return times
 
     def part(self, name: str) -> pa.StringArray:

@@ -99,7 +99,7 @@ class WrappedDocument(JsonDocument):
         return super().recognises(head) and find_wrapper([start], version) in ("otlp", "journal")
 
     def layout(self, head: Head) -> Layout:
-        return RawLog().layout(head.with_layout(format=self.name, offset=0))
+        return RawLog().layout(head.with_layout(offset=0, as_lines=self.as_lines))
 
     def parser(self, layout: Layout) -> LogParser:
         return LogParser(layout)

@@ -26,7 +26,6 @@ class JsonDocument(Format):
     rank = 5  # The others ask for lines, and a document may be one line beyond their limit.
     flags: tuple[str, ...] = ("jsonl", "json", "ndjson")
     unit = "record"
-    rewrites = True
     nests = has_optional_fields = True
 
     def recognises(self, head: Head) -> bool:
@@ -34,7 +33,7 @@ class JsonDocument(Format):
         return not head.options.separator and bool(re.match(_REMARKS.encode() + opening, head.start))
 
     def layout(self, head: Head) -> Layout:
-        return head.with_layout(offset=0).layout
+        return head.with_layout(offset=0, as_lines=self.as_lines).layout
 
     def parser(self, layout: Layout) -> Parser:
         return format_named("jsonl").parser(layout)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -46,6 +46,10 @@ class Layout:
     notes: tuple[str, ...] = ()
     fields: tuple[tuple[str, str], ...] = ()
     """The user's own columns, each with the pattern that cuts it out."""
+    as_lines: Callable[[str, Iterator[bytes]], Iterator[bytes]] | None = field(
+        default=None, repr=False, compare=False
+    )
+    """From a file's name and content to one record a line, if the parser cannot read the file's own lines."""
     details: Hashable = None
     """Whatever else the format's parser needs. Its ``repr`` must be the same in every process."""
 

@@ -6,7 +6,6 @@ import codecs
 from dataclasses import dataclass
 
 from dredist.errors import InputError
-from dredist.tables.formats.registry import flag_values
 from dredist.tables.reading_version import READING_VERSION
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -37,8 +36,6 @@ class TextOptions:
     """Set from a stored model, never by the user."""
 
     def __post_init__(self) -> None:
-        if self.format is not None:
-            self._choose("format", tuple(sorted(set(flag_values().values()))), flag_values())
         self._choose("decimal", (".", ",", None), _DECIMAL_NAMES)
         self._choose("date_order", ("dmy", "mdy", None), {})
         self._choose("on_bad_rows", ("stop", "skip"), {})

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from dredist.tables.formats.registry import format_named
-from dredist.tables.formats.text.layout import Chunk, Layout, line_starts
+from dredist.tables.formats.text.layout import Chunk, line_starts
 from dredist.tables.formats.text.span import Span, Walk
 from dredist.tables.formats.text.stream import blocks, to_utf8
 from dredist.types import Integers
@@ -30,14 +30,14 @@ def find_rows(span: Span, first_line: int, rows: Integers) -> tuple[list[int], l
         passed += len(chunk.lines)
         if len(found) == len(rows):
             break
-    if format_named(span.layout.format).rewrites:
+    if span.layout.as_lines:
         originals = _before_rewriting(span, {line for line, _ in found})
         found = [(originals[line][0], text if has_texts else originals[line][1]) for line, text in found]
     return [line for line, _ in found], [text for _, text in found]
 
 
 def _before_rewriting(span: Span, wanted: set[int]) -> dict[int, tuple[int, str]]:
-    content = blocks(span.file, replace(span.layout, format=Layout.format))
+    content = blocks(span.file, replace(span.layout, as_lines=None))
     originals = enumerate(format_named(span.layout.format).originals(span.file.name, content), 1)
     return {n: (line, to_utf8(text, span.layout)[0].decode()) for n, (line, text) in originals if n in wanted}
 

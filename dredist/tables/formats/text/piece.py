@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from dredist.errors import InputError
 from dredist.tables.formats.text.layout import Unreadable
+from dredist.tables.formats.text.live import changed
 from dredist.tables.formats.text.origin import find_rows
 from dredist.tables.formats.text.scan import as_batch
 from dredist.tables.formats.text.span import Span, Walk
@@ -60,7 +60,7 @@ class TextPiece:
             batch = pa.record_batch([self._column(parsed, name) for name in columns], schema=schema)
             yield from (batch.slice(first, step) for first in range(0, len(batch), step))
         if rows != self.rows:
-            raise self._changed()
+            raise changed(self.span.file)
 
     def as_written(self, column: str) -> TextPiece:
         if (name := find_name(column, self.readings)) is None:
@@ -72,9 +72,9 @@ class TextPiece:
         try:
             lines, texts = find_rows(self.span, self.first_line, positions - self.start)
         except Unreadable:
-            raise self._changed() from None
+            raise changed(self.span.file) from None
         if len(lines) != len(positions):
-            raise self._changed()
+            raise changed(self.span.file)
         return lines, texts
 
     def _parsed(self, columns: set[str]) -> Iterable[pa.RecordBatch]:
@@ -86,7 +86,7 @@ class TextPiece:
         try:
             yield from (as_batch(chunk) for chunk in Walk(self.span) if len(chunk.lines))
         except Unreadable:
-            raise self._changed() from None
+            raise changed(self.span.file) from None
 
     def _column(self, parsed: pa.RecordBatch, name: str) -> pa.Array:
         index, type = parsed.schema.get_field_index(name), self.schema.field(name).type
@@ -100,6 +100,3 @@ class TextPiece:
         if own is None:
             return pa.nulls(len(parsed), type)
         return unmapped(own) if type == pa.string() and self.span.layout.reading_version > 2 else own
-
-    def _changed(self) -> InputError:
-        return InputError(f"{self.source} changed while it was being read. Run again, or work on a copy.")

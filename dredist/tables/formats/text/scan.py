@@ -25,6 +25,8 @@ class Scan:
     notes: dict[str, None] = field(default_factory=dict)
     bad_rows: int = 0
     first_bad: BadLine | None = None
+    is_cut_short: bool = False
+    """That line is the file's last, and has no end."""
     receipt: spool.Receipt | None = None
     failure: Unreadable | None = None
     """Reported, not raised: it counts only once the span is known to start at a record."""
@@ -40,6 +42,8 @@ def scan(span: Span, *, skip: bool) -> Scan:
             result.bad_rows += len(chunk.bad)
             result.first_bad = result.first_bad or next(iter(chunk.bad), None)
             if chunk.bad and not skip:
+                is_last = walk.held.count(b"\n") == chunk.bad[0].line - walk.lines
+                result.is_cut_short = is_last and not walk.held.endswith(b"\n")
                 return result
             result.notes.update(dict.fromkeys(chunk.notes))
             if len(chunk.lines):

@@ -14,8 +14,9 @@ from dredist.tables.files import File
 from dredist.tables.formats.registry import formats
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.layout import Layout
+from dredist.tables.formats.text.live import pinned
 from dredist.tables.formats.text.options import TextOptions
-from dredist.tables.formats.text.stream import blocks, is_compressed
+from dredist.tables.formats.text.stream import blocks, can_split, is_compressed
 
 _OTHER_FORMATS = {
     rb"PK\x03\x04": "a ZIP archive or an Excel workbook. Unpack it, or save the sheet as CSV",
@@ -32,12 +33,17 @@ _OTHER_FORMATS = {
 _CONTROLS = bytes([*range(2, 8), *range(14, 26), 28, 29, 30])
 
 
-def sniff_all(files: Sequence[File], options: TextOptions) -> list[Layout | None]:
-    """The largest file goes first, as it shows the most of a layout that the others may share."""
+def sniff_all(files: Sequence[File], options: TextOptions) -> list[tuple[File, Layout | None]]:
+    """Each file as it stands now, with its layout. The largest goes first, as it shows the most of a shared one."""
     layouts: dict[int, Layout | None] = {}
     for place in sorted(range(len(files)), key=lambda place: -files[place].size):
         layouts[place] = sniff(files[place], options, tuple(filter(None, layouts.values())))
-    return [layouts[place] for place in range(len(files))]
+    return [
+        (pinned(file, has_plain_lines=can_split(layout)), layout)
+        if (layout := layouts[place])
+        else (file, None)
+        for place, file in enumerate(files)
+    ]
 
 
 def sniff(file: File, options: TextOptions, siblings: tuple[Layout, ...] = ()) -> Layout | None:

@@ -13,8 +13,8 @@ from xopen import xopen
 
 from dredist.errors import InputError
 from dredist.tables.files import File
-from dredist.tables.formats.registry import format_named
 from dredist.tables.formats.text.layout import Layout
+from dredist.tables.formats.text.live import changed, open_pinned
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 2**16, 2**18
 _SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18"
@@ -47,11 +47,7 @@ def is_compressed(start: bytes) -> bool:
 
 def can_split(layout: Layout) -> bool:
     """Whether reading can start in the middle of the file."""
-    return not (layout.is_compressed or layout.ends_in_cr or _is_transcoded(layout) or _is_rewritten(layout))
-
-
-def _is_rewritten(layout: Layout) -> bool:
-    return format_named(layout.format).rewrites
+    return not (layout.is_compressed or layout.ends_in_cr or _is_transcoded(layout) or layout.as_lines)
 
 
 def _is_transcoded(layout: Layout) -> bool:
@@ -61,15 +57,12 @@ def _is_transcoded(layout: Layout) -> bool:
 def blocks(file: File, layout: Layout, start: int = 0) -> Generator[bytes, None, None]:
     """The file's content from an offset into that content."""
     try:
-        with file.open() as raw:
-            if can_split(layout):
-                if start:
-                    raw.seek(start)
-                # A log may grow while it is read: every pass stops where the listing saw its end.
-                yield from _read(raw, file.size - start if file.size else None)
-            else:
-                lines = format_named(layout.format).as_lines(file.name, _content(file, raw, layout))
-                yield from _skip(lines, start)
+        if can_split(layout):
+            yield from _plain(file, start)
+        else:
+            with open_pinned(file) as raw:
+                content = _content(file, raw, layout)
+                yield from _skip(layout.as_lines(file.name, content) if layout.as_lines else content, start)
     except (FileNotFoundError, PermissionError) as error:
         cause = "it is gone" if isinstance(error, FileNotFoundError) else "permission is denied"
         raise InputError(f"{file.name} cannot be read: {cause}.") from None
@@ -85,6 +78,21 @@ def blocks(file: File, layout: Layout, start: int = 0) -> Generator[bytes, None,
         raise InputError(
             f"{file.name} cannot be decompressed: {error}. It may be cut short or still being written; copy it again."
         ) from None
+
+
+def _plain(file: File, start: int) -> Iterator[bytes]:
+    """A log may grow while it is read: every pass stops where the listing saw its end."""
+    # If it is truncated meanwhile, the rest is in its copy.
+    for _ in range(2):
+        with open_pinned(file) as raw:
+            if start:
+                raw.seek(start)
+            for block in _read(raw, file.size - start if file.size else None):
+                yield block
+                start += len(block)
+        if start >= file.size or not file.fingerprint:
+            return
+    raise changed(file)
 
 
 def _content(file: File, raw: IO[bytes], layout: Layout) -> Iterator[bytes]:

@@ -22,7 +22,7 @@ from dredist.tables.formats.text.scan import Scan, scan
 from dredist.tables.formats.text.sniff import sniff_all
 from dredist.tables.formats.text.span import Span, Walk, cut
 from dredist.tables.names import one_of
-from dredist.tables.piece import Mapper, Piece, Survey
+from dredist.tables.piece import Mapper, Piece
 from dredist.tables.redaction import is_secret
 from dredist.tables.schema import MAX_COLUMNS
 from dredist.tables.values.evidence import Evidence
@@ -39,6 +39,23 @@ _SPARSE_BELOW = 0.1
 
 
 @dataclass
+class Survey:
+    """What a format found in a list of files."""
+
+    pieces: list[Piece]
+    """In input order."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the report, on choices made while reading."""
+    forms: dict[str, Form] = field(default_factory=dict)
+    bad_rows: int = 0
+    """Malformed lines that were skipped on request."""
+    set_aside: Callable[[], Iterator[dict[str, Any]]] | None = None
+    """Yields each skipped line as ``{"file", "line", "text", "reason"}``."""
+    sparse: tuple[str, ...] = ()
+    """The optional fields that few lines have."""
+
+
+@dataclass
 class FileScan:
     """The scans of one file, joined."""
 
@@ -52,7 +69,8 @@ class FileScan:
 def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> Survey:
     """Read every row once, to count the rows and settle the type of each column."""
     groups = [files[start : start + _TASK_ITEMS] for start in range(0, len(files), _TASK_ITEMS)]
-    layouts = [layout for found in mapper(partial(sniff_all, options=options), groups) for layout in found]
+    sniffed = [each for found in mapper(partial(sniff_all, options=options), groups) for each in found]
+    files, layouts = [file for file, _ in sniffed], [layout for _, layout in sniffed]
     _reconcile(files, layouts)
     spans = [
         span for file, layout in zip(files, layouts, strict=True) if layout for span in cut(file, layout)
@@ -149,6 +167,8 @@ def _join(scans: list[Scan], run: Callable[[list[Span]], list[Scan]], skip: bool
             cure = "Mend it, or set such lines aside with --on-bad-rows skip."
             if not joined.scans and found.first_bad.line == 0:
                 cure = f"{cure} {format_named(layout.format).first_line_advice}".strip()
+            if found.is_cut_short:
+                cure = f"It has no line end, so the file may be cut short or still being written. {cure}"
             raise InputError(f"{_describe(found, line)} {cure}")
         if found.failure:
             raise InputError(f"{_place(found.span, line + found.failure.line)}: {found.failure.reason}.")
