@@ -112,7 +112,9 @@ class Source(_Section):
     @cached_property
     def text(self) -> TextOptions:
         given = self.model_fields_set & {key.name for key in fields(TextOptions)}
-        return TextOptions(**{key: getattr(self, key) for key in given} | {"format": usual_flag(self.format)})
+        options = {key: getattr(self, key) for key in given}
+        options["format"] = usual_flag(self.format)
+        return TextOptions(**options)
 
     @property
     def allowed_delay(self) -> float | None:
