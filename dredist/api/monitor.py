@@ -50,7 +50,7 @@ class Monitor:
     >>> for day in range(1, 11):
     ...     amount = np.where(np.arange(200) < (50 if day == 10 else 0), np.nan, rng.normal(20, 3, 200))
     ...     pd.DataFrame({"amount": amount}).to_parquet(lake / f"2024-01-{day:02}.parquet")
-    >>> _ = pathlib.Path("orders.toml").write_text('source.path = "lake"')
+    >>> _ = pathlib.Path("orders.toml").write_text('source = { path = "lake", late_after = "never" }')
     >>> monitor = dredist.Monitor("orders.toml")
     >>> monitor.run().alert
     True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date, timedelta
 from functools import lru_cache
 
@@ -10,15 +11,17 @@ import numpy as np
 
 from dredist.monitor.clock import times_of
 from dredist.monitor.history import History
+from dredist.monitor.holiday import holiday_on
 from dredist.monitor.names import Range, order
+from dredist.monitor.signals.calendar import DAY, WEEK, in_monthly_phase, in_phase
 from dredist.monitor.signals.tallies import Tallies
-from dredist.monitor.signals.window import WEEK, Observation, Window
+from dredist.monitor.signals.window import Observation, Window
 from dredist.monitor.state import Generation, Incident
 
 MEMORY = 56
 """The snapshots that make a signal's history. In a long incident, older ones keep it at ``NORMAL_MEMORY``."""
 NORMAL_MEMORY = 28
-_WEEKS = 4
+_CYCLES = 4
 
 
 class Baselines:
@@ -37,8 +40,13 @@ class Baselines:
             for k, name in enumerate(self.names)
             if generation.baseline.range and name in Range.parse(generation.baseline.range)
         ]
+        self.holidays = [
+            holiday_on(date.fromisoformat(entry.day) if entry.day else None, generation.tuning.holidays)
+            for entry in self.entries
+        ]
         self._places = {name: k for k, name in enumerate(self.names)}
         self._expected = [each for each in state.incidents if each.status == "expected"]
+        self._observations: dict[tuple[int, int], Observation] = {}
         self._days: dict[str | None, list[int]] = {}
         for place, entry in enumerate(self.entries):
             self._days.setdefault(entry.day, []).append(place)
@@ -51,25 +59,49 @@ class Baselines:
         return [each for each in self._expected if order(each.snapshots[-1]) < order(self.names[place])]
 
     def observation(self, place: int, accepted: list[Incident]) -> Observation:
+        """An earlier snapshot, as the history of a later one."""
+        if (key := (place, len(accepted))) not in self._observations:
+            assert self.generation.plan
+            lasting = [each for each in accepted if each.acknowledgement and each.acknowledgement.lasting]
+            own = self._unjudged(place)
+            self._observations[key] = replace(
+                own, tallies=own.tallies.under_later_names(self.generation.plan), broken=self._broken(place, accepted),
+                accepted=self._covered(place, lasting), reshaped=self._reshaped(place, accepted),
+            )  # fmt: skip
+            if len(self._observations) > 4 * MEMORY:
+                del self._observations[next(iter(self._observations))]
+        return self._observations[key]
+
+    def _unjudged(self, place: int) -> Observation:
         assert self.generation.plan
-        lasting = [each for each in accepted if each.acknowledgement and each.acknowledgement.lasting]
-        tallies = self.tallies(place) or Tallies.blank(self.generation.plan, self.entries[place].rows)
-        broken, moved = self._broken(place, accepted), self._covered(place, lasting)
+        entry = self.entries[place]
+        tallies = self.tallies(place) or Tallies.blank(self.generation.plan, entry.rows)
         return Observation(
-            self.names[place], self.times[place], tallies, broken, moved, self.entries[place].performance
-        )
+            self.names[place], self.times[place], tallies,
+            performance=entry.performance, changes=entry.changes, holiday=self.holidays[place],
+        )  # fmt: skip
 
     def window(self, place: int) -> Window:
+        """A fixed baseline is normal by definition, so its snapshots have no history and only rules apply."""
         assert self.generation.plan
-        accepted = self.accepted(place)
-        if self.fixed:
+        accepted, places = self.accepted(place), set()
+        if not self.fixed:
+            past, now = self.times[:place], self.times[place]
+            cycles = [np.flatnonzero(in_phase(past, now, cycle))[-_CYCLES:] for cycle in (DAY, WEEK)]
+            places = {*np.concatenate([*cycles, np.flatnonzero(in_monthly_phase(past, now))]).tolist()}
+            places |= {
+                *range(max(0, place - MEMORY), place),
+                *self._last_normal(place, NORMAL_MEMORY, 0, accepted),
+            }
+        elif place not in self.fixed:
             places = {*self.fixed[-MEMORY:], *(k for each in accepted for k in self._of(each))} - {place}
-        else:
-            back = self.times[place] - self.times[:place]
-            weekly = np.flatnonzero((back % WEEK == 0) & (back <= _WEEKS * WEEK)).tolist()
-            recent = range(max(0, place - MEMORY), place)
-            places = {*recent, *weekly, *self._last_normal(place, NORMAL_MEMORY, 0, accepted)}
-        return Window(self.generation.plan, [self.observation(k, accepted) for k in (*sorted(places), place)])
+        past_ones = [self.observation(k, accepted) for k in sorted(places) if not self.holidays[k]]
+        standing = self.entries[place - 1].judgement.findings if place else []
+        if place and any(self.names[place - 1] in each.snapshots for each in accepted):
+            standing = [each for each in standing if not any(each.causes & old.causes for old in accepted)]
+        return Window(
+            self.generation.plan, [*past_ones, self._unjudged(place)], standing, self.generation.tuning.roles
+        )
 
     def baseline(self, place: int) -> list[str]:
         """The snapshots that the joint effect is measured against. It is never one of them."""
@@ -89,10 +121,11 @@ class Baselines:
         return [self.names[k] for k in sorted(places)]
 
     def _is_usable(self, other: int, place: int, accepted: list[Incident]) -> bool:
-        # Before there were signals, alerts joined the baseline.
-        return self.entries[other].rows >= 2 and (
-            self.entries[place].frozen or not self._broken(other, accepted)
+        is_normal = not (
+            self._broken(other, accepted) or self._reshaped(other, accepted) or self.holidays[other]
         )
+        # Before there were signals, alerts joined the baseline.
+        return self.entries[other].rows >= 2 and (self.entries[place].frozen or is_normal)
 
     def _last_normal(self, place: int, count: int, start: int, accepted: list[Incident]) -> list[int]:
         found: list[int] = []
@@ -117,8 +150,18 @@ class Baselines:
         covers = {column for finding in self.entries[place].judgement.findings for column in finding.covers}
         return covers and covers - self._covered(place, accepted)
 
+    def _reshaped(self, place: int, accepted: list[Incident]) -> set[str]:
+        findings = self.entries[place].judgement.findings
+        columns = {
+            name for each in findings if each.test == "schema" and each.kind != "new" for name in each.columns
+        }
+        return columns and columns - self._covered(place, accepted)
+
     def _covered(self, place: int, incidents: list[Incident]) -> set[str]:
-        return {column for each in incidents if self.names[place] in each.snapshots for column in each.covers}
+        own = (each for each in incidents if self.names[place] in each.snapshots)
+        return {
+            name for each in own for name in (*each.covers, *(n for f in each.findings for n in f.columns))
+        }
 
     def _of(self, incident: Incident) -> list[int]:
         return [self._places[name] for name in incident.snapshots if name in self._places]

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dredist.monitor.signals.window import DAY, HOUR
+from dredist.monitor.signals.calendar import DAY, HOUR
 from dredist.monitor.state import Entry
 from dredist.types import Floats
 

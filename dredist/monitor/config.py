@@ -10,16 +10,19 @@ from dataclasses import fields
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from dredist.encoding.encoder import KINDS
 from dredist.errors import InputError
+from dredist.findings.select import FALSE_ALARMS
+from dredist.monitor.holiday import holiday_on
 from dredist.monitor.keys import choose_from, dotted_keys, in_words, with_keys
 from dredist.monitor.names import Range
 from dredist.monitor.signals.kinds import NAMES
+from dredist.monitor.signals.roles import Role
 from dredist.tables.files import redact
 from dredist.tables.formats.registry import usual_flag
 from dredist.tables.formats.text.options import TextOptions
@@ -90,6 +93,7 @@ class Source(_Section):
         str | None,
         Field(pattern=r"^(\d{1,6} ?(min|h|d|w)|never)$", description='a time such as "6h" or "2d"'),
     ] = None
+    holidays: Text = None
     allow_unread: Names = []
     format: Text = None
     separator: Annotated[str | None, Field(description="a character in quotes")] = None
@@ -145,6 +149,7 @@ class Source(_Section):
                 raise InputError(f"source.kinds gives {column!r} the kind {name!r}. {choose_from('', KINDS)}")
         if "://" in (self.catalog or "").removeprefix("sqlite:///"):
             raise InputError("source.catalog takes a SQLite file, or a catalogue's name in .pyiceberg.yaml.")
+        holiday_on(date(2020, 1, 1), self.holidays)
         self._label = redact(self.path).rstrip("/") if self.path else self.table or ""
         _ = self.periods, self.text  # Each checks its own keys.
         return self
@@ -181,6 +186,7 @@ class Baseline(_Section):
 class Alert(_Section):
     threshold: Annotated[float | None, Field(ge=0, le=1, description="a number from 0 to 1")] = None
     sensitivity: Annotated[float, Field(ge=0.1, le=4, description="a number from 0.1 to 4")] = 1.0
+    false_alarms: Annotated[float, Field(gt=0, lt=1, description="a number between 0 and 1")] = FALSE_ALARMS
     mute: Names = []
     rules: Annotated[list[_Filled], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), _LIST] = []
     notify: Literal["snapshots", "incidents"] = "incidents"
@@ -231,6 +237,8 @@ class Config(_Section):
     exclude: Names = []
     by: MaybeNames = None
     key: MaybeNames = None
+    table_kind: Literal["events", "keyed"] | None = None
+    roles: Annotated[dict[str, str], Field(description='a table such as { order_id = "rising" }')] = {}
     keep_rows: Annotated[bool, Field(description="true or false")] = True
     seed: Annotated[int, _WHOLE] = 0
     source: Source = Field(default={}, validate_default=True)
@@ -263,6 +271,11 @@ class Config(_Section):
     def settle(self, path: Path) -> Self:
         if self.columns == []:
             raise InputError("columns is empty. Name some, or remove the key to watch every column.")
+        for column, role in self.roles.items():
+            if role not in get_args(Role):
+                raise InputError(
+                    f"roles gives {column!r} the role {role!r}. {choose_from(role, get_args(Role))}"
+                )
         self._path, self.name = path, self.name or path.stem
         self.store = self.resolve(self.store or f"{path.stem}-store")
         self.out = self.resolve(self.out or f"{path.stem}-report")

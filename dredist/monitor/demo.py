@@ -20,6 +20,7 @@ path = {path}
 time = "time_hour"
 every = "1d"
 timezone = "America/New_York"
+late_after = "never"
 
 [baseline]
 last = 28

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-import pyarrow as pa
 
 from dredist.encoding.encoder import Encoder
 from dredist.engine.passes import reduce_blocks
@@ -17,22 +16,19 @@ from dredist.findings.counting import SliceCounter
 from dredist.findings.finding import Finding
 from dredist.findings.leads import conclude
 from dredist.findings.rows import Rows, fetch_rows
-from dredist.findings.slices import Slice, Term
 from dredist.findings.two_sample import search_changes
 from dredist.jobs.result import Result
 from dredist.monitor.compare import select
 from dredist.monitor.config import Config
-from dredist.monitor.finding import SignalFinding
 from dredist.monitor.migration import open_history
 from dredist.monitor.names import order, span
 from dredist.monitor.opening import open_snapshot
+from dredist.monitor.signals.finding import Filter, SignalFinding
 from dredist.monitor.sources import discover
 from dredist.monitor.training import first_rows
-from dredist.tables.conditions import Condition
 from dredist.tables.table import Block, Table
-from dredist.tables.values import decoded
 from dredist.tables.where import parse_where
-from dredist.types import Integers, Mask
+from dredist.types import Integers
 
 _REFERENCE_SNAPSHOTS, _SAMPLE_ROWS = 7, 10_000
 _WRITTEN_ROWS = 100_000
@@ -53,40 +49,6 @@ class Explanation(HasFindings, Result):
     def summary(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in ("snapshot", "alert", "rows", "reference")}
         return {"monitor": self.name, **fields, "findings": self._findings.records()}
-
-
-@dataclass(frozen=True)
-class _Filter(Slice):
-    """A slice that is given as a filter, as a signal's or a rule's is."""
-
-    text: str = ""
-    condition: Condition | None = None
-
-    @property
-    def where(self) -> str:
-        return self.text
-
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(self.condition.columns)) if self.condition else []
-
-    def mask(self, data: pa.RecordBatch | pa.Table, known: dict[Term, Mask] | None = None) -> Mask:
-        if self.condition is None:
-            return np.ones(len(data), bool)
-        return self.condition.mask(
-            pa.record_batch({name: decoded(data.column(name)) for name in self.columns})
-        )
-
-
-@dataclass(frozen=True)
-class _Raised(Finding):
-    """A finding of the monitor, which keeps its id."""
-
-    known_as: str = ""
-
-    @property
-    def id(self) -> str:
-        return self.known_as
 
 
 def explain_snapshot(config: Config, given: str) -> Explanation:
@@ -118,7 +80,7 @@ def explain_snapshot(config: Config, given: str) -> Explanation:
     reference = reference if reference and reference.rows else None
     searched = _search(reference, current, encoder, config.seed) if reference and current.rows > 1 else []
     items = _merged(
-        [_as_finding(finding, [*current.columns, *generation.columns]) for finding in judgement.findings],
+        [_with_condition(finding, [*current.columns, *generation.columns]) for finding in judgement.findings],
         searched,
     )
     source = _Source(current, reference)
@@ -156,22 +118,13 @@ def _count(block: Block, counter: SliceCounter) -> Integers:
     return np.sum([counter(batch.data) for batch in block.batches(counter.columns)], axis=0)
 
 
-def _as_finding(finding: SignalFinding, columns: list[str]) -> Finding:
+def _with_condition(finding: SignalFinding, columns: list[str]) -> Finding:
     condition = (
         parse_where(finding.where, [*dict.fromkeys([*columns, *finding.columns])], "the snapshot")
         if finding.where
         else None
     )
-    inside = _Filter(text=finding.where, condition=condition)
-    return _Raised(
-        finding.kind,
-        finding.column or "",
-        inside,
-        finding.rows,
-        finding.expected,
-        finding.text,
-        known_as=finding.id,
-    )
+    return replace(finding, slice=Filter(text=finding.where, condition=condition))
 
 
 def _merged(raised: list[Finding], searched: list[Finding]) -> list[Finding]:

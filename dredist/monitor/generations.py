@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from dredist.errors import InputError
 from dredist.monitor.config import Config
 from dredist.monitor.history import History
-from dredist.monitor.labels import label_columns
+from dredist.monitor.labels import RISING, label_columns
 from dredist.monitor.listing import Listing, Snapshot
 from dredist.monitor.names import Range, date_in, span
 from dredist.monitor.planning import prepare_plan
 from dredist.monitor.signals.departures import Tuning
+from dredist.monitor.signals.roles import Role
 from dredist.monitor.state import Generation
 from dredist.monitor.training import first_rows
 from dredist.sketches.learning import learn_basis
@@ -60,12 +61,24 @@ def prepare_generation(history: History, config: Config, listing: Listing, new_b
 def apply_alerting(generation: Generation, config: Config) -> None:
     """The settings that may change at any time without reading a row."""
     alert, known = config.alert, [*generation.columns, *generation.left_out]
+    known += generation.plan.positions if generation.plan else ()
     for column in (each.partition(":")[2] for each in alert.mute):
         if column and "*" not in column:
             require_name(column, known, config.source.label, "alert.mute")
+    roles = {
+        require_name(name, known, config.source.label, "roles"): cast(Role, role)
+        for name, role in config.roles.items()
+    }
     generation.baseline, generation.threshold = config.baseline, alert.threshold
     rules = {rule: columns for rule, columns in generation.tuning.rules.items() if rule in alert.rules}
-    generation.tuning = Tuning(sensitivity=alert.sensitivity, mute=alert.mute, rules=rules)
+    generation.tuning = Tuning(
+        sensitivity=alert.sensitivity,
+        false_alarms=alert.false_alarms,
+        mute=alert.mute,
+        rules=rules,
+        roles=roles,
+        holidays=config.source.holidays,
+    )
 
 
 def _settings(config: Config) -> dict[str, Any]:
@@ -125,6 +138,7 @@ def _learn(
     while table.rows < _ENOUGH_ROWS and count < min(len(training), _MOST_SNAPSHOTS):
         count *= 2
         table, owners = first_rows(history, config, training, count)
+    table = table if config.keep_rows else table.without_addresses()
     if config.source.where and training and not table.rows:
         raise InputError(
             f"{config.path}: no row of {span([s.name for s in training[:count]])} passes source.where. "
@@ -133,10 +147,16 @@ def _learn(
     if table.rows < FEWEST_ROWS:
         return None
     named = [*(config.columns or ()), *config.source.kinds]
-    labels = [
-        name for name in label_columns(table, owners, config.source.periods) if not find_name(name, named)
-    ]
+    labels, rising = (
+        [name for name in names if not find_name(name, named)]
+        for names in label_columns(table, owners, config.source.periods)
+    )
     split = [found for name in (*listing.split, *labels) if (found := find_name(name, table.columns))]
+    rising = [
+        name for name in rising if name not in split and not find_name(name, [*config.exclude, *config.roles])
+    ]
+    is_left = any(not find_name(name, [*split, *rising, *config.exclude]) for name in table.columns)
+    split += (rising := rising if is_left and not config.columns else [])
     basis = learn_basis(
         replace(table, name=config.source.label, kinds=config.source.kinds), columns=config.columns,
         exclude=config.exclude, split=list(dict.fromkeys(split)), sample=config.keep_rows,
@@ -144,5 +164,6 @@ def _learn(
     )  # fmt: skip
     return Generation(
         start=snapshots[0].name, basis=history.add_basis(basis), settings=_settings(config), columns=basis.names,
-        left_out=dict(basis.left_out), baseline=config.baseline, threshold=config.alert.threshold,
+        left_out=dict(basis.left_out) | dict.fromkeys(rising, RISING),
+        baseline=config.baseline, threshold=config.alert.threshold,
     )  # fmt: skip

@@ -6,6 +6,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+import pyarrow as pa
+
 from dredist.errors import InputError
 from dredist.monitor.signals.tallies import Tallies
 from dredist.monitor.state import Generation, State
@@ -17,6 +19,7 @@ from dredist.store.history import HistoryStore
 # Every run checks the sizes of all sketches and the content of this many. Each is also checked when used.
 _VERIFIED = 400
 _ADDED_TOGETHER = 64
+_PACKED = b"DRSZ"
 
 
 class Damaged(InputError):
@@ -55,12 +58,17 @@ class History:
                 ) from None
         return self._bases[generation.basis]
 
+    def put_sketch(self, sketch: Sketch) -> str:
+        content = sketch.to_bytes()
+        packed = pa.Codec("zstd", 9).compress(content, asbytes=True)
+        return self.store.put(_PACKED + len(content).to_bytes(4, "little") + packed, "sketch")
+
     def sketches(self, generation: Generation, names: Sequence[str]) -> Iterator[Sketch]:
         basis, files = self.basis(generation), [generation.entries[name].sketch or "" for name in names]
         for name, content in zip(names, self.store.get(files), strict=True):
             try:
-                yield Sketch.from_bytes(content or b"", basis)
-            except InputError:
+                yield Sketch.from_bytes(_unpacked(content or b""), basis)
+            except (InputError, pa.ArrowException, OSError):
                 cure = "`dredist monitor run` makes it again if its rows are still there."
                 raise Damaged(f"{self.describe_damage(generation, name)} {cure}", name) from None
 
@@ -108,3 +116,10 @@ class History:
             for name, generation in timeline.items()
             if generation.entries[name].damaged
         }
+
+
+def _unpacked(content: bytes) -> bytes:
+    """Before format 3, sketches were not compressed."""
+    if not content.startswith(_PACKED):
+        return content
+    return pa.decompress(content[8:], int.from_bytes(content[4:8], "little"), "zstd", asbytes=True)

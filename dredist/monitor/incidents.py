@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dredist.errors import InputError
-from dredist.monitor.finding import SignalFinding
 from dredist.monitor.names import digest, order
+from dredist.monitor.signals.finding import SignalFinding
 from dredist.monitor.signals.kinds import ARRIVAL
 from dredist.monitor.state import Acknowledgement, Incident, State
 from dredist.monitor.verdicts import Verdict, verdicts
 from dredist.tables.names import listing
+
+_MOST_AT_ONCE = 5
 
 
 def update_incidents(state: State) -> list[tuple[str, Incident]]:
@@ -58,18 +60,29 @@ def _group(timeline: list[Verdict], known: list[Incident]) -> list[Incident]:
                 fresh = [finding for finding in fresh if finding not in own]
             elif _shows_an_end(verdict, incident):
                 incident.resolved = verdict.name
-        if fresh:
-            identity = digest([verdict.name, *sorted(map(repr, fresh[0].causes))])[:6]
-            opened = Incident(
-                id=f"i{identity}", snapshots=[verdict.name], findings=fresh, covers=_covers(fresh)
+        for own in _by_cause(fresh, [each for each in known if each.snapshots[0] == verdict.name]):
+            identity = digest([verdict.name, *sorted(map(repr, own[0].causes))])[:6]
+            found.append(
+                Incident(id=f"i{identity}", snapshots=[verdict.name], findings=own, covers=_covers(own))
             )
-            found.append(opened)
-            going.append(opened)
+            going.append(found[-1])
         for old in (each for each in accepted if each.snapshots[-1] == verdict.name):
             for incident in (each for each in going if _is_same(old, each)):
                 incident.resolved = old.resolved or verdict.name
         going = [incident for incident in going if not incident.resolved]
     return found
+
+
+def _by_cause(findings: list[SignalFinding], known: list[Incident]) -> list[list[SignalFinding]]:
+    """Each finding opens an incident, up to a few at once. Those that a store already has together stay so."""
+    groups: list[list[SignalFinding]] = []
+    for finding in findings:
+        causes = finding.causes.union(*(old.causes for old in known if old.causes & finding.causes))
+        group = next((each for each in groups if each[0].causes & causes), None)
+        if group is None and len(groups) < _MOST_AT_ONCE:
+            groups.append([])
+        (group or groups[-1]).append(finding)
+    return groups
 
 
 def _covers(findings: list[SignalFinding]) -> list[str]:
@@ -84,29 +97,29 @@ def _side_effects(verdict: Verdict) -> set[str]:
 
 def _continues(incident: Incident, finding: SignalFinding) -> bool:
     """What was put down to the incident on one day may stand out by itself on the next."""
-    is_effect = (finding.side_effect or finding.kind == "rows") and (finding.column or "") in incident.covers
+    is_effect = (finding.side_effect or finding.test == "rows") and finding.column in incident.covers
     return is_effect or bool(finding.causes & incident.causes)
 
 
 def _shows_an_end(verdict: Verdict, incident: Incident) -> bool:
     """A snapshot whose rows were not examined shows nothing, except that data arrives again."""
     if incident.findings[0].kind == ARRIVAL:
-        return verdict.status != "missing"
+        return verdict.status not in ("missing", "holiday")
     return verdict.entry.rows >= 2 and verdict.status != "damaged"
 
 
-def find_incident(state: State, given: str) -> Incident:
-    """By its id, by a snapshot that it holds, or as `latest`."""
+def find_incidents(state: State, given: str) -> list[Incident]:
+    """One by its id. By a snapshot that they hold, or as `latest`, those that opened together."""
     held = [each for each in state.incidents if not each.mended]
     chosen = [each for each in held if each.id == given.strip().lower()]
-    chosen = chosen or (
-        held[-1:] if given == "latest" else [each for each in held if given in each.snapshots]
-    )
-    if len(chosen) != 1:
+    name = held[-1].snapshots[0] if given == "latest" and held else given
+    chosen = chosen or [each for each in held if each.snapshots[0] == name]
+    chosen = chosen or [each for each in held if name in each.snapshots]
+    if len({each.snapshots[0] for each in chosen}) != 1:
         options = [each.id for each in chosen or [each for each in held if not each.resolved]]
         cure = f"Give one of {listing(options)}." if options else "None is open."
         raise InputError(f"{given!r} names {'several incidents' if chosen else 'no incident'}. {cure}")
-    return chosen[0]
+    return chosen
 
 
 def acknowledge(incident: Incident, *, expected: bool) -> None:
@@ -132,5 +145,5 @@ def incident_record(incident: Incident) -> dict[str, Any]:
         "resolved": incident.resolved,
         "snapshots": len(incident.snapshots),
         "acknowledged": incident.acknowledgement and incident.acknowledgement.at,
-        **{name: getattr(first, name) for name in ("kind", "column", "where", "text")},
+        **{name: first.record()[name] for name in ("kind", "column", "where", "text")},
     }

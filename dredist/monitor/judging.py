@@ -5,18 +5,26 @@ A verdict depends on the stored history alone, not on when each snapshot arrived
 
 from __future__ import annotations
 
+import math
 import re
+from dataclasses import replace
 from datetime import date
 
+import numpy as np
+
+from dredist.findings.select import select
 from dredist.monitor.baselines import Baselines
-from dredist.monitor.finding import SignalFinding
 from dredist.monitor.history import History
 from dredist.monitor.measuring import Measurer
 from dredist.monitor.names import digest
+from dredist.monitor.signals.calendar import in_monthly_phase
 from dredist.monitor.signals.causes import find_causes
-from dredist.monitor.signals.kinds import EFFECT
+from dredist.monitor.signals.describing import describe_table
+from dredist.monitor.signals.finding import SignalFinding
+from dredist.monitor.signals.kinds import EFFECT, EFFECT_SHARE
 from dredist.monitor.signals.phrases import some_of
-from dredist.monitor.signals.window import TABLE, Window
+from dredist.monitor.signals.roles import is_steady
+from dredist.monitor.signals.window import TABLE
 from dredist.monitor.state import Entry, Generation, Judgement, Measurement, Status
 from dredist.monitor.threshold import Slot, Threshold
 
@@ -27,102 +35,127 @@ _LONG_TAILS, _RELATION_TAILS = 1.8, 1.25
 def judge(history: History, generation: Generation, *, measure: bool = True) -> None:
     """Bring each entry's measurement and judgement up to date. Without ``measure``, no sketch is read."""
     baselines, measurer, learnt = Baselines(history, generation), Measurer(history, generation), Threshold()
-    settings, inside = (
+    of_effect, settings = (
         digest([generation.baseline.model_dump_json(), repr(generation.threshold)]),
-        set(baselines.fixed),
+        generation.judged_by,
     )
-    chain = digest(
-        [generation.tuning.model_dump_json(), *(baselines.entries[k].tallies or "" for k in baselines.fixed)]
-    )
+    chain, is_new = digest([settings, *(baselines.entries[k].tallies or "" for k in baselines.fixed)]), False
     for place, (name, entry) in enumerate(zip(baselines.names, baselines.entries, strict=True)):
-        accepted = [each.id for each in baselines.accepted(place)]
-        chain = digest(
-            [chain, name, entry.tallies or str(entry.rows), str(baselines.times[place]), *accepted]
+        parts = [name, entry.tallies or str(entry.rows), str(baselines.times[place])]
+        parts += [
+            entry.performance.key if entry.performance else "",
+            *(entry.changes.inputs if entry.changes else ()),
+        ]
+        chain, slot = (
+            digest([chain, *parts, *(each.id for each in baselines.accepted(place))]),
+            _slot(name, entry),
         )
-        chain = digest([chain, entry.performance.key]) if entry.performance else chain
-        slot = _slot(name, entry)
-        if not (entry.frozen and entry.judgement.key == settings):
+        if entry.judgement.key != (of_effect if entry.frozen else settings):
             if measure and entry.rows >= 2:
                 measurer.measure(name, baselines.baseline(place))
-            limit = learnt.next(slot, widened=_widening(generation, entry))
-            status, threshold = _by_effect(generation, entry, limit, place in inside)
-            findings = [] if entry.frozen else _by_signals(baselines, place, chain, place in inside)
-            if status == "alert" and entry.measurement and threshold is not None:
-                findings += _unexplained(
-                    generation, entry, _effect_finding(entry.measurement, threshold, entry.rows), findings
-                )
-            entry.judgement = Judgement(
-                key=settings if entry.frozen else chain, threshold=threshold, findings=findings,
-                status="alert" if findings else "ok" if status == "alert" else status,
-            )  # fmt: skip
+            key = (
+                of_effect
+                if entry.frozen
+                else digest([chain, entry.measurement.key if entry.measurement else ""])
+            )
+            if entry.judgement.key != key:
+                entry.judgement, is_new = _judgement(baselines, place, key, learnt, slot), True
         judged = entry.judgement
-        chain = digest([chain, *(column for finding in judged.findings for column in finding.covers)])
+        chain = digest([chain, judged.key, *(finding.id for finding in judged.findings)])
         # Before there were signals, an alert counted as its threshold, unless the baseline was fixed.
-        if entry.measurement and (not judged.findings or (entry.frozen and not baselines.fixed)):
+        if (
+            entry.measurement
+            and not judged.holiday
+            and (not judged.findings or (entry.frozen and not baselines.fixed))
+        ):
             learnt.add(entry.measurement.effect, slot, at_most=(judged.findings and judged.threshold) or 1.0)
+    if is_new and generation.plan:
+        generation.learnt = describe_table(baselines.window(len(baselines.names) - 1))
 
 
 def significance(generation: Generation) -> float:
-    """At 0.05, a lake of small snapshots would alert by chance every few weeks."""
-    return 0.001 if generation.threshold is None else 0.05
+    """The p-value that a joint effect must be under, besides passing its threshold."""
+    return generation.tuning.false_alarms * EFFECT_SHARE if generation.threshold is None else 0.05
 
 
-def _widening(generation: Generation, entry: Entry) -> float:
-    """No signal sees a changed relation, so that gets a narrower margin."""
-    if entry.frozen:
-        return 1.0
-    is_relation = entry.measurement and entry.measurement.is_relation
-    return (_RELATION_TAILS if is_relation else _LONG_TAILS) / generation.tuning.sensitivity
+def _judgement(baselines: Baselines, place: int, key: str, learnt: Threshold, slot: Slot | None) -> Judgement:
+    generation, entry = baselines.generation, baselines.entries[place]
+    threshold, evidence = _by_effect(baselines, place, learnt, slot)
+    status: Status = "warming up" if threshold is None else "ok"
+    if entry.rows < 2 or (entry.measurement is None and entry.damaged):
+        status = "empty" if entry.rows < 2 else "damaged"
+    elif place in baselines.fixed:
+        status = "baseline"
+    findings = [] if entry.frozen else _by_signals(baselines, place)
+    if status == "ok" and entry.measurement and threshold is not None:
+        effect = replace(_effect_finding(entry.measurement, threshold, entry.rows), evidence=evidence)
+        chosen = select([(EFFECT_SHARE, effect)], generation.tuning.false_alarms)
+        if chosen and chosen[0].alert and (entry.frozen or _is_news(baselines, place, effect, findings)):
+            findings.append(replace(effect, alert=True))
+    return Judgement(
+        key=key, status="alert" if findings else status, threshold=threshold if status == "ok" else None,
+        holiday=baselines.holidays[place], findings=findings,
+    )  # fmt: skip
 
 
 def _by_effect(
-    generation: Generation, entry: Entry, learnt: float | None, is_baseline: bool
-) -> tuple[Status, float | None]:
-    measured = entry.measurement
-    if entry.rows < 2:
-        return "empty", None
-    if measured is None and entry.damaged:
-        return "damaged", None
-    if is_baseline:
-        return "baseline", None
-    threshold = learnt if generation.threshold is None else generation.threshold
-    if measured is None or threshold is None:
-        return "warming up", None
-    return "alert" if measured.p_value < significance(
-        generation
-    ) and measured.effect > threshold else "ok", threshold
+    baselines: Baselines, place: int, learnt: Threshold, slot: Slot | None
+) -> tuple[float | None, float]:
+    """The threshold, if there is one yet, and the evidence that the effect lies beyond what is usual."""
+    generation, entry = baselines.generation, baselines.entries[place]
+    if (measured := entry.measurement) is None:
+        return None, 0.0
+    threshold, p_value = generation.threshold, significance(generation)
+    if threshold is None:
+        # No signal sees a changed relation, so that gets a narrower margin.
+        widened = (_RELATION_TAILS if measured.is_relation else _LONG_TAILS) / generation.tuning.sensitivity
+        if (limit := learnt.next(slot, widened=1.0 if entry.frozen else widened)) is None:
+            return None, 0.0
+        if not entry.frozen:
+            limit = limit.above(_monthly_effect(baselines, place))
+            return limit.at(p_value), min(
+                limit.evidence(measured.effect), -math.log(max(measured.p_value, 1e-300))
+            )
+        threshold, p_value = limit.in_format_1, 0.001
+    return threshold, math.inf if measured.p_value < p_value and measured.effect > threshold else 0.0
 
 
-def _by_signals(baselines: Baselines, place: int, key: str, is_baseline: bool) -> list[SignalFinding]:
+def _monthly_effect(baselines: Baselines, place: int) -> float:
+    """What this day of the month has had at least twice, or once without alerting. None of a lasting fault."""
+    peers = [
+        baselines.entries[k]
+        for k in np.flatnonzero(in_monthly_phase(baselines.times, baselines.times[place]))
+    ]
+    effects = sorted(each.measurement.effect for each in peers if each.measurement)
+    if not effects or baselines.entries[place - 1].judgement.findings:
+        return 0.0
+    return (
+        effects[-2] if len(effects) > 1 else effects[0] * (not any(each.judgement.findings for each in peers))
+    )
+
+
+def _by_signals(baselines: Baselines, place: int) -> list[SignalFinding]:
     generation, entry = baselines.generation, baselines.entries[place]
     # Findings stand if the tallies behind them are lost, or follow an older plan.
-    if entry.judgement.key == key or generation.plan is None or baselines.tallies(place) is None:
-        return [finding for finding in entry.judgement.findings if finding.kind != EFFECT]
-    # A fixed baseline is normal by definition, so only rules apply to it.
-    window = (
-        Window(generation.plan, [baselines.observation(place, [])])
-        if is_baseline
-        else baselines.window(place)
-    )
-    before = baselines.entries[place - 1].judgement.findings if place else []
-    lingering = {
-        (a.kind, a.signal.column) for a in before if a.signal and a.signal.column not in window.moved
-    }
-    return find_causes(window, generation.tuning, lingering)
+    if generation.plan is None or baselines.tallies(place) is None:
+        return [finding for finding in entry.judgement.findings if finding.test != EFFECT]
+    return find_causes(baselines.window(place), generation.tuning)
 
 
-def _unexplained(
-    generation: Generation, entry: Entry, effect: SignalFinding, findings: list[SignalFinding]
-) -> list[SignalFinding]:
+def _is_news(baselines: Baselines, place: int, effect: SignalFinding, findings: list[SignalFinding]) -> bool:
     """Whatever the signals found also moves the joint effect. Only a relation elsewhere is news."""
-    assert entry.measurement
-    if generation.tuning.mutes(EFFECT, effect.column or "") and not entry.frozen:
-        return []
-    is_elsewhere = not {column for finding in findings for column in finding.covers} & {
-        *effect.columns,
-        TABLE,
-    }
-    return [effect] if not findings or (is_elsewhere and entry.measurement.is_relation) else []
+    generation, measured = baselines.generation, baselines.entries[place].measurement
+    if generation.tuning.mutes(EFFECT, effect.column):
+        return False
+    if generation.threshold is None and generation.plan:
+        window = baselines.window(place)
+        is_standing = any(each.test == EFFECT for each in window.standing)
+        if not is_standing and (window.is_unfamiliar or is_steady(window, effect.column)):
+            return False
+    explained = {column for finding in findings for column in (*finding.covers, *finding.columns)}
+    return not findings or bool(
+        measured and measured.is_relation and not explained & {*effect.columns, TABLE}
+    )
 
 
 def _effect_finding(measured: Measurement, threshold: float, rows: int) -> SignalFinding:
@@ -136,7 +169,13 @@ def _effect_finding(measured: Measurement, threshold: float, rows: int) -> Signa
         what += "" if change == "values" else f" ({change})"
     text = f"{what}: effect {measured.effect:.2g}, threshold {threshold:.2g}"
     return SignalFinding.of(
-        EFFECT, columns, rows=rows, expected=rows, text=text, side_effect=True, covers=columns or [TABLE]
+        EFFECT,
+        columns,
+        rows=rows,
+        expected=rows,
+        text=text,
+        side_effect=True,
+        covers=tuple(columns or [TABLE]),
     )
 
 

@@ -12,16 +12,21 @@ import pyarrow as pa
 from dredist.encoding.kinds import names_a_period
 from dredist.encoding.views import DAY
 from dredist.engine.passes import map_items
+from dredist.monitor.names import order
+from dredist.monitor.signals.roles import advances
 from dredist.tables.periods import Periods
 from dredist.tables.schema import is_instant
 from dredist.tables.table import Block, Table
-from dredist.tables.values import as_seconds, as_text, decoded
+from dredist.tables.values import as_numbers, as_seconds, as_text, decoded
 
+RISING = "rises from snapshot to snapshot"
 _GLIMPSE_ROWS, _GLIMPSES = 2000, 16
 
 
-def label_columns(table: Table, owners: dict[str, str], periods: Periods | None) -> list[str]:
-    """A row's snapshot is its period if there are periods, else what ``owners`` gives for its file."""
+def label_columns(
+    table: Table, owners: dict[str, str], periods: Periods | None
+) -> tuple[list[str], list[str]]:
+    """Those columns, and those that rise. A row's snapshot is its period, or what ``owners`` gives for its file."""
     parts = [(block, part) for block in table.blocks for part in block.parts]
     spread = [parts[i] for i in np.unique(np.linspace(0, len(parts) - 1, _GLIMPSES).astype(int))]
     groups = defaultdict(list)
@@ -33,14 +38,27 @@ def label_columns(table: Table, owners: dict[str, str], periods: Periods | None)
                 groups[name].append(rows.filter(names == name))
         else:
             groups[owners[part.piece.source]].append(rows)
-    seen = [batches for batches in groups.values() if sum(map(len, batches)) >= 10]
-    if not seen:
-        return []
-    return [
-        name
+    seen = [groups[name] for name in sorted(groups, key=order) if sum(map(len, groups[name])) >= 10]
+    columns = {
+        name: [[decoded(batch.column(name)) for batch in batches] for batches in seen]
         for name in table.columns
-        if _is_label(name, [[decoded(batch.column(name)) for batch in batches] for batches in seen])
+        if seen
+    }
+    return [n for n, own in columns.items() if _is_label(n, own)], [
+        n for n, own in columns.items() if _rises(own)
     ]
+
+
+def _rises(by_snapshot: list[list[pa.Array]]) -> bool:
+    """Whole numbers, as those of orders are."""
+    if is_instant(kind := by_snapshot[0][0].type) or pa.types.is_nested(kind):
+        return False
+    values = [np.concatenate([as_numbers(array)[0] for array in arrays]) for arrays in by_snapshot]
+    numbers = [each[np.isfinite(each)] for each in values]
+    is_whole = all(
+        2 * len(own) > len(each) and not (own % 1).any() for own, each in zip(numbers, values, strict=True)
+    )
+    return is_whole and advances(np.array([[own.min(), own.max()] for own in numbers], float))
 
 
 def _glimpse(block: Block) -> pa.RecordBatch:

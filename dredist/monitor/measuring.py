@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 
@@ -44,8 +45,17 @@ class Measurer:
             return
         entry.measurement = None
         if sound:
-            baseline = Sketch.total(map(self._sketch, sound))
-            entry.measurement = _measurement(key(sound), self._label(sound), baseline, self._sketch(name))
+            baseline, current = Sketch.total(map(self._sketch, sound)), self._sketch(name)
+            # A column that the basis lacks is news only in the snapshot that brings it.
+            before = self._names[self._names.index(name) - 1]
+            added = set(current.present) - {*self._generation.columns, *self._generation.left_out}
+            if added and not entries[before].damaged:
+                known = added & self._sketch(before).present.keys()
+                baseline, current = (
+                    replace(each, present={k: n for k, n in each.present.items() if k not in known})
+                    for each in (baseline, current)
+                )
+            entry.measurement = _measurement(key(sound), self._label(sound), baseline, current)
 
     def _label(self, members: list[str]) -> str:
         """As `compare` takes it: a range for each unbroken run of snapshots."""

@@ -86,7 +86,8 @@ def formatted(message: Message, format: str) -> Message:
         *([f"Report: {report}"] if report and not is_link else []),
     ]
     lines = [line[:_LONGEST].translate(_HARMLESS) for line in lines]
-    return {"slack": _slack, "teams": _teams}[format](lines, report if is_link else None)
+    anchor = f"#{message['incident']}" if message.get("incident") and "#" not in report else ""
+    return {"slack": _slack, "teams": _teams}[format](lines, f"{report}{anchor}" if is_link else None)
 
 
 def _slack(lines: list[str], link: str | None) -> Message:

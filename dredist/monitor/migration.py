@@ -21,7 +21,7 @@ def open_history(config: Config) -> History:
 
 
 def migrated(history: History) -> History:
-    """Freeze the verdicts that format 1 gave. Only the state in memory changes, until the next commit."""
+    """Keep the verdicts that earlier formats gave. Only the state in memory changes, until the next commit."""
     state = history.state
     if state.format == 1:
         for generation in state.generations:
@@ -34,5 +34,10 @@ def migrated(history: History) -> History:
                 generation.entries[name].frozen = place <= last or generation.entries[name].rows < 2
             judge(history, generation, measure=False)
         update_incidents(state)
+    if state.format == 2:
+        for generation in state.generations:
+            for entry in generation.entries.values():
+                if entry.judgement.key and not entry.frozen:
+                    entry.judgement.key = generation.judged_by
     state.format = FORMAT
     return history

@@ -20,8 +20,11 @@ from dredist.monitor.history import Damaged, History
 from dredist.monitor.listing import Snapshot
 from dredist.monitor.names import date_in, digest, order, span
 from dredist.monitor.opening import open_files, open_periods, open_version
+from dredist.monitor.planning import follow_columns
 from dredist.monitor.signals.counting import Counting, column_types
+from dredist.monitor.signals.plan import new_segments
 from dredist.monitor.signals.tallies import Tallies
+from dredist.monitor.signals.window import FEWEST
 from dredist.monitor.state import Entry, Generation
 from dredist.sketches.sketch import Sketch
 from dredist.sketches.summing import Summed, sketch_and_tally
@@ -127,7 +130,7 @@ class Reader:
         self._record(
             generation,
             snapshot,
-            [*earlier, *self._read(generation, passing(table, generation.where)).values()],
+            [*earlier, *self._read(generation, passing(table, generation.where), snapshot.name).values()],
         )
 
     def _sketch_periods(
@@ -143,7 +146,7 @@ class Reader:
             plans |= {snapshot.name: ([], snapshot.files) for snapshot in twice}
         like = self.history.basis(generation).encoder
         table = open_periods(self.source, files, list(plans), self.history.state, generation.where, like)
-        found = self._read(generation, table, periods)
+        found = self._read(generation, table, snapshots[0].name, periods)
         if found.keys() - plans.keys() or (plans.keys() - found.keys() and not generation.where):
             raise InputError("Its files changed while they were being read. The next run takes it up.")
         for snapshot in snapshots:
@@ -170,7 +173,10 @@ class Reader:
         table = passing(table, generation.where)
         if table.rows or earlier:
             self._record(
-                generation, snapshot, [*earlier, *self._read(generation, table).values()], commit.time
+                generation,
+                snapshot,
+                [*earlier, *self._read(generation, table, snapshot.name).values()],
+                commit.time,
             )
         else:
             generation.entries[snapshot.name] = skipped
@@ -218,18 +224,28 @@ class Reader:
         return []
 
     def _read(
-        self, generation: Generation, table: Table, periods: Periods | None = None
+        self, generation: Generation, table: Table, name: str, periods: Periods | None = None
     ) -> dict[str | None, Part]:
         rules = {
             rule: parse_where(rule, columns, table.name) for rule, columns in generation.tuning.rules.items()
         }
-        counting = generation.plan and Counting(generation.plan, rules)
-        reads = [periods.column] if periods else []
-        found = sketch_and_tally(table, self.history.basis(generation), counting, periods, reads=reads)  # type: ignore[arg-type]
+        follow_columns(self.history, generation, table, name)
+        basis, reads = self.history.basis(generation), [periods.column] if periods else []
+        for _ in range(2):
+            counting = (plan := generation.plan) and Counting(plan, rules)
+            found = sketch_and_tally(table, basis, counting, periods, reads=reads)  # type: ignore[arg-type]
+            for part in found.values():
+                if generation.plan and (
+                    new := new_segments(generation.plan, part.tally.unsegmented, part.tally.rows)
+                ):
+                    generation.plan = generation.plan.grown(segments=new)
+            # A segment that came in one period needs its history in the later ones.
+            if generation.plan is plan or len(found) <= FEWEST:
+                break
         types = column_types(table.schema)
         for part in found.values() if counting else ():
             part.tally.types = {
-                name: types.get(find_name(name, types) or "", "nothing") for name in part.sketch.present
+                each: types.get(find_name(each, types) or "", "nothing") for each in part.sketch.present
             }
         self.rows += table.rows
         self.notes += table.notes
@@ -244,6 +260,8 @@ class Reader:
         blank = Summed(
             Sketch.empty(self.history.basis(generation)), generation.plan and Tallies.blank(generation.plan)
         )
+        if plan := generation.plan:
+            parts = [Summed(part.sketch, part.tally.padded(plan)) for part in parts]
         whole = reduce(add, parts) if parts else blank
         if self._has_changed(generation, snapshot):
             self.sketched.append(name)
@@ -252,7 +270,7 @@ class Reader:
         is_same = bool(old and old.sketch and self._has_same_rows(generation, snapshot, whole.sketch))
         entry = old if old and is_same else Entry(inputs=[], landed=old.landed if old else None)
         if not is_same or entry.damaged:
-            entry.sketch, entry.damaged = store.put(whole.sketch.to_bytes(), "sketch"), False
+            entry.sketch, entry.damaged = self.history.put_sketch(whole.sketch), False
         day = committed.date() if committed else date_in(name)
         entry.inputs, entry.day, entry.rows = (
             snapshot.inputs,

@@ -10,9 +10,9 @@ from dredist.monitor.config import Config
 from dredist.monitor.evidence import Evidence
 from dredist.monitor.incidents import incident_record
 from dredist.monitor.names import order
+from dredist.monitor.signals.phrases import some_of
 from dredist.monitor.state import Generation, Incident, State
 from dredist.monitor.verdicts import Verdict, verdicts
-from dredist.tables.names import listing
 
 _NO_VERDICT = ("warming up", "baseline")
 
@@ -59,7 +59,9 @@ class MonitorResult(Result):
         result.incidents = [incident for incident in state.incidents if not incident.mended]
         result.problems, result.link = list(state.problems), config.alert.report_url
         result.config = str(config.path)
-        result.notes += _restless_columns(result.arrived) + _unwatched_columns(result)
+        result.notes += _restless_columns(result.arrived)
+        if state.generations:
+            result.learnt = _kind_of_table(state.generations[-1]) + state.generations[-1].learnt
         if not config.metrics.endswith(".prom"):
             result.notes.append("The textfile collector reads only *.prom files. Rename alert.prometheus.")
         if result.latest and (estimate := result.latest.entry.performance):
@@ -68,7 +70,7 @@ class MonitorResult(Result):
 
     @property
     def arrived(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if verdict.status != "missing"]
+        return [verdict for verdict in self.verdicts if verdict.status not in ("missing", "holiday")]
 
     @property
     def overdue(self) -> list[Verdict]:
@@ -115,18 +117,20 @@ class MonitorResult(Result):
             "bases": [
                 {"start": e.start, "columns": e.columns, "left_out": e.left_out} for e in self.generations
             ],
+            "learnt": self.learnt,
             "problems": self.problems,
             "notes": self.notes,
             "snapshots": [verdict.record() for verdict in self.verdicts],
         }
 
 
-def _unwatched_columns(result: MonitorResult) -> list[str]:
-    measured = result.latest and result.latest.entry.measurement
-    added = [name for name, change in measured.changes.items() if change == "added"] if measured else []
-    if new := [name for name in added if name not in (*result.columns, *result.generations[-1].left_out)]:
-        return [f"The values of {listing(new)} are not watched until you run once with --new-basis."]
-    return []
+def _kind_of_table(generation: Generation) -> list[str]:
+    key = some_of(generation.key)
+    if generation.is_keyed:
+        return [
+            f"A keyed table: each snapshot holds all of it, and is compared by {key} with the one before."
+        ]
+    return ["A table of events: each snapshot brings rows of its own."] * bool(generation.keyed_for)
 
 
 def _restless_columns(found: list[Verdict]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Container
 from contextlib import suppress
@@ -18,8 +19,9 @@ from dredist.monitor.evidence import gather_evidence
 from dredist.monitor.folder import ReportFolder
 from dredist.monitor.generations import FEWEST_ROWS, apply_alerting, prepare_generation
 from dredist.monitor.history import History
-from dredist.monitor.incidents import acknowledge, find_incident, update_incidents
+from dredist.monitor.incidents import acknowledge, find_incidents, update_incidents
 from dredist.monitor.judging import judge
+from dredist.monitor.keyed import compare_recent
 from dredist.monitor.keys import with_keys
 from dredist.monitor.listing import Listing
 from dredist.monitor.migration import migrated, open_history
@@ -73,12 +75,13 @@ def acknowledge_incident(config: Config, publish: Publish, given: str, *, expect
 
     def attempt() -> Incident:
         clean_store(history := open_history(config), config)
-        incident = find_incident(history.state, given)
-        acknowledge(incident, expected=expected)
+        incidents = find_incidents(history.state, given)
+        for incident in incidents:
+            acknowledge(incident, expected=expected)
         raise_alerts(config, history.state)
         history.commit()
         amend_metrics(config, paging_gauges(_published(config, history, publish, config.out)))
-        return find_incident(history.state, incident.id)
+        return find_incidents(history.state, incidents[0].id)[0]
 
     open_history(config)  # Taking the lock would make the folder of a store that is not there.
     return _in_turn(HistoryStore(config.store), attempt)
@@ -139,6 +142,7 @@ def _update(config: Config, history: History, listing: Listing, reader: Reader) 
                 history.commit()
                 committed = time.monotonic()
         reader.problems |= dict(estimate_recent(history, config, listing.snapshots)) | reader.problems
+        reader.notes += compare_recent(history, config, listing.snapshots, reader.sketched)
         history.commit()
         damage = history.damage()
         with single_threaded_blas():
@@ -152,7 +156,7 @@ def _update(config: Config, history: History, listing: Listing, reader: Reader) 
 def _note_arrivals(config: Config, history: History, listing: Listing) -> None:
     state = history.state
     present = [*(snapshot.name for snapshot in listing.snapshots), *listing.waiting]
-    missing = find_missing(state, config.source, present, time.time())
+    missing, state.holidays = find_missing(state, config.source, present, time.time())
     # A missing snapshot that has come is judged afresh, so that a fault in it is news.
     state.raised = [name for name in state.raised if name in missing or name not in state.missing]
     state.missing = missing
@@ -179,6 +183,8 @@ def _settle_problems(
 
 
 def _few(notes: list[str]) -> list[str]:
-    notes = list(dict.fromkeys(notes))
+    """A note on a column that holds for many snapshots is given once, with the examples of the first."""
+    alike = [re.sub(r"(?s)^(Column .*?): .*", r"\1", note) for note in notes]
+    notes = list({key: notes[alike.index(key)] for key in dict.fromkeys(alike)}.values())
     more = len(notes) - _MOST_NOTES
     return [*notes[:_MOST_NOTES], f"And {more:,} more notes."] if more > 1 else notes

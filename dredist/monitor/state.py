@@ -7,14 +7,15 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from dredist.monitor.config import Baseline
-from dredist.monitor.finding import SignalFinding
-from dredist.monitor.names import order
+from dredist.monitor.names import digest, order
+from dredist.monitor.signals.changes import Changes
 from dredist.monitor.signals.departures import Tuning
+from dredist.monitor.signals.finding import Cause, StoredFinding
 from dredist.monitor.signals.plan import Plan
 from dredist.monitor.signals.window import Estimate
 from dredist.store.history import FORMAT
 
-Status = Literal["ok", "alert", "missing", "warming up", "baseline", "empty", "damaged"]
+Status = Literal["ok", "alert", "missing", "holiday", "warming up", "baseline", "empty", "damaged"]
 
 
 class Measurement(BaseModel):
@@ -49,7 +50,7 @@ class Judgement(BaseModel):
     status: Status = "warming up"
     threshold: float | None = None
     holiday: str | None = None
-    findings: list[SignalFinding] = []
+    findings: list[StoredFinding] = []
 
 
 class Entry(BaseModel):
@@ -65,6 +66,7 @@ class Entry(BaseModel):
     damaged: bool = False
     measurement: Measurement | None = None
     performance: Estimate | None = None
+    changes: Changes | None = None
     tallies: str | None = None
     plan: str = ""
     rules: str = ""
@@ -92,7 +94,18 @@ class Generation(BaseModel):
     plan_id: str = ""
     planned_for: str = ""
     """A digest of the configuration that shaped the plan."""
+    key: list[str] = []
+    is_keyed: bool = False
+    """Each snapshot holds the whole table, and is compared by that key with the one before."""
+    keyed_for: str = ""
+    """A digest of the configuration that this was settled for."""
+    learnt: list[str] = []
     entries: dict[str, Entry] = {}
+
+    @property
+    def judged_by(self) -> str:
+        """A digest of the settings. A verdict of format 2 has it for a key, and stands while they do."""
+        return digest([self.baseline.model_dump_json(), repr(self.threshold), self.tuning.model_dump_json()])
 
     @property
     def where(self) -> str | None:
@@ -115,7 +128,7 @@ class Incident(BaseModel):
 
     id: str
     snapshots: list[str]
-    findings: list[SignalFinding]
+    findings: list[StoredFinding]
     """The findings that opened it."""
     covers: list[str]
     """The columns that its findings covered, on any of its snapshots."""
@@ -126,7 +139,7 @@ class Incident(BaseModel):
     acknowledgement: Acknowledgement | None = None
 
     @property
-    def causes(self) -> set[tuple[str, str]]:
+    def causes(self) -> set[Cause]:
         return {cause for finding in self.findings for cause in finding.causes}
 
     @property
@@ -145,10 +158,10 @@ class State(BaseModel):
     """No run has raised its alerts yet. The first posts only what is still open."""
     periods: dict[str, list[str]] = {}
     """The periods that each file holds, by the file's digest."""
-    missing: dict[str, SignalFinding] = {}
+    missing: dict[str, StoredFinding] = {}
     """The snapshots that never came."""
-    live: bool = False
-    """Some run found the source up to date, so that a snapshot which is overdue counts as missing."""
+    holidays: dict[str, str] = {}
+    """Those that were due on a holiday, and its name."""
     incidents: list[Incident] = []
     raised: list[str] = []
     """The snapshots whose alert has been raised, and has not cleared since."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median, quantiles
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 WARM_UP = 7
 """Effects needed before there is a threshold: with daily snapshots, one of each weekday."""
@@ -19,6 +19,37 @@ _WEEKDAY_MARGIN = 1.3
 
 Slot = tuple[int, str]
 """A day's ordinal number, and the hour if there are several snapshots in a day."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Student's t for the root of the next effect."""
+
+    center: float
+    scale: float
+    freedom: int
+    least: float
+    """Effects up to this one are usual however narrow the rest is."""
+    upper_quartile: float
+
+    def above(self, effect: float) -> Limit:
+        return replace(self, least=max(self.least, _WEEKDAY_MARGIN**2 * effect))
+
+    def at(self, tail: float) -> float:
+        """The effect that is passed with this chance."""
+        return min(max(self._root(tail) ** 2, self.least), 1.0)
+
+    def evidence(self, effect: float) -> float:
+        tail = stdtr(self.freedom, (self.center - effect**0.5) / max(self.scale, 1e-12))
+        return -float(np.log(max(tail, 1e-300))) if effect > self.least else 0.0
+
+    @property
+    def in_format_1(self) -> float:
+        """As stores of format 1 were judged: it stayed below 1, and so alerted where effects are always large."""
+        return max(min(max(self._root(_TAIL), self.least**0.5), (1 + self.upper_quartile) / 2) ** 2, FLOOR)
+
+    def _root(self, tail: float) -> float:
+        return self.center + float(stdtrit(self.freedom, 1 - tail)) * self.scale
 
 
 @dataclass
@@ -43,20 +74,18 @@ class Threshold:
         if slot:
             self._by_slot.setdefault(slot, []).append(effect**0.5)
 
-    def next(self, slot: Slot | None = None, *, widened: float = 1.0) -> float | None:
+    def next(self, slot: Slot | None = None, *, widened: float = 1.0) -> Limit | None:
         """None while there are too few effects. ``widened`` multiplies the margin above the usual effect."""
         if len(self._roots) < WARM_UP:
             return None
-        middle, high, margin = _quantiles(self._roots)
-        limit = middle + widened * margin
+        limit = _fitted(self._roots)
         if (usual := self._usual(slot)) is not None:
-            own_margin = _quantiles(self._surprises)[2] if len(self._surprises) >= WARM_UP else np.inf
+            high = max(limit.upper_quartile, usual)
+            own = _fitted(self._surprises) if len(self._surprises) >= WARM_UP else limit
+            limit = replace(own, center=usual) if _margin(own) < 0.75 * _margin(limit) else limit
             # One odd day in seven does not widen the quantiles, so it needs room of its own.
-            limit = usual + widened * own_margin if own_margin < 0.75 * margin else limit
-            limit = max(limit, _WEEKDAY_MARGIN * usual)
-        # An effect cannot pass 1, so a limit must stay below that to be of use.
-        ceiling = (1 + max(high, usual or 0)) / 2
-        return float(max(min(limit, ceiling) ** 2, FLOOR))
+            limit = replace(limit, upper_quartile=high).above(usual**2)
+        return replace(limit, scale=widened * limit.scale)
 
     def _usual(self, slot: Slot | None) -> float | None:
         slots = [(slot[0] - 7 * weeks, slot[1]) for weeks in range(1, _WEEKS + 1)] if slot else []
@@ -64,9 +93,12 @@ class Threshold:
         return median(roots) if roots else None
 
 
-def _quantiles(values: list[float]) -> tuple[float, float, float]:
-    """The median, the upper quartile, and the margin above the median: wider while the history is short."""
+def _fitted(values: list[float]) -> Limit:
     values = values[-MEMORY:]
     low, middle, high = quantiles(values, method="inclusive")
-    spread = (high - low) / (2 * ndtri(0.75))
-    return middle, high, stdtrit(len(values) - 1, 1 - _TAIL) * spread * np.sqrt(1 + 1 / len(values))
+    scale = (high - low) / (2 * ndtri(0.75)) * np.sqrt(1 + 1 / len(values))
+    return Limit(middle, float(scale), len(values) - 1, FLOOR, high)
+
+
+def _margin(limit: Limit) -> float:
+    return stdtrit(limit.freedom, 1 - _TAIL) * limit.scale

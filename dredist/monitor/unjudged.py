@@ -16,7 +16,7 @@ from dredist.monitor.config import Source
 from dredist.monitor.layouts import stem
 from dredist.monitor.listing import Listing, Snapshot, keyed
 from dredist.monitor.names import digest, order
-from dredist.monitor.signals.window import DAY, WEEK
+from dredist.monitor.signals.calendar import DAY, WEEK
 from dredist.monitor.state import State
 from dredist.tables.files import File
 from dredist.tables.names import one_of

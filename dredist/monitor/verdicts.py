@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from dredist.monitor.finding import SignalFinding
 from dredist.monitor.names import order
+from dredist.monitor.signals.finding import SignalFinding
 from dredist.monitor.state import Entry, Incident, Judgement, State
 
 _NAMED_COLUMNS = 5
@@ -56,6 +56,7 @@ class Verdict:
             "snapshot": self.name,
             "status": self.status,
             "alert": self.alert,
+            "holiday": self.holiday,
             "rows": self.entry.rows,
             "threshold": self.threshold,
             **{name: getattr(measured, name, None) for name in figures},
@@ -76,6 +77,9 @@ def verdicts(state: State) -> list[Verdict]:
         )
         for name, finding in state.missing.items()
     } | {name: (generation.entries[name], generation) for name, generation in state.timeline().items()}
+    for name, holiday in state.holidays.items():
+        absent = Entry(inputs=[], judgement=Judgement(status="holiday", holiday=holiday))
+        entries.setdefault(name, (absent, state.generation_for(name)))
     incidents: dict[str, list[Incident]] = {}
     for incident in (each for each in state.incidents if not each.mended):
         for name in incident.snapshots:

@@ -152,17 +152,7 @@ def _command(result: MonitorResult, verb: str, *words: str) -> str:
 def _charts(result: MonitorResult, incident: Incident) -> tuple[Chart | None, Chart | None]:
     if not (evidence := result.evidence.get(incident.id)):
         return None, None
-    if not hasattr(evidence, "points"):
-        return evidence.chart, evidence.profile  # type: ignore
-    chart = profile = None
-    if evidence.points:
-        names, values, low, high = zip(*evidence.points, strict=True)
-        chart = chart_of(evidence.measure.replace("Share of", "share of"), names, values, (), low, high)
-        chart = replace(chart, marked=tuple(k for k, name in enumerate(names) if name in incident.snapshots))
-    if evidence.profile and evidence.profile.shares:
-        labels, before, after = zip(*evidence.profile.shares, strict=True)
-        profile = chart_of(f"share of rows by {evidence.profile.title}", labels, after, before)
-    return chart, profile
+    return evidence.chart, evidence.profile
 
 
 def _card(result: MonitorResult, incident: Incident, places: Mapping[str, int]) -> Card:

@@ -218,7 +218,8 @@ class Sketch:
             length += arrays[-1].nbytes
         lines = str(body[length:], "utf-8").split(ROW) if kept else []
         sample = RowSample(arrays[1], arrays[2].reshape(kept, width), lines)
-        return cls(basis, arrays[0], sample, header["present"], header["others"], DistinctRows(*arrays[3:]))
+        distinct_rows = DistinctRows(arrays[3], arrays[4])
+        return cls(basis, arrays[0], sample, header["present"], header["others"], distinct_rows)
 
 
 def from_stored(stored: Stored) -> Sketch:

@@ -40,9 +40,10 @@ def write_days(folder, numbers, *, moved=(), name="part-0.parquet", count=300):
         write(folder / "lake" / f"date={day(number)}" / name, table)
 
 
-def configure(folder, *lines, top="", source='path = "lake"'):
+def configure(folder, *lines, top="", source='path = "lake"', late_after="never"):
     path = folder / "watch.toml"
-    path.write_text("\n".join([top, "[source]", source, *lines]))
+    late = f'late_after = "{late_after}"' if late_after else ""
+    path.write_text("\n".join([top, "[source]", source, late, *lines]))
     return path
 
 

@@ -187,6 +187,7 @@ def test_chat_formats_carry_the_finding_as_plain_text_and_a_link(tmp_path, recei
     write_days(tmp_path, [0])
     run(configure(tmp_path, *INCIDENTS, *settings, "rules = \"kind = '<!here> *a*'\""))
     (body,) = receiver.accepted
+    link += "#" + written_summary(tmp_path)["latest"]["incident"]
     if format == "slack":
         finding, report = (block["text"] for block in body["blocks"])
         assert (finding["type"], report["text"]) == (

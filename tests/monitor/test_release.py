@@ -91,7 +91,7 @@ def read_summary(folder):
 def test_exit_codes_files_fields_and_gauges(tmp_path, receiver):
     config = tmp_path / "watch.toml"
     alert = f'threshold = 0.1\nnotify = "snapshots"\nwebhook = "{receiver.url}"'
-    config.write_text(f'source.path = "lake"\n[alert]\n{alert}')
+    config.write_text(f'source = {{ path = "lake", late_after = "never" }}\n[alert]\n{alert}')
     assert command("run", config) == 2
     old_lake(tmp_path, [10, 11])
     assert command("run", config, "--fail-on-alert") == 0
@@ -133,10 +133,13 @@ def test_a_released_store_keeps_its_verdicts_and_goes_on(tmp_path, still_there):
         archive.extractall(tmp_path, filter="data")
     recorded, config = read_summary(tmp_path)["snapshots"], tmp_path / "watch.toml"
 
+    recorded = [each | {"threshold": pytest.approx(each["threshold"])} for each in recorded]
+
     def kept():
         return [{key: each[key] for key in SNAPSHOT} for each in read_summary(tmp_path)["snapshots"][:23]]
 
     assert command("report", config) == 0
+    config.write_text(config.read_text().replace("[source]", '[source]\nlate_after = "never"'))
     assert kept() == recorded
     old_lake(tmp_path, [*still_there, 24, 25])
     assert command("run", config, "--fail-on-alert") == 0

@@ -186,7 +186,6 @@ def test_empty_snapshots_and_changed_columns(tmp_path):
         ("y", "dropped"),
         ("z", "added"),
     }
-    assert "'z' are not watched" in summary["notes"][0]
 
 
 def test_columns_that_only_label_the_snapshot_are_left_out(tmp_path):

@@ -10,12 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dredist.monitor.signals.calendar import DAY, HOUR
 from dredist.monitor.signals.causes import find_causes
 from dredist.monitor.signals.counting import Counting, column_types
 from dredist.monitor.signals.departures import Tuning
 from dredist.monitor.signals.plan import FIRST_BIN, MISSING, ZERO, learn_plan
 from dredist.monitor.signals.tallies import Tallies
-from dredist.monitor.signals.window import DAY, HOUR, Observation, Window
+from dredist.monitor.signals.window import Observation, Window
 from dredist.tables.where import parse_where
 
 KINDS = {"amount": "number", "weight": "number", "country": "category", "note": "text", "at": "time"}
@@ -140,8 +141,8 @@ def test_one_cause_gives_one_finding_whose_filter_selects_its_rows(text):
     change, kind, column = BREAKS[text]
     frame = change(orders(28))
     (found,) = findings(frame)
-    assert (found.kind, text in found.text) == (kind, True), found.text
-    assert column in (found.columns or [None])
+    assert (found.test, text in found.text) == (kind, True), found.text
+    assert column in (found.columns or (None,))
     if found.where and "more are new" not in text:
         assert parse_where(found.where, list(frame), "").mask(batch(frame)).sum() == found.rows
 

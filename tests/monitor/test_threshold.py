@@ -11,7 +11,7 @@ def limits(roots, dated=False):
     learnt, found = Threshold(), []
     for number, root in enumerate(roots):
         slot = (number, "") if dated else None
-        found.append(learnt.next(slot))
+        found.append((limit := learnt.next(slot)) and limit.at(0.005))
         learnt.add(root**2, slot, at_most=found[-1] or 1)
     return np.array(found, dtype=float)
 

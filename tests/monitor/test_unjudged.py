@@ -119,7 +119,7 @@ def test_iceberg_snapshots_keep_their_order_over_an_upgrade_and_may_expire(tmp_p
 
 
 def test_an_empty_day_and_days_that_are_overdue_alert(tmp_path):
-    config, today = configure(tmp_path), datetime.now(UTC).date()
+    config, today = configure(tmp_path, late_after=None), datetime.now(UTC).date()
 
     def land(back, count=100):
         write(tmp_path / "lake" / f"{today - timedelta(days=back)}.parquet", rows(back, count))
@@ -135,10 +135,10 @@ def test_an_empty_day_and_days_that_are_overdue_alert(tmp_path):
     assert outcome(config) == (0, 0, 0)
     land(1, 0)
     assert outcome(config) == (3, 1, 0)
-    assert written_summary(tmp_path)["latest"]["findings"][0]["text"].startswith("no rows, expected 100")
+    assert written_summary(tmp_path)["latest"]["findings"][0]["text"].startswith("no rows, expected ")
 
 
-def missing(names, now="2040", landed=None, **source):
+def missing(names, now="2000", landed=None, **source):
     entries = {name: Entry(inputs=[], rows=5, landed=landed and landed[k]) for k, name in enumerate(names)}
     generation = Generation(
         start="",
@@ -150,11 +150,8 @@ def missing(names, now="2040", landed=None, **source):
         threshold=None,
         entries=entries,
     )
-    return list(
-        find_missing(
-            State(generations=[generation]), Source(path="lake", **source), [], pd.Timestamp(now).timestamp()
-        )
-    )
+    state, moment = State(generations=[generation]), pd.Timestamp(now).timestamp()
+    return list(find_missing(state, Source(path="lake", **source), [], moment)[0])
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from dredist.monitor.signals.window import DAY, WEEK, Window
+from dredist.monitor.signals.calendar import DAY, WEEK, in_phase
+from dredist.monitor.signals.window import FEWEST, Window
 from dredist.types import Floats
 
-FEWEST = 7
-"""Values that a signal needs in its history."""
 _TAIL = 0.05
 _PEERS = 4
 _SEASONAL_FROM = 0.6
@@ -55,6 +54,44 @@ def band(history: Floats, noise: Floats, floor: float, window: Window) -> Band:
         low, high = np.fmin(low, typical), np.fmax(high, typical)
     error = np.sqrt(noise**2 + _LONG_TAILS**2 * np.maximum(spread**2 - noise**2, 0) + floor**2)
     return Band(usual, low, high, np.where(count >= FEWEST, error, np.nan))
+
+
+def dispersion(history: Floats, noise: Floats, window: Window, column: str, *, is_share: bool) -> Floats:
+    """By segment: the variance of a column's signals as a multiple of what independent rows would give.
+
+    It comes from the steps between snapshots, or between cycles if those are smaller. All the column's signals
+    count together, so a rare category is known to come in clumps before it has shown that itself. A segment
+    takes at least the median of all.
+    """
+    known = window.normal(column, ever=True)
+    moves = [run[0] for run in window.accepted(column)]
+
+    def ratio(later: np.ndarray, earlier: np.ndarray) -> Floats:
+        is_level = np.searchsorted(moves, later, "right") == np.searchsorted(moves, earlier, "right")
+        later, earlier = later[is_level], earlier[is_level]
+        a, b, variance = history[later], history[earlier], noise[later] ** 2 + noise[earlier] ** 2
+        with np.errstate(invalid="ignore", divide="ignore"):
+            seen, due = (a - b) ** 2 / variance, np.ones(a.shape)
+            if is_share:
+                share = (a * noise[earlier] ** 2 + b * noise[later] ** 2) / variance
+                seen, due = seen / variance, share * (1 - share) / variance
+            is_known = np.isfinite(seen)
+            found = seen.sum(axis=(0, 2), where=is_known) / due.sum(axis=(0, 2), where=is_known)
+        return np.where(is_known.any(axis=2).sum(axis=0) >= FEWEST - 1, found, np.nan)
+
+    own = np.fmin(ratio(known[1:], known[:-1]), ratio(*window.pairs))
+    return np.fmax(np.fmax(own, median(own[:, None])), 1)
+
+
+def monthly_move(peers: Floats, history: Floats, window: Window) -> Floats:
+    """How far most of the same days of earlier months lay from what their weekday or hour usually has."""
+    if not len(peers):
+        return np.zeros(history.shape[1])
+    past = window.times[:-1]
+    alike = [in_phase(past, past[k], window.cycle) & (past != past[k]) for k in window.monthly]
+    ordered, count = _ordered(peers - np.array([median(history[each]) for each in alike]))
+    below, above = _at(ordered, (count - 1) // 2), _at(ordered, count // 2)
+    return np.nan_to_num(np.clip(0, below, above))
 
 
 def relevelled(history: Floats, run: list[int], window: Window) -> Floats:

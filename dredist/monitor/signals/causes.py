@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from dredist.findings.finding import Finding
+from dredist.findings.select import needed, select
 from dredist.findings.slices import OneOf
 from dredist.findings.wording import share_in_words
-from dredist.monitor.finding import Signal, SignalFinding
 from dredist.monitor.signals.departures import Tuning, departures
-from dredist.monitor.signals.kind import Departure, Nature, Words
-from dredist.monitor.signals.kinds import KINDS
+from dredist.monitor.signals.finding import Signal, SignalFinding, sort_of
+from dredist.monitor.signals.kind import SWITCH, Departure, Nature, Words
+from dredist.monitor.signals.kinds import KINDS, SHARE
 from dredist.monitor.signals.of_columns import before_and_after
+from dredist.monitor.signals.of_tables import ROWS
 from dredist.monitor.signals.phrases import some_of
-from dredist.monitor.signals.window import DAY, TABLE, Window
+from dredist.monitor.signals.roles import is_steady
+from dredist.monitor.signals.window import TABLE, Window
 
 _MOST_FINDINGS, _MOST_ALSO = 20, 4
 # Under this score, a distribution's move beside a graver finding is taken for its side effect.
 _MARGINAL = 2.0
+_RELOADS = ("duplicates", "keys", "repeats")
+_EFFECTS_OF_RELOADS = ("rows", "keys", "repeats", "freshness", "steps")
 
 
 @dataclass(eq=False)
@@ -43,47 +49,105 @@ class _Cause:
         return float(self.found.scores.max())
 
     @property
+    def is_switch(self) -> bool:
+        return self.found.kind.floor == SWITCH
+
+    @property
+    def is_plain(self) -> bool:
+        """Too clear a defect to be another fault's side effect."""
+        return self.score >= _MARGINAL and (self.words.nature <= Nature.DEFECT or self.words.is_stark)
+
+    @property
     def excess(self) -> float:
         return self.words.rows - self.words.expected
 
 
-def find_causes(
-    window: Window, tuning: Tuning, lingering: Collection[tuple[str, str]] = ()
-) -> list[SignalFinding]:
+def find_causes(window: Window, tuning: Tuning) -> list[SignalFinding]:
     """The findings on the window's last snapshot, gravest first."""
-    rules = tuning.rules
-    by_column: dict[str, list[_Cause]] = {}
-    # Until a whole day has been seen, the hour may explain any change in the amount or the mix of rows.
-    is_first_day = window.step < DAY and window.times[-1] - window.times[0] < DAY
-    for kind in KINDS:
-        for found in departures(kind, window, tuning, lingering):
-            words = kind.describe(found, window) if kind.name != "rule" or found.column in rules else None
-            if words and not (is_first_day and words.nature > Nature.DEFECT):
-                by_column.setdefault(found.column, []).append(_Cause(found, words))
-    best = {column: _plainest(causes) for column, causes in by_column.items()}
+    rules, by_column = tuning.rules, _candidates(window, tuning)
+    best = [cause for causes in by_column.values() for cause in _distinct(causes)]
     distinct: list[_Cause] = []
-    for cause in sorted(best.values(), key=lambda each: -each.score):
+    for cause in sorted(best, key=lambda each: -each.score):
         twin = next((each for each in distinct if _are_twins(each, cause, window)), None)
         (twin.twins if twin else distinct).append(cause)
-    leaders: list[_Cause] = []
-    for cause in sorted(distinct, key=lambda each: _gravity(each, best.get(TABLE))):
-        if leader := next((each for each in leaders if _explains(each, cause, window, rules)), None):
-            leader.effects.append(cause)
-        elif len(leaders) < _MOST_FINDINGS:
-            leaders.append(cause)
-        else:
-            leaders[-1].effects.append(cause)
-    return [_finding(cause, window, rules) for cause in leaders]
+    table = next((each for each in best if each.column == TABLE), None)
+    ranked = {
+        -float(k): each for k, each in enumerate(sorted(distinct, key=lambda each: _gravity(each, table)))
+    }
+
+    def leader_of(finding: Finding, graver: Sequence[Finding]) -> int | None:
+        cause, leaders = ranked[finding.gravity], [ranked[each.gravity] for each in graver]
+        explaining = (k for k, leader in enumerate(leaders) if _explains(leader, cause, window, rules))
+        place = next(explaining, None if len(leaders) < _MOST_FINDINGS else len(leaders) - 1)
+        if place is not None:
+            leaders[place].effects.append(cause)
+        return place
+
+    candidates = [(SHARE, _finding(cause, window, rules, gravity)) for gravity, cause in ranked.items()]
+    chosen = select(candidates, tuning.false_alarms, cause=leader_of, most=_MOST_FINDINGS)
+    return [
+        replace(each, also=each.also[:_MOST_ALSO], covers=_covers(ranked[each.gravity], each))
+        for each in chosen
+        if each.alert and isinstance(each, SignalFinding)
+    ]
+
+
+def _candidates(window: Window, tuning: Tuning) -> dict[str, list[_Cause]]:
+    by_column: dict[str, list[_Cause]] = {}
+    for kind in KINDS:
+        for found in departures(kind, window, needed(tuning.false_alarms, SHARE), tuning):
+            if (kind.name != "rule" or found.column in tuning.rules) and (
+                words := kind.describe(found, window)
+            ):
+                by_column.setdefault(found.column, []).append(_Cause(found, words))
+    kept = {
+        column: [each for each in causes if _standing(each, window) or not _is_ordinary(each, causes, window)]
+        for column, causes in by_column.items()
+    }
+    return {column: causes for column, causes in kept.items() if causes}
+
+
+def _is_ordinary(cause: _Cause, in_column: list[_Cause], window: Window) -> bool:
+    """The calendar accounts for it, or rows that came and went in a keyed table, which have their own signals."""
+    is_mix = cause.words.nature > Nature.DEFECT and not cause.words.is_stark
+    if window.is_unfamiliar and (is_mix or cause.kind in ("freshness", "steps")):
+        return True
+    if cause.kind == "changes" and not any(each.kind != "changes" for each in in_column):
+        # Values that are put right change too.
+        return any(cause.column in each.covers for each in window.standing)
+    is_borne_out = cause.column == TABLE or any(each.kind == "changes" for each in in_column)
+    return (is_mix or cause.kind == "freshness") and not is_borne_out and is_steady(window, cause.column)
+
+
+def _standing(cause: _Cause, window: Window) -> SignalFinding | None:
+    """The finding that it goes on from."""
+    is_in_rows = cause.column != TABLE and cause.kind != "changes"
+    for each in window.standing:
+        is_alike = each.test == cause.kind or (
+            is_in_rows and each.test != "rule" and sort_of(each.test) == sort_of(cause.kind)
+        )
+        if is_alike and each.signal and cause.column in (each.signal.column, *each.columns):
+            return each
+    return None
+
+
+def _distinct(causes: list[_Cause]) -> list[_Cause]:
+    """One column's departures are one fault, unless some of its values are missing and others plainly wrong."""
+    first = _plainest(causes)
+    others = [each for each in causes if {sort_of(each.kind), sort_of(first.kind)} == {"missing", "values"}]
+    plain = [each for each in others if each.is_plain and each.kind != "changes"]
+    return [first, _plainest(plain)] if plain and first.is_plain else [first]
 
 
 def _plainest(causes: list[_Cause]) -> _Cause:
     """Of one column's departures, that of the gravest nature, unless it is faint beside another."""
-    faint = max((cause.score for cause in causes if cause.kind != "range"), default=0) / 2.5
-    clear = [cause for cause in causes if cause.score >= faint or cause.words.nature == Nature.TABLE]
+    telling = [cause for cause in causes if cause.kind not in ("range", "changes") and not cause.is_switch]
+    faint = max((cause.score for cause in telling), default=0) / 2.5
+    clear = [c for c in causes if c.score >= faint or c.words.nature == Nature.TABLE or c.is_switch]
     if any(cause.words.is_stark for cause in causes):
-        # Values that were divided and rounded also pile up on a few numbers.
+        # Values that were divided and rounded also pile up on a few numbers, and totals fall.
         clear = [
-            cause for cause in causes if cause.words.is_stark or (cause in clear and cause.kind != "default")
+            c for c in causes if c.words.is_stark or (c in clear and c.kind not in ("default", "changes"))
         ]
     return min(clear, key=lambda cause: cause.words.nature)
 
@@ -91,7 +155,7 @@ def _plainest(causes: list[_Cause]) -> _Cause:
 def _gravity(cause: _Cause, table: _Cause | None) -> tuple[float, bool, bool, float]:
     """Lost or extra rows come before a change of categories, unless those categories account for them."""
     nature: float = cause.words.nature
-    if cause.kind == "categories" and table and table.kind == "rows":
+    if cause.kind == "categories" and table and table.found.kind is ROWS:
         share, rows = cause.excess / max(table.words.rows, 1), table.words
         # The mix that would result if every row lost or gained were of these categories.
         before = cause.words.expected / max(rows.rows, 1)
@@ -102,7 +166,7 @@ def _gravity(cause: _Cause, table: _Cause | None) -> tuple[float, bool, bool, fl
 
 
 def _are_twins(leader: _Cause, cause: _Cause, window: Window) -> bool:
-    if leader.kind != cause.kind:
+    if leader.kind != cause.kind or bool(_standing(leader, window)) != bool(_standing(cause, window)):
         return False
     if cause.kind == "missing":
         alike = 0.75 < cause.excess / leader.excess < 1.33 if leader.excess else False
@@ -123,17 +187,24 @@ def _explains(leader: _Cause, cause: _Cause, window: Window, rules: Mapping[str,
         return False
     if leader.kind == "rule":
         return cause.column in rules.get(leader.column, ())
-    if leader.kind in ("duplicates", "keys", "repeats") and cause.kind in (
-        "rows",
-        "keys",
-        "repeats",
-        "freshness",
+    # A side effect begins with its cause.
+    earlier = _standing(leader, window)
+    if _standing(cause, window) or (
+        earlier and cause.column not in earlier.covers and cause.score >= _MARGINAL
     ):
+        return False
+    if leader.kind == "schema":
+        return cause.kind == "duplicates" and leader.words.kind == "vanished"
+    if leader.kind in _RELOADS and cause.kind in _EFFECTS_OF_RELOADS:
         return True
     if leader.kind == "duplicates" or (leader.kind == cause.kind == "missing" and leader.twins):
         return cause.kind == leader.kind or cause.score < _MARGINAL
+    if cause.kind == "changes":
+        return cause.score < _MARGINAL and nature == Nature.DRIFT
     if leader.kind == "rows":
-        return nature >= Nature.MEMBERSHIP or cause.kind == "freshness"
+        return not _outgrows(cause, leader) and (
+            nature >= Nature.MEMBERSHIP or cause.kind in ("freshness", "steps")
+        )
     if leader.kind == "categories" and nature >= Nature.MEMBERSHIP:
         return cause.kind in ("rows", "categories") or not _departs_within(cause, leader, window)
     if nature != Nature.DRIFT:
@@ -142,35 +213,50 @@ def _explains(leader: _Cause, cause: _Cause, window: Window, rules: Mapping[str,
     return related or (cause.score < min(_MARGINAL, leader.score) and not cause.words.is_stark)
 
 
+def _outgrows(cause: _Cause, volume: _Cause) -> bool:
+    """Lost rows raise the share of those that remain, but not their number."""
+    words, kept = cause.words, volume.words.rows / max(volume.words.expected, 1)
+    is_beyond = volume.found.kind is ROWS and kept < 1 and words.rows * kept > 1.5 * words.expected > 0
+    return cause.score >= _MARGINAL and (is_beyond or words.is_stark)
+
+
 def _departs_within(cause: _Cause, mix: _Cause, window: Window) -> bool:
     """A new mix of categories moves every other column, but not among the rows of any one category."""
-    within = [k for k, each in enumerate(window.plan.segments) if each and each[0] == mix.column]
+    within = list(window.plan.segment_places.get(mix.column, {}).values())
     if not within or len(cause.found.scores) == 1:
         return cause.score > mix.score
     return bool(cause.found.scores[within].max() >= 1.3)
 
 
-def _finding(cause: _Cause, window: Window, rules: Mapping[str, Sequence[str]]) -> SignalFinding:
+def _finding(
+    cause: _Cause, window: Window, rules: Mapping[str, Sequence[str]], gravity: float
+) -> SignalFinding:
     found, words, peers = cause.found, cause.words, [cause, *cause.twins]
     segments = [segment for k in found.segments if (segment := window.plan.segments[k])]
-    place = OneOf(segments[0][0], tuple(value for _, value in segments)).where if segments else ""
-    columns = (
-        list(rules.get(cause.column, ())) if cause.kind == "rule" else [p.column for p in peers if p.column]
-    )
+    place = [OneOf(segments[0][0], tuple(value for _, value in segments))] if segments else []
+    named = [name for each in peers for name in (each.column, each.words.renamed_to) if name]
+    charted = list(dict.fromkeys([found.deciding, *found.segments]))
     text = _text_of_twins(peers) if cause.twins else words.text
     return SignalFinding.of(
-        cause.kind, columns, [*words.categories, *(value for _, value in segments)],
-        where=" and ".join(filter(None, [place, words.condition])),
-        rows=round(words.rows),
-        expected=round(float(np.nan_to_num(words.expected)), 1),
-        text=f"where {place}, {text}" if place else text,
-        also=[each.words.text for each in cause.effects[:_MOST_ALSO]],
-        side_effect=words.nature == Nature.DRIFT,
-        covers=list(dict.fromkeys([*(each.column for each in (*peers, *cause.effects)), *columns])),
-        signal=Signal(
-            measure=found.kind.measure, column=cause.column, detail=found.first.detail, segments=found.segments
-        ),
+        words.kind or cause.kind, rules[cause.column] if cause.kind == "rule" else list(dict.fromkeys(named)),
+        [*place, *words.terms], " and ".join(filter(None, [*(each.where for each in place), words.condition])),
+        rows=round(words.rows), expected=round(float(np.nan_to_num(words.expected)), 1),
+        text=f"where {place[0].where}, {text}" if place else text, evidence=found.evidence, gravity=gravity,
+        test=cause.kind, side_effect=words.nature == Nature.DRIFT and cause.kind != "changes",
+        signal=Signal(found.kind.measure, cause.column, found.first.detail, charted),
     )  # fmt: skip
+
+
+def _covers(cause: _Cause, finding: SignalFinding) -> tuple[str, ...]:
+    """The values of a column that was added or renamed are sound, and go on making its history."""
+    explained = [each for own in (cause, *cause.effects) for each in (own, *own.twins)]
+    sound = [
+        each
+        for each in explained
+        if each.kind == "schema" and (each.words.renamed_to or each.words.kind == "new")
+    ]
+    columns = [each.column for each in explained if each not in sound]
+    return tuple(dict.fromkeys([*columns, *(finding.columns if cause.kind == "rule" else ())]))
 
 
 def _text_of_twins(peers: list[_Cause]) -> str:
@@ -179,7 +265,8 @@ def _text_of_twins(peers: list[_Cause]) -> str:
         return f"{names} are missing in {share_in_words(first.value)} of rows, usually {share_in_words(first.usual)}"
     if peers[0].kind == "values":
         return f"{names} look swapped: each has the other's usual values"
-    texts = [each.words.text for each in peers]
+    renamed = {each.words.renamed_to for each in peers}
+    texts = [each.words.text for each in peers if each.words.renamed_to or each.column not in renamed]
     return (
         ", and ".join(texts)
         if len(texts) < 4

@@ -32,15 +32,15 @@ class Counting:
     @property
     def columns(self) -> list[str]:
         ruled = [name for rule in self.rules.values() for name in rule.columns]
-        return [*self.plan.positions, *self.plan.segmented, *ruled]
+        return [*self.plan.positions, *self.plan.segment_places, *ruled]
 
     def __call__(self, data: pa.RecordBatch, positions: Integers) -> Tallies:
         from dredist.monitor.signals.loops import fold_in
 
         plan, tallies = self.plan, Tallies.blank(self.plan, len(data))
         coded = [c.name for c in plan.columns if c.view == "category"]
-        levels = {name: distinct(data.column(name)) for name in {*coded, *plan.segmented}}
-        members = self._members(levels, len(data))
+        levels = {name: distinct(data.column(name)) for name in {*coded, *plan.segment_places}}
+        members = self._members(levels, tallies)
         keys = [list(plan.positions), *plan.keys]
         hashes = np.zeros((len(keys), len(data)), np.uint64)
         for index, column in enumerate(plan.columns):
@@ -51,7 +51,7 @@ class Counting:
                 bits = _text_hashes(values)[places]
             else:
                 _count_others(tallies, index, column, decoded(array), members)
-                bits = _bits(decoded(array))
+                bits = value_bits(decoded(array))
             tallies.fingerprints.view(np.uint64)[index] = fold_in(hashes[0], bits)
             for key, line in zip(plan.keys, hashes[1:], strict=True):
                 if column.name in key:
@@ -59,17 +59,26 @@ class Counting:
         # 48 bits keep chance collisions under one in 100,000 for a billion rows, and store smaller.
         tallies.copies = [DistinctRows.of((line >> np.uint64(16)).view(np.int64), SAMPLED) for line in hashes]
         tallies.breaches = {text: _breaches(rule, data) for text, rule in self.rules.items()}
+        first = [0, *next(iter(plan.segment_places.values()), {}).values()]
+        # Line 0 came with the rows in no segment of the first column. Adding those segments makes it the whole.
+        tallies.counts[0], tallies.sums[0] = (
+            tallies.counts[first].sum(axis=0),
+            tallies.sums[first].sum(axis=0),
+        )
         return tallies
 
-    def _members(self, levels: dict[str, tuple[pa.Array, Integers]], rows: int) -> Integers:
+    def _members(self, levels: dict[str, tuple[pa.Array, Integers]], tallies: Tallies) -> Integers:
         """Each row's segment in each segmented column. Rows in none of a column's segments get a spare one."""
-        members, first = np.zeros((max(1, len(self.plan.segmented)), rows), np.uint16), 1
-        for line, (name, chosen) in enumerate(self.plan.segmented.items()):
+        members = np.zeros((max(1, len(self.plan.segment_places)), tallies.rows), np.uint16)
+        for line, (name, chosen) in enumerate(self.plan.segment_places.items()):
             values, places = levels[name]
-            found = _places(values, chosen)
-            spare = len(self.plan.segments) if line else 0
-            members[line] = np.where(found >= 0, first + found, spare)[places]
-            first += len(chosen)
+            found = _places(values, list(chosen))
+            members[line] = np.array([*chosen.values(), len(self.plan.segments) if line else 0])[found][
+                places
+            ]
+            if (is_other := (found < 0) & ~is_missing(values)).any():
+                counts = np.bincount(places, minlength=len(values)) * is_other
+                tallies.unsegmented[name] = _commonest(values, counts)
         return members
 
 
@@ -102,11 +111,17 @@ def _count_categories(
     named = _places(values, column.categories)
     slots = np.where(is_missing(values), MISSING, np.where(named >= 0, FIRST_BIN + named, FOREIGN))
     _count_slots(tallies, index, slots.astype(np.uint8)[places], members)
-    counts = np.bincount(places, minlength=len(values)) * (slots != MISSING)
+    tallies.values[column.name] = _commonest(
+        values, np.bincount(places, minlength=len(values)) * (slots != MISSING)
+    )
+
+
+def _commonest(values: pa.Array, counts: Integers) -> dict[str, int]:
     commonest = np.argsort(-counts, kind="stable")[: min(LISTED, np.count_nonzero(counts))]
-    listed = tallies.values[column.name] = {}
+    listed: dict[str, int] = {}
     for value, rows in zip(values.take(commonest).to_pylist(), counts[commonest].tolist(), strict=True):
         listed[value[:LONGEST_VALUE]] = listed.get(value[:LONGEST_VALUE], 0) + rows
+    return listed
 
 
 def _count_others(tallies: Tallies, index: int, column: Watched, array: pa.Array, members: Integers) -> None:
@@ -121,8 +136,8 @@ def _count_others(tallies: Tallies, index: int, column: Watched, array: pa.Array
     counts, sums = np.zeros((len(tallies.counts) + 1, SLOTS), np.int64), np.zeros((len(tallies.sums) + 1, 2))
     tallies.ends[index] = count_numbers(values, np.array(column.cuts), column.center, members, counts, sums)
     tallies.counts[:, index], tallies.sums[:, index] = (
-        _with_total(counts, members),
-        _with_total(sums, members),
+        counts[:-1],
+        sums[:-1],
     )
     if column.view == "value":
         ends = [end for end in tallies.ends[index].tolist() if np.isfinite(end) and column.is_outside(end)]
@@ -137,13 +152,7 @@ def _count_slots(tallies: Tallies, index: int, slots: Integers, members: Integer
 
     counts = np.zeros((len(tallies.counts) + 1, SLOTS), np.int64)
     count_slots(slots, members, counts)
-    tallies.counts[:, index] = _with_total(counts, members)
-
-
-def _with_total(sums: np.ndarray, members: Integers) -> np.ndarray:
-    """Line 0 came with the rows in no segment of the first column. Adding those segments makes it the whole."""
-    sums[0] = sums[: members[0].max() + 1].sum(axis=0)
-    return sums[:-1]
+    tallies.counts[:, index] = counts[:-1]
 
 
 def _commonest_number(values: Floats) -> list[float]:
@@ -162,7 +171,7 @@ def _commonest_text(text: pa.Array) -> dict[str, int]:
     return {value.as_py()[:LONGEST_VALUE]: pc.sum(pc.equal(text, value)).as_py()}
 
 
-def _bits(array: pa.Array) -> Integers:
+def value_bits(array: pa.Array) -> Integers:
     """64 bits for each value, which differ between values."""
     if pa.types.is_integer(array.type):
         bits = array.cast(pa.int64(), safe=False).fill_null(-(2**63)).to_numpy()
@@ -185,7 +194,7 @@ def _list_bits(array: pa.Array) -> Integers:
     bits = np.zeros(len(array), np.uint64)
     if len(items) == len(owners):
         place = (np.arange(len(owners)) - np.searchsorted(owners, owners)).astype(np.uint64)
-        np.add.at(bits, owners, _bits(decoded(items)) * (np.uint64(2) * place + np.uint64(1)))
+        np.add.at(bits, owners, value_bits(decoded(items)) * (np.uint64(2) * place + np.uint64(1)))
     return bits
 
 

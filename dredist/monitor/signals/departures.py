@@ -1,26 +1,26 @@
-"""Which signals left their bands, and in which segments."""
+"""The test that every kind of signal shares: which of its signals left their bands, how surely, and where."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import ndtri
+from scipy.special import log_ndtr, ndtri_exp
 
-from dredist.monitor.signals.bands import FEWEST, Band, band, median, relevelled
+from dredist.findings.select import FALSE_ALARMS
+from dredist.monitor.signals.bands import Band, band, dispersion, median, monthly_move, relevelled
 from dredist.monitor.signals.kind import Departure, Kind, Reading, Series
-from dredist.monitor.signals.window import DAY, WEEK, Window
+from dredist.monitor.signals.roles import Role
+from dredist.monitor.signals.window import Window
 from dredist.tables.names import fold
 from dredist.types import Floats, Integers
 
-# Each kind has this chance of a false alarm, which is shared among its signals however many they are.
-_FALSE_ALARM = 0.001
 # Counts are whole numbers, and a few rare rows lie further out than the normal curve says.
-_COUNTING_MARGIN = 0.8
+_COUNTING_MARGIN = 0.4
 # Faults of the real world, such as weather, hit the rows of a segment together.
 _SEGMENT_MARGIN = 1.3
 _POOLED = 0.75
@@ -32,10 +32,13 @@ class Tuning(BaseModel):
     """What the configuration says about judging."""
 
     sensitivity: float = 1.0
+    false_alarms: float = FALSE_ALARMS
     mute: list[str] = []
     """As ``KIND`` or ``KIND:COLUMN``, where either may hold a ``*``."""
     rules: dict[str, list[str]] = {}
     """Each rule, and the columns that it reads."""
+    roles: dict[str, Role] = {}
+    holidays: str | None = None
 
     def mutes(self, kind: str, column: str) -> bool:
         patterns = (each.replace("[", "[[]").partition(":") for each in self.mute)
@@ -49,109 +52,176 @@ class Signals:
     kind: Kind
     series: Series
     window: Window
-    limit: float
-    """The distance beyond the band from which a signal of the whole snapshot alerts."""
+    needed: float
+    """The evidence that the selector asks for. Bands are drawn there, and nothing inside them is followed up."""
+    sensitivity: float
 
     @classmethod
-    def of(cls, kind: Kind, window: Window, sensitivity: float) -> Signals | None:
+    def of(cls, kind: Kind, window: Window, needed: float, sensitivity: float) -> Signals | None:
+        if not window.is_warm and not kind.must_be_zero:
+            return None
         series = kind.read(window)
         if series is None or not series.names:
             return None
-        limit = _COUNTING_MARGIN - float(ndtri(_FALSE_ALARM / series.values[0].size))
-        return cls(kind, series, window, limit / sensitivity)
+        if kind.name != "schema" and window.has_absences:
+            absent = window.absent([column for column, _ in series.names])
+            series = replace(series, values=np.where(absent[:, None], np.nan, series.values))
+        return cls(kind, series, window, needed, sensitivity)
+
+    @cached_property
+    def _log_tests(self) -> float:
+        tests = np.isfinite(self.series.values[-1]).sum() * (1 if self.kind.rises_only else 2)
+        return float(np.log(max(tests, 1)))
+
+    @cached_property
+    def _limit(self) -> float:
+        return _COUNTING_MARGIN - float(ndtri_exp(-self.needed - self._log_tests))
+
+    def evidence(self, score: float) -> float:
+        """From the normal tail, with Bonferroni's correction for all the kind's signals."""
+        if self.kind.must_be_zero:
+            return np.inf
+        return -float(log_ndtr(_COUNTING_MARGIN - score * self._limit)) - self._log_tests
 
     def limits(self, indices: Integers) -> Floats:
-        return self.limit * np.where(indices < len(self.columns), 1, _SEGMENT_MARGIN)
+        """In errors beyond the band. A signal that alerted last time needs fewer, so that it does not flap."""
+        is_lingering = np.isin(self.columns[indices % len(self.columns)], list(self._lingering))
+        margin = np.where(indices < len(self.columns), 1, _SEGMENT_MARGIN) * np.where(
+            is_lingering, _LINGERING, 1
+        )
+        return self._limit * margin / self.sensitivity
+
+    @cached_property
+    def _lingering(self) -> set[str]:
+        columns = {
+            each.signal.column for each in self.window.standing if each.signal and each.test == self.kind.name
+        }
+        return columns - self.window.moved
 
     @cached_property
     def columns(self) -> np.ndarray:
         return np.array([column for column, _ in self.series.names], object)
 
     @cached_property
-    def _history(self) -> Floats:
-        if not any(each.broken for each in self.window.snapshots[:-1]):
-            return self.series.values[:-1]
-        broken = self.window.broken(self.columns)
-        if self.window.cycle == DAY:
-            # Until a week has been seen, a weekend cannot be told from a fault. It must not alert for ever.
-            back = self.window.times[-1] - self.window.times
-            broken[(back[:-1] % WEEK == 0) & (back[:-1] > back[0] - WEEK)] = False
-        past, (snapshots, names) = self.series.values[:-1].copy(), np.nonzero(broken)
-        past[snapshots, :, names] = np.nan
-        return past
+    def _broken(self) -> np.ndarray:
+        return self.window.broken(self.columns, of_schema=self.kind.name == "schema")
 
-    def alone(self, segment: int, column: str) -> Signals:
-        """One column's signals in one segment, with the limit that they have among all."""
-        own = np.flatnonzero(self.columns == column)
-        values, noise = (each[:, segment][:, None, own] for each in (self.series.values, self.noise))
-        series = Series(
-            [self.series.names[k] for k in own.tolist()],
-            values,
-            noise,
-            self.series.scale,
-            *self._units[:, own],
-        )
-        return replace(self, series=series, limit=float(self.limits(np.array(segment * len(self.columns)))))
+    @cached_property
+    def _history(self) -> Floats:
+        past = self.series.values[:-1]
+        return np.where(self._broken[:, None], np.nan, past) if self._broken.any() else past
 
     def suspects(self) -> set[str]:
         """The columns that may have departed. Most signals lie too near all their history to need a band."""
+        if self.kind.must_be_zero:
+            return set(self.columns)
         now = self._scaled(self.series.values[-1])
         least, most = (self._scaled(ends.reduce(self._history)) for ends in (np.fmin, np.fmax))
-        far = np.fmax(now - least, most - now) > self.limit * np.hypot(self.noise[-1], self.kind.floor)
-        indices = np.flatnonzero(far)
-        scores = self.scores(indices, self.band(indices)) if len(indices) else np.empty(0)
-        return set(self.columns[indices[np.abs(scores) >= 1] % len(self.columns)])
+        reach = self._limit / self.sensitivity * np.hypot(self.noise[-1], self.kind.floor)
+        indices = np.flatnonzero(np.fmax(now - least, most - now) > reach)
+        scores = self._scores(indices, self._band(indices)) if len(indices) else np.empty(0)
+        found = set(self.columns[indices[np.abs(scores) >= 1] % len(self.columns)])
+        return found | ((self._lingering | self.window.moved) & set(self.columns))
 
-    def band(self, indices: Integers) -> Band:
-        segments, names = np.divmod(indices, len(self.columns))
+    def _band(self, indices: Integers) -> Band:
+        (segments, names), window = np.divmod(indices, len(self.columns)), self.window
         if self.kind.must_be_zero:
             return Band(zeros := np.zeros(len(indices)), zeros, zeros, zeros + 1e-12)
-        history = self._scaled(self._history[:, segments, names], names)
-        for column in set(self.columns[names]) & self.window.moved:
+        history, accepted = (
+            self._scaled(self._history[:, segments, names], names),
+            np.full((1, len(names)), np.nan),
+        )
+        for column in set(self.columns[names]) & window.moved:
             own = self.columns[names] == column
-            for run in self.window.accepted(column):
-                history[:, own] = relevelled(history[:, own], run, self.window)
+            for run in window.accepted(column):
+                if self.kind.is_step:
+                    accepted = np.vstack([accepted, np.where(own, history[run], np.nan)])
+                else:
+                    history[:, own] = relevelled(history[:, own], run, window)
+        accepted = history if self.kind.is_extreme else accepted
         noise = self.noise[:, segments, names]
         # A history of small snapshots says little about the level, however large this one is.
         doubt = np.nan_to_num(median(noise[:-1])) / np.sqrt(len(history))
-        return band(history, np.hypot(noise[-1], doubt), self.kind.floor, self.window)
+        found = band(history, np.hypot(noise[-1], doubt), self.kind.floor, window)
+        # What alerted on this day of earlier months is a rhythm if it recurs, unless it never ended.
+        peers = self._scaled(self.series.values[window.monthly][:, segments, names], names)
+        is_fair = (len(peers) > 1) & ~self._broken[-1, names]
+        move = monthly_move(np.where(is_fair, peers, history[window.monthly]), history, window)
+        return found._replace(
+            low=np.fmin(found.low + np.minimum(move, 0), np.fmin.reduce(accepted)),
+            high=np.fmax(found.high + np.maximum(move, 0), np.fmax.reduce(accepted)),
+        )
 
-    def column_band(self, grid: Integers) -> Band:
-        """For all of one column's signals, with a line of indices for each segment."""
-        found = self.band(grid.ravel())
-        if not self.kind.pooled:
-            return found
-        shared = np.quantile(errors := found.error.reshape(grid.shape), _POOLED, axis=1, keepdims=True)
-        return found._replace(error=np.maximum(errors, shared).ravel())
+    def _grid(self, column: str) -> Integers:
+        """The indices of one column's signals, with a line for each segment."""
+        return np.arange(self.series.values[0].size).reshape(-1, len(self.columns))[:, self.columns == column]
 
-    def scores(self, indices: Integers, found: Band) -> Floats:
+    def design_effects(self, column: str) -> Floats:
+        """By segment, how many rows are worth one independent row, as the column's signals show together."""
+        own = self.columns == column
+        if not self.kind.is_sampled or self.window.roles.get(column) == "plain":
+            return np.ones(self.series.values.shape[1])
+        like = self.kind.clumps_like and Signals.of(
+            self.kind.clumps_like, self.window, self.needed, self.sensitivity
+        )
+        if like:
+            return like.design_effects(column)
+        history, is_share = self._history[:, :, own], self.series.is_share
+        values = history if is_share else self._scaled(history, np.flatnonzero(own))
+        return dispersion(values, self.noise[:-1, :, own], self.window, column, is_share=is_share)
+
+    def _column_band(self, column: str) -> Band:
+        grid = self._grid(column)
+        found = self._band(grid.ravel())
+        errors = found.error.reshape(grid.shape)
+        if self.kind.pooled:
+            errors = np.maximum(errors, np.quantile(errors, _POOLED, axis=1, keepdims=True))
+        if self.kind.is_sampled:
+            clumped = self.noise[-1].ravel()[grid] * np.sqrt(self.design_effects(column))[:, None]
+            errors = np.maximum(errors, np.hypot(clumped, self.kind.floor))
+        return found._replace(error=errors.ravel())
+
+    def _scores(self, indices: Integers, found: Band) -> Floats:
         scores = found.beyond(self._now(indices)) / self.limits(indices)
         return np.maximum(scores, 0) if self.kind.rises_only else scores
 
-    def unscaled(self, values: Floats, indices: Integers) -> Floats:
+    def _readings(self, column: str) -> tuple[Floats, Floats]:
+        """The figures of ``Reading`` by segment and signal, and each segment's largest move on the scale."""
+        indices = (grid := self._grid(column)).ravel()
+        found = self._column_band(column)
+        reach = found.error * self.limits(indices)
+        least = np.where(np.isnan(reach), np.nan, -np.inf) if self.kind.rises_only else found.low - reach
         origin, unit = self._units[:, indices % len(self.columns)]
-        return self.series.scale.back(values) * unit + origin
-
-    def departure(self, column: str, least: float) -> Departure | None:
-        names = np.flatnonzero(self.columns == column)
-        grid = np.arange(self.series.values[0].size).reshape(-1, len(self.columns))[:, names]
-        indices = grid.ravel()
-        found = self.column_band(grid)
-        scores = self.scores(indices, found).reshape(grid.shape)
-        highest = np.abs(scores).max(axis=1)
-        if highest.max() < least:
-            return None
-        moves = np.abs(self._now(indices) - found.usual) - 2 * self.noise[-1].ravel()[indices]
-        segments = _place(self.window, highest / least, np.nan_to_num(moves).reshape(grid.shape).max(axis=1))
-        shown = [self.unscaled(ends, indices).reshape(grid.shape)[segments[0]] for ends in found[:3]]
-        values = self.series.values[-1, segments[0], names]
-        own = scores[segments[0] if highest[segments[0]] >= least else highest.argmax()]
-        readings = [
-            Reading(self.series.names[names[k]][1], *(float(each[k]) for each in (values, *shown, own)))
-            for k in np.argsort(-np.abs(own), kind="stable")
-            if abs(own[k]) >= least
+        ends = [
+            self.series.scale.back(each) * unit + origin for each in (*found[:3], least, found.high + reach)
         ]
-        return Departure(self.kind, column, readings, segments, highest)
+        figures = np.array([self.series.values[-1].ravel()[indices], *ends, self._scores(indices, found)])
+        moves = np.abs(self._now(indices) - found.usual) - 2 * self.noise[-1].ravel()[indices]
+        return figures.T.reshape(*grid.shape, -1), np.nan_to_num(moves).reshape(grid.shape).max(axis=1)
+
+    def reading(self, column: str, detail: str, segment: int) -> Reading | None:
+        details = [own for name, own in self.series.names if name == column]
+        if detail not in details:
+            return None
+        return Reading(detail, *self._readings(column)[0][segment, details.index(detail)].tolist())
+
+    def departure(self, column: str) -> Departure | None:
+        figures, moves = self._readings(column)
+        scores, details = figures[:, :, -1], [own for name, own in self.series.names if name == column]
+        highest = np.abs(scores).max(axis=1)
+        if highest.max() < 1:
+            return None
+        segments = _place(self.window, highest, moves)
+        deciding = segments[0] if highest[segments[0]] >= 1 else int(highest.argmax())
+        own = scores[deciding]
+        readings = [
+            Reading(details[k], *figures[segments[0], k].tolist())._replace(score=float(own[k]))
+            for k in np.argsort(-np.abs(own), kind="stable")
+            if abs(own[k]) >= 1
+        ]
+        return Departure(
+            self.kind, column, readings, segments, deciding, highest, self.evidence(highest.max())
+        )
 
     @cached_property
     def noise(self) -> Floats:
@@ -171,31 +241,18 @@ class Signals:
         return self._scaled(self.series.values[-1].ravel()[indices], indices % len(self.columns))
 
 
-def departures(
-    kind: Kind, window: Window, tuning: Tuning, lingering: Collection[tuple[str, str]]
-) -> Iterator[Departure]:
-    """A signal that alerted last time, given in ``lingering`` by kind and column, goes on at a lower score."""
-    if len(window.snapshots) <= FEWEST and not kind.must_be_zero:
-        return
-    if (signals := Signals.of(kind, window, tuning.sensitivity)) is None:
-        return
-    again = {column for name, column in lingering if name == kind.name}
-    if kind.must_be_zero:
-        suspects = set(signals.columns)
-    else:
-        suspects = signals.suspects() | ((again | window.moved) & set(signals.columns))
-    for column in sorted(suspects):
-        if tuning.mutes(kind.name, column):
-            continue
-        if found := signals.departure(column, _LINGERING if column in again else 1.0):
-            yield found
+def departures(kind: Kind, window: Window, needed: float, tuning: Tuning) -> Iterator[Departure]:
+    if signals := Signals.of(kind, window, needed, tuning.sensitivity):
+        for column in sorted(signals.suspects()):
+            if not tuning.mutes(kind.name, column) and (found := signals.departure(column)):
+                yield found
 
 
 def _place(window: Window, scores: Floats, moves: Floats) -> list[int]:
     """The fewest segments of one column that departed while its other segments stayed as they were."""
     sizes, moves, options = np.nan_to_num(window.sizes[-1]), np.maximum(moves, 0), []
-    for name in window.plan.segmented if len(scores) > 1 else ():
-        own = [k for k, segment in enumerate(window.plan.segments) if segment and segment[0] == name]
+    for places in window.plan.segment_places.values() if len(scores) > 1 else ():
+        own = list(places.values())
         odd = sorted((k for k in own if scores[k] >= 1), key=lambda k: -scores[k])
         rest = [k for k in own if k not in odd]
         if odd and sizes[odd].sum() < 0.85 * sizes[0]:

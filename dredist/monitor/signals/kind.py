@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dredist.findings.slices import Term
 from dredist.monitor.signals.window import Window
 from dredist.types import Floats
 
@@ -23,7 +24,10 @@ class Scale(NamedTuple):
 ARCSINE = Scale(lambda p: 2 * np.arcsin(np.sqrt(p)), lambda x: np.sin(np.clip(x, 0, np.pi) / 2) ** 2)
 LOG = Scale(np.log1p, lambda x: np.expm1(np.clip(x, 0, 50)))
 ARCSINH = Scale(np.arcsinh, lambda x: np.sinh(np.clip(x, -400, 400)))
+ROOT = Scale(lambda n: 2 * np.sqrt(n), lambda x: np.maximum(x, 0) ** 2 / 4)
 LINEAR = Scale(np.positive, np.positive)
+SWITCH = 0.05
+"""The floor of signals that are 0 or 1: any change alerts, unless the history has both values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +66,14 @@ class Reading(NamedTuple):
     low: float
     high: float
     """The range that holds most of its history."""
+    least: float
+    most: float
+    """The band: it alerts beyond these."""
     score: float
-    """How far it lies above that range, or below if negative. It alerts from 1."""
+    """How far it lies above the range of its history, or below if negative. It is 1 at the band's edge."""
+
+    def times(self, factor: float) -> Reading:
+        return Reading(self.detail, *np.multiply(self[1:-1], factor).tolist(), self.score)  # type: ignore[call-arg]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +86,11 @@ class Departure:
     """Those of the first segment, furthest first."""
     segments: list[int]
     """Where it happened: segments of one column, or the whole snapshot."""
+    deciding: int
+    """The segment whose signal left its band: the first of those, unless only a quieter one showed it."""
     scores: Floats
     """The highest in each segment."""
+    evidence: float
 
     @property
     def first(self) -> Reading:
@@ -106,19 +119,26 @@ class Words(NamedTuple):
     expected: float
     condition: str = ""
     """A filter for the rows, within the place."""
-    categories: Sequence[str] = ()
+    terms: Sequence[Term] = ()
+    """What tells it from other findings of its kind and column."""
     is_stark: bool = False
     """Too large to be passed off as a side effect, whatever its score."""
+    kind: str = ""
+    """The finding's, where other jobs have a name for the same fault."""
+    renamed_to: str = ""
+
+
+Describe = Callable[[Departure, Window], Words | None]
 
 
 @dataclass(frozen=True, eq=False)
 class Kind:
     name: str
-    """The findings' kind, and what ``alert.mute`` takes. Kinds may share one."""
+    """What ``alert.mute`` takes, and the findings' kind unless their words give one. Kinds may share a name."""
     measure: str
     """What is measured, as a chart's title with ``{column}`` and ``{detail}``. Stores name the kind by it."""
     read: Callable[[Window], Series | None]
-    describe: Callable[[Departure, Window], Words | None]
+    describe: Describe
     """None if the departure is of no interest after all."""
     floor: float
     """The least standard error, on the scale. It keeps trifles in huge snapshots from alerting."""
@@ -127,3 +147,11 @@ class Kind:
     """It needs no history: any value above zero alerts."""
     pooled: bool = False
     """A column's signals move together, so those that have been still take the error of those that have not."""
+    is_sampled: bool = False
+    """Its noise is that of independent rows, and so grows where rows come in clumps."""
+    is_step: bool = False
+    """It measures a step from an earlier snapshot, so an accepted value widens its band and does not move it."""
+    is_extreme: bool = False
+    """One row sets it, so its band holds all of its history and not just most."""
+    clumps_like: Kind | None = None
+    """The kind whose signals show better how the same column's rows clump."""

@@ -8,14 +8,26 @@ from typing import NamedTuple
 import numpy as np
 
 from dredist.encoding.wording import spell
-from dredist.findings.slices import literal
+from dredist.findings.slices import OneOf, literal
 from dredist.findings.wording import share_in_words, times_in_words
 from dredist.monitor.signals.bands import median
-from dredist.monitor.signals.kind import ARCSINE, ARCSINH, Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.calendar import DAY, HOUR
+from dredist.monitor.signals.kind import (
+    ARCSINE,
+    ARCSINH,
+    SWITCH,
+    Departure,
+    Describe,
+    Kind,
+    Nature,
+    Series,
+    Words,
+)
 from dredist.monitor.signals.phrases import duration, in_share, number
 from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, NEGATIVE, ZERO, Watched
+from dredist.monitor.signals.roles import columns_with
 from dredist.monitor.signals.tallies import Tallies
-from dredist.monitor.signals.window import DAY, HOUR, Window
+from dredist.monitor.signals.window import Window
 from dredist.tables.where import quote_name, quote_text
 from dredist.types import Floats
 
@@ -27,6 +39,12 @@ _DEFECT_FLOOR, _DRIFT_FLOOR = 0.012, 0.035
 def _chosen(window: Window, test: Callable[[Watched], bool]) -> tuple[list[int], list[tuple[str, str]]]:
     places = [k for k, column in enumerate(window.plan.columns) if test(column)]
     return places, [(window.plan.columns[k].name, "") for k in places]
+
+
+def _level(window: Window, views: tuple[str, ...] = _MEASURED) -> Callable[[Watched], bool]:
+    """Whether a column's values stay about where they are. Those that rise are judged by their steps."""
+    rising = columns_with("rising", window)
+    return lambda column: column.view in views and column.name not in rising
 
 
 def _column(found: Departure, window: Window) -> Watched:
@@ -43,7 +61,9 @@ def _slot_reader(slot: int, test: Callable[[Watched], bool]) -> Callable[[Window
 
 def _describe_missing(found: Departure, window: Window) -> Words:
     nature = Nature.DEFECT if found.first.score > 0 else Nature.DRIFT
-    return in_share(found, window, "is missing", "is null", nature)
+    return in_share(found, window, "is missing", "is null", nature)._replace(
+        terms=[OneOf(found.column, (None,))]
+    )
 
 
 def _describe_invalid(found: Departure, window: Window) -> Words:
@@ -76,13 +96,18 @@ def _is_spike(found: Departure) -> bool:
     return found.first.value > min(2 * found.first.high, 0.5 + found.first.high / 2)
 
 
-def _read_commonest(window: Window) -> Series:
-    _, names = _chosen(window, lambda column: column.view in ("value", "length"))
-
+def _commonest_rows(window: Window) -> Floats:
     def rows(tallies: Tallies) -> Floats:
-        return np.array([[max(tallies.values.get(name, {}).values(), default=0) for name, _ in names]], float)
+        return np.array(
+            [max(tallies.values.get(name, {}).values(), default=0) for name in window.plan.positions]
+        )
 
-    return Series.of_shares(names, window.derived("commonest", rows), window.sizes[:, :1, None])
+    return window.derived("commonest", rows)
+
+
+def _read_commonest(window: Window) -> Series:
+    places, names = _chosen(window, lambda column: column.view in ("value", "length"))
+    return Series.of_shares(names, _commonest_rows(window)[:, None, places], window.sizes[:, :1, None])
 
 
 def _describe_commonest(found: Departure, window: Window) -> Words | None:
@@ -98,12 +123,14 @@ def _describe_commonest(found: Departure, window: Window) -> Words | None:
 
 def _read_piles(window: Window) -> Series:
     """The rows at a least or greatest value that is out of range, as a stand-in such as 9999 or -1 would be."""
-    places, names = _chosen(window, lambda column: column.view == "value")
+    places, names = _chosen(window, _level(window, ("value",)))
 
     def rows(tallies: Tallies) -> Floats:
-        return np.array([[_pile(tallies, window.plan.columns[k], k)[0] for k in places]], float)
+        return np.array(
+            [[_pile(tallies, column, k)[0] for k, column in enumerate(window.plan.columns)]], float
+        )
 
-    return Series.of_shares(names, window.derived("piles", rows), window.sizes[:, :1, None])
+    return Series.of_shares(names, window.derived("piles", rows)[:, :, places], window.sizes[:, :1, None])
 
 
 def _pile(tallies: Tallies, column: Watched, place: int) -> tuple[int, str]:
@@ -134,11 +161,15 @@ def _read_quantiles(window: Window) -> Series:
         return np.array([one.values, one.noise])
 
     both = window.derived("above the cuts", shares)
-    return Series(names, both[:, 0], both[:, 1], ARCSINE)
+    is_level = _level(window)
+    kept = [k for k, (place, _) in enumerate(cuts) if is_level(columns[place])]
+    both = both if len(kept) == len(cuts) else both[..., kept]
+    return Series([names[k] for k in kept], both[:, 0], both[:, 1], ARCSINE)
 
 
 def _read_means(window: Window) -> Series:
-    places, names = _chosen(window, lambda column: column.view in _MEASURED)
+    is_level = _level(window)
+    places, names = _chosen(window, lambda c: is_level(c) and not (c.is_identifier and c.view == "value"))
     center, scale = (
         np.array([getattr(window.plan.columns[k], a) for k in places]) for a in ("center", "scale")
     )
@@ -178,6 +209,10 @@ def before_and_after(window: Window, column: str, segments: list[int]) -> tuple[
 
 
 def _describe_values(found: Departure, window: Window) -> Words:
+    return _plainly(found, window)._replace(kind="higher" if found.first.score > 0 else "lower")
+
+
+def _plainly(found: Departure, window: Window) -> Words:
     """In the plainest terms that fit: stuck, multiplied, more rows on one side of a cut, or another mean."""
     view, first = _column(found, window).view, found.first
     subject, name = _SUBJECTS.get(view, "{}").format(found.column), quote_name(found.column)
@@ -210,7 +245,7 @@ def _describe_values(found: Departure, window: Window) -> Words:
 
 
 def _read_ends(window: Window) -> Series:
-    places, names = _chosen(window, lambda column: column.view in _MEASURED)
+    places, names = _chosen(window, _level(window))
     ends = window.stacked("ends")[:, places].reshape(len(window.snapshots), 1, -1)
     center, scale = (
         np.repeat([getattr(window.plan.columns[k], a) for k in places], 2) for a in ("center", "scale")
@@ -224,14 +259,82 @@ def _describe_ends(found: Departure, window: Window) -> Words | None:
     if not outward:
         return None
     first, view = outward[0], _column(found, window).view
-    side, symbol, bound = ("over", ">", first.high) if first.score > 0 else ("under", "<", first.low)
+    side, symbol, bound = ("at most", ">", first.high) if first.score > 0 else ("at least", "<", first.low)
     subject = _SUBJECTS.get(view, "{}").format(found.column)
-    text = f"{subject} reaches {number(first.value)}, and is seldom {side} {number(bound)}"
+    limit = first.most if first.score > 0 else first.least
+    text = f"{subject} reaches {number(first.value)}, expected {side} {number(limit)}"
     scale = _column(found, window).scale
     cut = literal(round(bound + np.sign(first.score) * scale, 2 - int(np.floor(np.log10(scale)))))
     return Words(
         Nature.DRIFT, text, 1, 0, f"{quote_name(found.column)} {symbol} {cut}" if view == "value" else ""
     )
+
+
+def _read_steps(window: Window) -> Series | None:
+    """How far a rising column starts from where it last ended, and how far it then runs."""
+    names, lines, units = [], [], []
+    for name in columns_with("rising", window):
+        ends, normal = window.stacked("ends")[:, window.plan.positions[name]], window.normal(name, ever=True)
+        ends = np.where(np.isfinite(ends), ends, np.nan)
+        normal, places = normal[np.isfinite(ends[normal, 0])], np.arange(len(ends))
+        if len(normal) < 2 or not (step := float(np.median(np.diff(ends[normal, 1])))) > 0:
+            continue
+        before = normal[(np.searchsorted(normal, places) - 1).clip(0)]
+        gaps = np.where(before < places, ends[:, 0] - ends[before, 1], np.nan)
+        # Snapshots that are broken or absent have used up numbers too.
+        skipped = np.fmax(places - before, (window.times - window.times[before]) / window.step) - 1
+        gaps -= np.clip(gaps, 0, 3 * step * skipped.clip(0))
+        names += [(name, "gap"), (name, "span")]
+        lines += [gaps, ends[:, 1] - ends[:, 0]]
+        units += [step, step]
+    return Series(names, np.array(lines).T[:, None], 0.0, ARCSINH, unit=np.array(units)) if names else None
+
+
+def _describe_steps(found: Departure, window: Window) -> Words | None:
+    ends = window.stacked("ends")[:, window.plan.positions[found.column]]
+    (least, greatest), rows = map(literal, ends[-1].tolist()), window.now.rows
+    if any(each.detail == "gap" for each in found.readings):
+        last = next(k for k in window.normal(found.column, ever=True)[::-1] if np.isfinite(ends[k, 1]))
+        verb = "jumps ahead to" if ends[-1, 0] > ends[last, 1] else "goes back to"
+        text = f"{found.column} {verb} {least}; it had reached {literal(float(ends[last, 1]))}"
+        return Words(Nature.DEFECT, f"{text} in {window.snapshots[last].name}", rows, 0)
+    text = f"{found.column} runs from {least} to {greatest}, and usually spans {number(found.first.usual)}"
+    return Words(Nature.DRIFT, text, rows, 0)
+
+
+def _throughout(window: Window, rows: Floats) -> Series:
+    """Whether these rows, by snapshot and column, are all. No clump of rows fills a snapshot of ordinary size."""
+    names, sizes = list(window.plan.positions), window.sizes[:, :1]
+    shares = np.where(sizes >= max(20, np.nan_to_num(median(sizes[:-1]))[0] / 3), rows / sizes, np.nan)
+    # Where most rows are alike at times, all of them may be by chance.
+    is_varied = np.fmax.reduce(np.where(window.broken(names), np.nan, shares[:-1])) < 0.9
+    return Series([(name, "") for name in names], np.where(is_varied, np.floor(shares), np.nan)[:, None], 0.0)
+
+
+def _read_empty(window: Window) -> Series:
+    return _throughout(window, window.stacked("counts")[:, 0, :, MISSING])
+
+
+def _read_constant(window: Window) -> Series:
+    return _throughout(window, _commonest_rows(window))
+
+
+def _describe_empty(found: Departure, window: Window) -> Words:
+    missing = (
+        window.stacked("counts")[:, 0, window.plan.positions[found.column], MISSING] / window.sizes[:, 0]
+    )
+    usual, rows = float(median(missing[window.normal(found.column), None])[0]), window.now.rows
+    term = OneOf(found.column, (None,))
+    text = f"{found.column} is missing in 100% of rows, usually {share_in_words(usual)}"
+    return Words(Nature.DEFECT, text, rows, usual * rows, term.where, [term])
+
+
+def _describe_constant(found: Departure, window: Window) -> Words:
+    counts = window.now.values[found.column]
+    value = max(counts, key=counts.__getitem__)
+    quoted = value if _column(found, window).view == "value" else quote_text(value)
+    text = f"{found.column} is {spell(quoted)} in 100% of rows, and usually varies"
+    return Words(Nature.DEFECT, text, window.now.rows, 0, f"{quote_name(found.column)} = {quoted}")
 
 
 def _read_times(window: Window) -> Series | None:
@@ -263,45 +366,34 @@ def _describe_times(found: Departure, window: Window) -> Words:
     )
 
 
-MISSING_VALUES = Kind(
-    "missing", "Share of rows with no {column}", _slot_reader(MISSING, lambda column: True), _describe_missing,
-    _DEFECT_FLOOR,
-)  # fmt: skip
-INVALID = Kind(
-    "invalid", "Share of rows with an invalid {column}",
-    _slot_reader(FOREIGN, lambda column: column.view in ("value", "time", "norm")),
-    _describe_invalid, _DEFECT_FLOOR, True,
-)  # fmt: skip
-COMMONEST = Kind(
-    "default",
-    "Share of rows with the commonest {column}",
-    _read_commonest,
-    _describe_commonest,
-    _DEFECT_FLOOR,
-    True,
+def _defect(name: str, measure: str, read: Callable[[Window], Series], describe: Describe) -> Kind:
+    return Kind(name, measure, read, describe, _DEFECT_FLOOR, rises_only=name != "missing", is_sampled=True)
+
+
+_read_missing = _slot_reader(MISSING, lambda column: True)
+_read_invalid = _slot_reader(FOREIGN, lambda column: column.view in ("value", "time", "norm"))
+_read_zeros = _slot_reader(ZERO, lambda column: column.view in _MEASURED)
+_read_negatives = _slot_reader(
+    NEGATIVE, lambda c: c.view == "value" and bool(c.cuts) and c.cuts[0] > -c.scale / 50
 )
-PILES = Kind(
-    "default",
-    "Share of rows with one out-of-range {column}",
-    _read_piles,
-    _describe_piles,
-    _DEFECT_FLOOR,
-    True,
+
+MISSING_VALUES = _defect("missing", "Share of rows with no {column}", _read_missing, _describe_missing)
+INVALID = _defect("invalid", "Share of rows with an invalid {column}", _read_invalid, _describe_invalid)
+COMMONEST = _defect(
+    "default", "Share of rows with the commonest {column}", _read_commonest, _describe_commonest
 )
-ZEROS = Kind(
-    "default", "Share of rows with a zero or empty {column}",
-    _slot_reader(ZERO, lambda column: column.view in _MEASURED), _describe_zeros, _DEFECT_FLOOR, True,
-)  # fmt: skip
-NEGATIVES = Kind(
-    "range", "Share of rows with a negative {column}",
-    _slot_reader(NEGATIVE, lambda c: c.view == "value" and bool(c.cuts) and c.cuts[0] > -c.scale / 50),
-    _describe_negative, _DEFECT_FLOOR, True,
-)  # fmt: skip
+PILES = _defect("default", "Share of rows with one out-of-range {column}", _read_piles, _describe_piles)
+ZEROS = _defect("default", "Share of rows with a zero or empty {column}", _read_zeros, _describe_zeros)
+NEGATIVES = _defect("range", "Share of rows with a negative {column}", _read_negatives, _describe_negative)
+EMPTY = Kind("missing", "Whether {column} is missing throughout", _read_empty, _describe_empty, SWITCH, True)
+CONSTANT = Kind("default", "Whether {column} has one value", _read_constant, _describe_constant, SWITCH, True)
 QUANTILES = Kind(
-    "values", "Share of {column} above {detail}", _read_quantiles, _describe_values, _DRIFT_FLOOR, pooled=True
-)
-MEANS = Kind("values", "Mean of {column}", _read_means, _describe_values, 0.02)
-ENDS = Kind("range", "The {detail} {column}", _read_ends, _describe_ends, 0.4)
+    "values", "Share of {column} above {detail}", _read_quantiles, _describe_values, _DRIFT_FLOOR, pooled=True,
+    is_sampled=True,
+)  # fmt: skip
+MEANS = Kind("values", "Mean of {column}", _read_means, _describe_values, 0.02, is_sampled=True)
+ENDS = Kind("range", "The {detail} {column}", _read_ends, _describe_ends, 0.4, is_extreme=True)
+STEPS = Kind("steps", "The {detail} of {column}", _read_steps, _describe_steps, 0.15, is_step=True)
 TIMES = Kind(
     "freshness", "Hours from the snapshot's time to the {detail} {column}", _read_times, _describe_times, 0.12
 )

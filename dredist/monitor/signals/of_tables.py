@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dredist.findings.slices import OneOf
 from dredist.findings.wording import share_in_words
 from dredist.monitor.signals.bands import median
-from dredist.monitor.signals.kind import LOG, Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.kind import LOG, SWITCH, Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.phrases import expected_range, rows_in_words
 from dredist.monitor.signals.window import TABLE, Window
 from dredist.types import Floats
-
-# For signals that are 0 or 1: any change alerts, unless the history has both values.
-_SWITCH = 0.05
 
 
 def _whole(lines: Sequence[ArrayLike] | Floats) -> Floats:
@@ -30,7 +29,7 @@ def _read_rules(window: Window) -> Series:
 def _describe_rule(found: Departure, window: Window) -> Words:
     rows, rule = found.first.value, found.column
     count = "1 row fails" if rows == 1 else f"{rows:,.0f} rows fail"
-    return Words(Nature.TABLE, f"{count} the rule {rule}", rows, 0, f"not ({rule})", [rule])
+    return Words(Nature.TABLE, f"{count} the rule {rule}", rows, 0, f"not ({rule})", [OneOf("", (rule,))])
 
 
 def _read_schema(window: Window) -> Series:
@@ -44,17 +43,48 @@ def _read_schema(window: Window) -> Series:
         ]
         for types in held
     ]
-    return Series(names, _whole(lines), 0.0)
+    # An added column has a history only from when it came.
+    has_come = np.cumsum([[name in types for name, _ in names] for types in held], axis=0) > 0
+    return Series(names, _whole(np.where(has_come, lines, np.nan)), 0.0)
 
 
-def _describe_schema(found: Departure, window: Window) -> Words:
-    now = window.now.types.get(found.column)
-    earlier = (
-        window.tallies[k].types.get(found.column, "nothing") for k in window.normal(found.column)[::-1]
-    )
-    before = next((word for word in earlier if word not in (now, "nothing")), None)
-    change = "is gone" if now is None else "is new" if before is None else f"holds {now}, and held {before}"
-    return Words(Nature.TABLE, f"the column {found.column} {change}", window.now.rows, 0)
+def _describe_schema(found: Departure, window: Window) -> Words | None:
+    name, types = found.column, window.now.types
+    if name not in types and (successor := _other_name(window, name, types)):
+        text = f"the column {name} is now called {successor}"
+        return Words(Nature.TABLE, text, window.now.rows, 0, renamed_to=successor)
+    if name not in types:
+        return _came_or_went(name, "is gone", "vanished", window)
+    normal = np.flatnonzero(~window.broken([name], of_schema=True)[:, 0])[::-1]
+    before = (window.tallies[k].types.get(name, "nothing") for k in normal if k >= window.since(name))
+    if word := next((each for each in before if each not in (types[name], "nothing")), None):
+        return Words(
+            Nature.TABLE, f"the column {name} holds {types[name]}, and held {word}", window.now.rows, 0
+        )
+    return _came_or_went(name, "is back", "new", window)
+
+
+def _other_name(window: Window, name: str, among: Container[str]) -> str | None:
+    """What the same column was called before or after a renaming."""
+    return next((other for other in window.plan.names_of(name)[1:] if other in among), None)
+
+
+def _came_or_went(name: str, what: str, kind: str, window: Window) -> Words:
+    terms = [OneOf(name, (None,), negated=True)]
+    return Words(Nature.TABLE, f"the column {name} {what}", window.now.rows, 0, terms=terms, kind=kind)
+
+
+def _read_additions(window: Window) -> Series:
+    """Nothing that reads the table breaks on a further column, so that is told once."""
+    held = [each.types for each in window.tallies]
+    names = [name for name in held[-1] if not any(name in types for types in held[:-1])]
+    lines = [[name in types if types else np.nan for name in names] for types in held]
+    return Series([(name, "") for name in names], np.array(lines, float)[:, None], 0.0)
+
+
+def _describe_addition(found: Departure, window: Window) -> Words | None:
+    is_renamed = _other_name(window, found.column, window.plan.positions)
+    return None if is_renamed else _came_or_went(found.column, "is new", "new", window)
 
 
 def _read_repeats(window: Window) -> Series:
@@ -107,23 +137,27 @@ def _read_rows(window: Window) -> Series:
 
 
 def _describe_rows(found: Departure, window: Window) -> Words:
-    rows, (_, _, usual, low, high, _) = window.now.rows, found.first
-    ends = " to ".join(dict.fromkeys(f"{end:,.0f}" for end in (low, high)))
-    count = {0: "no rows", 1: "1 row"}.get(rows, f"{rows:,} rows")
-    return Words(Nature.VOLUME, f"{count}, expected {ends}", rows, usual)
+    rows, first = window.now.rows, found.first
+    return Words(
+        Nature.VOLUME,
+        f"{rows_in_words(rows) if rows else 'no rows'}, {expected_range(first)}",
+        rows,
+        first.usual,
+    )
 
 
 RULES = Kind("rule", "Rows that fail {column}", _read_rules, _describe_rule, 0, must_be_zero=True)
-SCHEMA = Kind("schema", "Whether {column} holds {detail}", _read_schema, _describe_schema, _SWITCH)
+SCHEMA = Kind("schema", "Whether {column} holds {detail}", _read_schema, _describe_schema, SWITCH)
+ADDITIONS = Kind("schema", "Whether {column} is there", _read_additions, _describe_addition, SWITCH)
 REPEATS = Kind(
-    "repeats", "Whether {column} repeats the snapshot before", _read_repeats, _describe_repeats, _SWITCH, True
+    "repeats", "Whether {column} repeats the snapshot before", _read_repeats, _describe_repeats, SWITCH, True
 )
 DUPLICATES = Kind(
     "duplicates", "Share of distinct rows that occur more than once",
-    lambda window: _read_copies(window, slice(1)), _describe_copies, 0.01, True,
+    lambda window: _read_copies(window, slice(1)), _describe_copies, 0.01, True, is_sampled=True,
 )  # fmt: skip
 KEYS = Kind(
     "keys", "Share of the values of {detail} that occur more than once",
-    lambda window: _read_copies(window, slice(1, None)), _describe_copies, 0.01, True,
+    lambda window: _read_copies(window, slice(1, None)), _describe_copies, 0.01, True, is_sampled=True,
 )  # fmt: skip
 ROWS = Kind("rows", "Rows", _read_rows, _describe_rows, 0.04)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from dredist.encoding.wording import spell
 from dredist.findings.wording import share_in_words
-from dredist.monitor.signals.kind import Departure, Nature, Words
+from dredist.monitor.signals.kind import Departure, Nature, Reading, Words
 from dredist.monitor.signals.window import Window
 from dredist.tables.where import quote_name
 
@@ -41,3 +42,19 @@ def in_share(
 def duration(seconds: float) -> str:
     hours = seconds / 3600
     return f"{number(hours)} hours" if hours < 48 else f"{number(hours / 24)} days"
+
+
+def rows_in_words(rows: float) -> str:
+    return "1 row" if rows == 1 else f"{rows:,.0f} rows"
+
+
+def expected_range(reading: Reading) -> str:
+    """The band, of a signal that cannot be negative."""
+    least, most = reading.least, reading.most
+    if float(round(reading.value, 6)).is_integer() and (most >= 1 or not reading.usual):
+        ends = [f"{end:,}" for end in (math.ceil(max(least, 0)), math.floor(most))]
+    else:
+        ends = [number(max(least, 0)), number(most)]
+    if ends[1] == "0":
+        return "expected none"
+    return f"expected at most {ends[1]}" if ends[0] == "0" else f"expected {' to '.join(dict.fromkeys(ends))}"

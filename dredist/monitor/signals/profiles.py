@@ -4,24 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import pairwise
-from typing import NamedTuple
 
+from dredist.findings.finding import Chart
 from dredist.findings.slices import literal
 from dredist.monitor.signals.plan import FIRST_BIN, MISSING
 from dredist.monitor.signals.window import Window
 
 _CATEGORIES = 10
-_TITLES = {"length": "Length of {}", "items": "Items in {}", "norm": "Norm of {}"}
+_TITLES = {"length": "the length of {}", "items": "the items in {}", "norm": "the norm of {}"}
 
 
-class Profile(NamedTuple):
-    title: str
-    shares: list[tuple[str, float, float]]
-    """For each bin or category: its label, its usual share of the rows, and its share now."""
-
-
-def profile(window: Window, name: str, segments: list[int]) -> Profile | None:
+def profile(window: Window, name: str, segments: list[int]) -> Chart | None:
     place, normal = window.plan.positions.get(name), window.normal(name)[-28:]
+    segments = [k for k in segments if k < len(window.plan.segments)]
+    segments = [0] if 0 in segments else segments
     sizes = window.sizes[:, segments]
     rows = [sizes[each][sizes[each] > 0].sum() for each in (normal, [-1])]
     if place is None or not all(rows):
@@ -44,4 +40,7 @@ def profile(window: Window, name: str, segments: list[int]) -> Profile | None:
         shares = [*sorted(named, key=lambda each: -abs(each[1] - each[2]))[:_CATEGORIES], shares[MISSING]]
     else:
         shares = [*shares[FIRST_BIN:], *shares[:FIRST_BIN]]
-    return Profile(_TITLES.get(column.view, "{}").format(name), [each for each in shares if any(each[1:])])
+    names, usual_shares, observed = zip(*(each for each in shares if any(each[1:])), strict=True)
+    return Chart(
+        f"share of rows, by {_TITLES.get(column.view, '{}').format(name)}", names, observed, usual_shares
+    )

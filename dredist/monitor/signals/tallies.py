@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class Tallies:
     """By rule, the rows that fail it."""
     types: dict[str, str] = field(default_factory=dict)
     """What each column of the table holds, watched or not."""
+    unsegmented: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By segmented column, the commonest values that are in no segment. It is not stored."""
+    inherited: frozenset[str] = frozenset()
+    """The columns that have the counts of the one that they were later renamed from."""
     derived: dict[str, np.ndarray] = field(default_factory=dict)
     """What signals have worked out from these. It is not stored."""
 
@@ -52,24 +56,47 @@ class Tallies:
         )  # fmt: skip
 
     def __add__(self, other: Tallies) -> Tallies:
-        values = {
-            name: dict(_added(self.values.get(name, {}), other.values.get(name, {})).most_common(LISTED))
-            for name in self.values | other.values
-        }
         ends = np.column_stack([np.fmin(self.ends, other.ends)[:, 0], np.fmax(self.ends, other.ends)[:, 1]])
         pairs = zip(self.copies, other.copies, strict=True)
         copies = [DistinctRows.merged([each for each in pair if len(each.hashes)]) for pair in pairs]
         return Tallies(
             self.rows + other.rows, self.counts + other.counts, self.sums + other.sums, ends,
             self.fingerprints + other.fingerprints, copies,
-            values, dict(_added(self.breaches, other.breaches)), self.types | other.types,
+            _listed(self.values, other.values), dict(_added(self.breaches, other.breaches)),
+            self.types | other.types, _listed(self.unsegmented, other.unsegmented),
         )  # fmt: skip
+
+    def holds(self, column: str) -> bool:
+        return not self.types or column in self.types or column in self.inherited
+
+    def padded(self, plan: Plan) -> Tallies:
+        """With zeros for the columns and segments that the plan has gained since."""
+        whole, (segments, columns) = self.blank(plan), self.counts.shape[:2]
+        whole.counts[:segments, :columns], whole.sums[:segments, :columns] = self.counts, self.sums
+        whole.ends[:columns], whole.fingerprints[:columns] = self.ends, self.fingerprints
+        arrays = {name: getattr(whole, name) for name in ("counts", "sums", "ends", "fingerprints")}
+        return replace(self, **arrays, derived={})
+
+    def under_later_names(self, plan: Plan) -> Tallies:
+        """As a history for renamed columns: each also has the counts that were taken under its earlier name."""
+        own = self
+        for place, column in enumerate(plan.columns):
+            if column.was and own.holds(column.was) and not own.holds(column.name):
+                old, own = plan.positions[column.was], own.padded(plan)
+                for array in (own.counts.swapaxes(0, 1), own.sums.swapaxes(0, 1), own.ends, own.fingerprints):
+                    array[place] = array[old]
+                for value, segment in plan.segment_places.get(column.name, {}).items():
+                    if earlier := plan.segment_places.get(column.was, {}).get(value):
+                        own.counts[segment], own.sums[segment] = own.counts[earlier], own.sums[earlier]
+                own.values = own.values | {column.name: own.values.get(column.was, {})}
+                own.inherited |= {column.name}
+        return own
 
     def to_bytes(self) -> bytes:
         """A line of JSON, then the arrays as 8-byte items, all compressed."""
         header = {
             "rows": self.rows, "values": self.values, "breaches": self.breaches, "types": self.types,
-            "copies": [len(each.hashes) for each in self.copies],
+            "copies": [len(each.hashes) for each in self.copies], "shape": self.counts.shape[:2],
         }  # fmt: skip
         floats = np.append(self.sums, self.ends).astype("<f8").view("<i8")
         sampled = [part for each in self.copies for part in (np.diff(each.hashes, prepend=0), each.copies)]
@@ -81,22 +108,23 @@ class Tallies:
     @classmethod
     def from_bytes(cls, content: bytes, plan: Plan) -> Tallies:
         line, _, planes = zlib.decompress(content).partition(b"\n")
-        header, like = json.loads(line), cls.blank(plan)
+        header = json.loads(line)
+        first = len(plan.segments) - len(plan.added_segments), len(plan.columns) - plan.added_columns
+        segments, columns = header.get("shape", first)
         items = np.frombuffer(planes, np.uint8).reshape(8, -1).T.copy().view("<i8").ravel()
-        sizes = [
-            like.counts.size,
-            len(like.ends),
-            like.sums.size,
-            like.ends.size,
-            *np.repeat(header["copies"], 2),
-        ]
+        cells = segments * columns
+        sizes = [cells * SLOTS, columns, 2 * cells, 2 * columns, *np.repeat(header["copies"], 2)]
         counts, fingerprints, sums, ends, *sampled = np.split(items, np.cumsum(sizes)[:-1])
         return cls(
-            header["rows"], counts.reshape(like.counts.shape), sums.view("<f8").reshape(like.sums.shape),
+            header["rows"], counts.reshape(segments, columns, SLOTS), sums.view("<f8").reshape(segments, columns, 2),
             ends.view("<f8").reshape(-1, 2), fingerprints,
             [DistinctRows(a.cumsum(), b, SAMPLED) for a, b in zip(sampled[::2], sampled[1::2], strict=True)],
             header["values"], header["breaches"], header["types"],
-        )  # fmt: skip
+        ).padded(plan)  # fmt: skip
+
+
+def _listed(first: dict[str, dict[str, int]], second: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:
+    return {n: dict(_added(first.get(n, {}), second.get(n, {})).most_common(LISTED)) for n in first | second}
 
 
 def _added(first: dict[str, int], second: dict[str, int]) -> Counter[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from dredist.monitor.signals.calendar import DAY, WEEK, in_monthly_phase, in_phase
+from dredist.monitor.signals.changes import Changes
+from dredist.monitor.signals.finding import SignalFinding
 from dredist.monitor.signals.plan import SLOTS, ZERO, Plan
 from dredist.monitor.signals.tallies import Tallies
 from dredist.types import Floats, Integers, Mask
 
-HOUR, DAY, WEEK = 3600.0, 86400.0, 7 * 86400.0
+FEWEST = 7
+"""Values that a signal needs in its history."""
 TABLE = ""
 """In place of a column's name, for the signals of the whole table."""
 
@@ -51,6 +55,14 @@ class Observation:
     accepted: Collection[str] = ()
     """The columns whose level on this snapshot was declared the new normal."""
     performance: Estimate | None = None
+    changes: Changes | None = None
+    reshaped: Collection[str] = ()
+    """The columns whose coming, going or type was a finding."""
+    holiday: str | None = None
+
+    @property
+    def comparison(self) -> Changes | None:
+        return self.changes if self.changes and self.changes.since else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +71,19 @@ class Window:
 
     plan: Plan
     snapshots: Sequence[Observation]
+    standing: Sequence[SignalFinding] = ()
+    """The findings of the snapshot before."""
+    roles: Mapping[str, str] = field(default_factory=dict)
     cache: dict[str, Any] = field(default_factory=dict)
     """For what several kinds of signal derive from the tallies."""
 
     @property
     def now(self) -> Tallies:
         return self.snapshots[-1].tallies
+
+    @property
+    def is_warm(self) -> bool:
+        return len(self.snapshots) > FEWEST
 
     @cached_property
     def tallies(self) -> list[Tallies]:
@@ -105,19 +124,35 @@ class Window:
         """The columns that have an accepted level."""
         return {column for each in self.snapshots[:-1] for column in each.accepted}
 
-    def broken(self, columns: Collection[str]) -> Mask:
+    def broken(self, columns: Collection[str], *, of_schema: bool = False) -> Mask:
         """By earlier snapshot and column."""
         found = np.zeros((len(self.snapshots) - 1, len(columns)), bool)
         for line, each in zip(found, self.snapshots, strict=False):
-            if each.broken:
-                line[:] = [name in each.broken for name in columns]
+            if names := each.reshaped if of_schema else each.broken:
+                line[:] = [name in names for name in columns]
         return found
 
-    def normal(self, column: str) -> Integers:
-        """The earlier snapshots that say what is usual for a column."""
-        return np.flatnonzero(
-            ~self.broken([column])[:, 0] & (np.arange(len(self.snapshots) - 1) >= self.since(column))
-        )
+    @cached_property
+    def _absences(self) -> Mask:
+        """By snapshot and column of the plan, and last for any other name."""
+        counted = self.derived("counted", lambda each: each.counts[0].sum(axis=1) >= each.rows)
+        names = list(self.plan.positions)
+        held = self.derived("held", lambda each: np.array([each.holds(name) for name in names]))
+        absent = ~counted | (~held & held[[bool(each.types) for each in self.tallies]].any(axis=0))
+        return np.pad(absent, ((0, 0), (0, 1)))
+
+    @property
+    def has_absences(self) -> bool:
+        return bool(self._absences.any())
+
+    def absent(self, columns: Sequence[str]) -> Mask:
+        """By snapshot and column: the table lacked it, or it was not counted yet."""
+        return self._absences[:, [self.plan.positions.get(name, -1) for name in columns]]
+
+    def normal(self, column: str, *, ever: bool = False) -> Integers:
+        """The earlier snapshots that say what is usual for a column, or with ``ever``, what once was."""
+        places = np.flatnonzero(~self.broken([column])[:, 0] & ~self.absent([column])[:-1, 0])
+        return places if ever or column not in self.moved else places[places >= self.since(column)]
 
     def since(self, column: str) -> int:
         """The first snapshot of the column's newest accepted level, or 0."""
@@ -131,8 +166,12 @@ class Window:
 
     def peers(self, cycle: float, of: int = -1) -> Integers:
         """The earlier snapshots that fell at the same point of the day or the week."""
-        back = self.times[of] - self.times[:of]
-        return np.flatnonzero((back > 0) & (back % cycle == 0))
+        return np.flatnonzero(in_phase(self.times[:of], self.times[of], cycle))
+
+    @cached_property
+    def monthly(self) -> Integers:
+        """Those that fell at the same point of the month."""
+        return np.flatnonzero(in_monthly_phase(self.times[:-1], self.times[-1]) & (self.step <= DAY))
 
     @property
     def cycle(self) -> float:
@@ -142,5 +181,15 @@ class Window:
     def pairs(self) -> tuple[Integers, Integers]:
         """The earlier snapshots that have another exactly one cycle before them, and those others."""
         past = self.times[:-1]
-        later, earlier = np.nonzero(past[:, None] - past == self.cycle)
+        later, earlier = np.nonzero(
+            (past[:, None] - past == self.cycle) & in_phase(past[:, None], past, self.cycle)
+        )
         return later, earlier
+
+    @property
+    def is_unfamiliar(self) -> bool:
+        """A holiday, or the first of its hour on a workday or a weekend: any amount and mix of rows may be right."""
+        return bool(
+            self.snapshots[-1].holiday
+            or (self.step < DAY and DAY % self.step == 0 and not len(self.peers(DAY)))
+        )
