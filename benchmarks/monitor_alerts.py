@@ -54,7 +54,7 @@ def judged(folder: Path, days: Days) -> dict[str, dict[str, Any]]:
     for name, rows in days.items():
         (folder / "lake" / f"date={name}").mkdir(parents=True, exist_ok=True)
         rows.to_parquet(folder / "lake" / f"date={name}" / "part.parquet", index=False)
-    (folder / "lake.toml").write_text('source.path = "lake"')
+    (folder / "lake.toml").write_text('source = { path = "lake", late_after = "never" }')
     return {each["snapshot"]: each for each in Monitor(folder / "lake.toml").run().summary()["snapshots"]}
 
 

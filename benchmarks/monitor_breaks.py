@@ -88,3 +88,31 @@ ELECTRICITY = {
     "transfer stuck": Break(lambda d: d.assign(transfer=d.transfer.iloc[0]), ("transfer",)),
     "swapped": swapped("nswprice", "nswdemand"),
 }
+SHOP = {
+    "pence": Break(lambda d: d.assign(UnitPrice=100 * d.UnitPrice), ("UnitPrice",)),
+    "no customers": filled("CustomerID", np.nan, 1),
+    "loaded twice": TWICE,
+    "renamed home": Break(
+        put("Country", lambda d: "UK", lambda d: d.Country == "United Kingdom"), ("Country",)
+    ),
+    "signs lost": Break(put("Quantity", lambda d: -d.Quantity, lambda d: some(d, 0.4)), ("Quantity",)),
+    "cut short": Break(lambda d: d.assign(Description=d.Description.str[:10]), ("Description",)),
+    "a year early": Break(
+        lambda d: d.assign(InvoiceDate=pd.to_datetime(d.InvoiceDate) - pd.DateOffset(years=1)),
+        ("InvoiceDate",),
+    ),
+    "one invoice": Break(lambda d: d.assign(InvoiceNo=d.InvoiceNo.iloc[0]), ("InvoiceNo",)),
+}
+# Written after the design, and run without changing it.
+OTHER_SHOP = {
+    "numbers start again": Break(
+        lambda d: d.assign(InvoiceNo=1 + pd.factorize(d.InvoiceNo)[0]), ("InvoiceNo",)
+    ),
+    "free goods": filled("UnitPrice", 0.0, 0.3),
+    "no descriptions for a third": filled("Description", np.nan, 0.33),
+    "countries in capitals": Break(lambda d: d.assign(Country=d.Country.str.upper()), ("Country",)),
+    "dozens": Break(lambda d: d.assign(Quantity=12 * d.Quantity), ("Quantity",)),
+    "codes padded": Break(lambda d: d.assign(StockCode="SKU-" + d.StockCode), ("StockCode",)),
+    "a twentieth arrives": Break(lambda d: d[: len(d) // 20]),
+    "one customer": filled("CustomerID", 99999.0, 1),
+}
