@@ -10,28 +10,33 @@ import re
 import zlib
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 MASK = "***"
-Kind = Literal["password", "token", "if long", "card"]
+Kind = Literal["password", "token", "if long", "if random", "card"]
 _LONG = 16
 """From this length, four characters of a machine-made token give nothing away."""
 
 # What a name ends in. The short words count only as words of their own, as "spin" is no PIN.
 _ENDINGS: dict[Kind, tuple[str, str]] = {
     "password": (
-        "pass_?(?:word|wd|phrase|code)|secret|private_?key|security_?(?:code|answer)",
+        "pass_?(?:wor[dt]|wd|phrase|code|key)|secret|private_?key|security_?answer|seed_?phrase"
+        "|(?:security|otp|mfa|recovery)_?code",
         "passwords|secrets|pass|pwd?|psk|pin|pin_code|cv[vc]|t?otp|credentials?",
     ),
     "token": (
         "token|authorization|cookies?|(?:api|access|secret|account|auth|app|license|master|signing|encryption"
-        "|subscription|shared)_?key|secret_?key_?base|(?:j|php)sess(?:ion)?id",
+        "|subscription|shared)_?key|secret_?key_?base|(?:j|php)sess(?:ion)?id|client_?assertion",
         "jwt|bearer|api_keys",
     ),
     "if long": ("signature", "sig|auth|hmac"),
+    "if random": ("(?:ssh|client|consumer|session|functions|service|admin|deploy)_?key", "auth_code"),
     "card": ("(?:card|cc)_?(?:number|num|no)|credit_?card", "card|pan|cc"),
 }
-_QUALIFIER = r"(?:_?(?:hash|value|string|plain|text|raw|confirm|confirmation|old|new))?_?\d?"
+_QUALIFIER = (
+    "(?:_?(?:hash|digest|salt|md|value|string|plain|text|raw|data|pem|json|header|confirm|confirmation|old|new"
+    r"|prod|dev|staging))?_?\d?"
+)
 _NAMES = {
     kind: re.compile(rf"(?:{glued}|(?:^|_)(?:{alone})){_QUALIFIER}$")
     for kind, (glued, alone) in _ENDINGS.items()
@@ -41,15 +46,19 @@ _ABOUT_A_SECRET = re.compile(
 )
 _GROUP_OF_SECRETS = re.compile(r"(?i)(?:^|\.)(?:secret|password|credential)s?\.")
 _IDENTIFIER = re.compile(
-    r"(?:^|_)(?:(?:g?u|uu|order|trace|span|tx|request|user)?id|order|invoice|trace|span|tracking|serial|seq|offset|ts|time|timestamp|bytes|hash|imei)"
+    r"(?:^|_)(?:(?:g?u|uu|order|trace|span|tx|request|user)?id|order|invoice|trace|span|tracking|serial|seq|offset|ts|time|timestamp"
+    r"|bytes|size|hash|checksum|nonce|inode|txn|imei)"
     r"(?:_(?:number|num|no))?$"
 )
 _NO_SECRET = re.compile(
-    r"(?i)|-|0|<[*#]>|null|nil|none|nan|undefined|true|false|yes|no|ok|pass(?:ed)?|fail(?:ed)?|approved|declined"
+    r"(?i)|-|0|<[*#]>|null|nil|none|nan|undefined|true|false|yes|no|ok|pass(?:ed)?|fail(?:ed)?"
+    r"|approved|declined|denied|granted|required|missing|invalid|expired"
     r"|(?:(?:bearer|basic|token) )?(?:<[*#]>|\*+|\*\*\*\w{4}|\W?(?:redacted|filtered|hidden)\W?)"
 )
 _PLAIN_WORDS = ("token", "secret", "secrets", "credential", "credentials", "cookie", "cookies", "pass", "pin")
 _SCHEME = "(?:bearer|basic|digest|token|negotiate|ntlm|apikey|oauth|bot|splunk|ssws|aws4-hmac-sha256)"
+MIXED_CASE = r"^[\w+/=~-]*[a-z]\d*[A-Z][\w+/=~-]*$"
+"""What a random key is, unlike a hash, a UUID or a file's name."""
 
 
 def _words(name: str) -> str:
@@ -63,7 +72,9 @@ def kind_of_name(name: str) -> Kind | None:
     if _ABOUT_A_SECRET.search(_words(name.rpartition(".")[2])):
         return None
     kind = next((kind for kind, ending in _NAMES.items() if ending.search(words)), None)
-    return kind or ("password" if _GROUP_OF_SECRETS.search(name) else None)
+    if kind is None and _GROUP_OF_SECRETS.search(name):
+        return "password"
+    return kind or ("if random" if name.endswith("_KEY") else None)
 
 
 def names_an_identifier(name: str) -> bool:
@@ -75,7 +86,8 @@ def redact_value(value: str, kind: Kind | None) -> str:
     """The value of something whose name is of this kind."""
     if kind == "card" and re.fullmatch(r"\d(?:[ .-]?\d){12,18}", value.strip()):
         return _card_mask(re.sub(r"\D", "", value))
-    if kind in (None, "card") or (kind == "if long" and not re.fullmatch(rf"\S{{{_LONG},}}|\w+:\S+", value)):
+    is_short = kind == "if long" and not re.fullmatch(rf"[^\s()]{{{_LONG},}}|\w+:\S+", value)
+    if kind in (None, "card") or is_short or (kind == "if random" and not _is_random(value)):
         return redact(value)
     if _NO_SECRET.fullmatch(value):
         return value
@@ -84,6 +96,14 @@ def redact_value(value: str, kind: Kind | None) -> str:
     if scheme := re.match(r"(?i)(?:bearer|token|(basic)) ", value):
         return scheme[0] + (MASK if scheme[1] else _token_mask(value[scheme.end() :]))
     return MASK if re.search("[ :]", value) else _token_mask(value)
+
+
+def _is_random(value: str) -> bool:
+    """In a random text, six characters in ten differ in class from the one before. In words, far fewer."""
+    runs = re.findall(r"[a-z]+|[A-Z]+|\d+", value)
+    is_mixed = re.match(MIXED_CASE, value) and any(run.isdigit() for run in runs)
+    is_words = 2 * sum(len(run) for run in runs if run.islower() and len(run) > 3) > len(value)
+    return bool(is_mixed) and not is_words and _LONG <= len(value) < 3 * len(runs)
 
 
 def _token_mask(token: str) -> str:
@@ -97,7 +117,8 @@ def _card_mask(digits: str) -> str:
 
 ISSUERS = (
     (16, 2200, 2720), (16, 3528, 3589), (16, 4000, 5599), (16, 6011, 6011), (16, 6200, 6299), (16, 6440, 6599),
-    (15, 3400, 3499), (15, 3700, 3799), (14, 3000, 3059), (14, 3600, 3699), (14, 3800, 3899),
+    (16, 6759, 6763), (19, 6200, 6299), (15, 3400, 3499), (15, 3700, 3799),
+    (14, 3000, 3059), (14, 3600, 3699), (14, 3800, 3899),
 )  # fmt: skip
 """The length of a network's card numbers, and the range of their first four digits."""
 
@@ -109,58 +130,79 @@ def _has_check_digit(digits: str) -> bool:
 
 def _card(found: re.Match[str]) -> str:
     digits, text = re.sub(r"%20|\D", "", found[0]), found.string
-    before, after = text[max(found.start() - 40, 0) : found.start()], text[found.end() : found.end() + 2]
+    before, after = text[max(found.start() - 40, 0) : found.start()], text[found.end() : found.end() + 3]
     name = re.split(r"[^\w.-]", re.sub(r"(?:%\w\w|\W)+$", "", before))[-1]
-    if not _has_check_digit(digits) or re.match(r"[^\W_]|[.-]\d", after):
+    if re.match(r"[^\W_]|(?!\.0\b)[.-]\d", after):
         return found[0]
     is_issued = any(len(digits) == n and low <= int(digits[:4]) <= high for n, low, high in ISSUERS)
-    is_part = re.search(r"\w[.-]?$", re.sub(r"%\w\w$|\\[nrt]$", " ", before))
-    is_card = kind_of_name(name) == "card" or (is_issued and not is_part and not names_an_identifier(name))
-    return _card_mask(digits) if is_card else found[0]
+    is_part = re.search(r"\w[.-]?$", re.sub(r"%\w\w$|%B$|\\[nrt]$", " ", before))
+    is_id = digits == found[0] and names_an_identifier(name)
+    is_valid = is_issued and not is_part and not is_id and _has_check_digit(digits)
+    return _card_mask(digits) if is_valid or kind_of_name(name) == "card" else found[0]
 
 
-_KEY = "(?:{}){}".format(
+_KEY = "(?:{}|(?-i:_KEY)){}".format(
     "|".join(words for kind, pair in _ENDINGS.items() if kind != "card" for words in pair), _QUALIFIER
-).replace("_", "[_.-]?").replace("??", "?")  # fmt: skip
+).replace("_?", "[_.-]?").replace("[_.-]?key", "[_. -]?key").replace("pin_", "pin[_.-]?")  # fmt: skip
+_ESCAPED_QUOTE = r"""\\+(?:"|x22|u0022)|&quot;|&#3[49];|%22"""
+_COLOUR = r"(?:\x1b\[[\d;]*m)*"
 _ASSIGNS = (
-    r"""\\*",\s*\\*"value\\*":\s*(?:\{"stringValue":\s*)?|"""
-    r"""(?:\\*["'`\]]|%22|%5D)?(?:\s*=>\s*|\s+==?\s+|=|%3D|%3A|\s*:[ \t]*|>)"""
+    r"""\\*",\s*\\*"value\\*":\s*(?:\{"stringValue":\s*)?|["'] value=|["'], ?|\(|(?: [\w:]+="[^"]*")*>|"""
+    rf"""(?:{_ESCAPED_QUOTE}|""|\\*["'`\]]|%5D)?{_COLOUR}"""
+    rf"(?:\s*(?:=>|:=)\s*|\s+(?:==?|->|is:)\s+|=|%3D|%3A|\\+u003d|：|\s*:[ \t]*){_COLOUR}"  # noqa: RUF001
 )
-_NAME_BEFORE = re.compile(r"[\w.-]*$")
+_NAME = re.compile(r"[\w.-]*")
 _QUOTED = re.compile(
-    r"""(?s)(?:\[|[bue](?=['"]))?(?:\\+"(.*?)(?:\\+"|$)|"((?:\\.|[^"\\])*)|'((?:\\.|''|[^'\\])*)|%22(.*?)%22)"""
+    rf"""(?s)(?:\[|[bue](?=['"]))?(?:({_ESCAPED_QUOTE}|""(?=\w))(.*?)(?:\1|$)"""
+    r"""|"((?:\\.|[^"\\])*)|'((?:\\.|''|[^'\\])*))"""
 )
+_SEVERAL = re.compile(r"""\{((?:[^{}]|\{[^{}]*\})*)|\[(\\*["'][^\]]*,[^\]]*)""")
 _IN_QUERY = re.compile(r"""(?:(?!%26)[^\s&"',])*""")
-_BARE = re.compile(
-    rf"""(?i)(?:{_SCHEME} +(?:\w+=(?:"[^"]*"|[^\s,]*),? ?)*)?"""
-    r"""(?:(?![,;&][\w. -]{1,40}[=:]|[,;.')\]}]+(?:[\s"]|$)|</|\\+["n])[^\s"])*"""
-)
+_WORD = r"""(?:(?![,;&][\w. -]{1,40}[=:]|[,;.')\]}]+(?:[\s"]|$)|</|\\+["n]|"\B|\x1b)\S)*"""
+_BARE = re.compile(rf"""(?i)(?:{_SCHEME} +(?:\w+=(?:"[^"]*"|[^\s,]*),? ?)*)?{_WORD}""")
+_ANY_SCHEME = re.compile(rf"[A-Za-z-]{{2,20}} (?=[\w+/.:~-]{{{_LONG}}}){_WORD}")
 _COOKIES = re.compile(r"""[^\s"';]*(?:; ?[^\s"';=]+=[^\s"';]*)*""")
 
 
 def _assigned(text: str, key: re.Match[str]) -> tuple[int, int, str] | None:
     """Where the value after a key lies, and its mask. None if the key names no secret."""
-    before = text[max(key.start() - 60, 0) : key.start()]
-    lead = _NAME_BEFORE.findall(re.sub(r"%\w\w|\\[nrt]", "&", before))[0]
-    name, sign, opener = lead + key["name"], key["sign"].strip(), before.removesuffix(lead)[-1:]
-    kind, quoted = kind_of_name(name), _QUOTED.match(text, key.end())
-    is_path_or_pam = sign == ":" and (opener == "/" or re.search(r"pam_\w+\(\w*$", before))
-    if kind is None or (sign == ">" and opener != "<") or is_path_or_pam:
-        return None
-    if quoted:
-        start, end = quoted.span(quoted.lastindex or 0)
-        return start, end, redact_value(text[start:end], kind)
-    is_query = opener in ("?", "&") or "%" in sign
-    pattern = _IN_QUERY if is_query else _COOKIES if "cookie" in name.lower() else _BARE
-    value = found[0] if (found := pattern.match(text, key.end())) else ""
-    # As in "invalid token: expired", "pass=2" and the working directory. An object has keys of its own.
-    is_prose = sign == ":" and name.lower() in _PLAIN_WORDS and re.fullmatch(r"[A-Za-z][a-z]{0,11}:?", value)
-    is_other = re.match(r"(?i)(pass|pin|token)=\d\d?$|(old)?pwd=/", f"{name}={value}") or re.match(
-        r"(\w*Token)?{", value
+    before = re.sub(
+        r"%\w\w|\\(?:[nrt]|x22|u00..)|\x1b\[[\d;]*m", "&", text[max(key.start() - 60, 0) : key.start()]
     )
-    if is_prose or is_other or re.match(r"\*\*\*(\w{4})?(\W|$)|<[*#]>", value):
+    lead = _NAME.findall(before[::-1])[0][::-1]
+    name, sign, before = lead + key["name"], key["sign"].strip(), before.removesuffix(lead)
+    kind, quoted = kind_of_name(name), _QUOTED.match(text, key.end())
+    if kind is None or not _is_assignment(
+        before, sign, text[quoted.end() : quoted.end() + 2] if quoted else None
+    ):
+        return None
+    if (several := _SEVERAL.match(text, key.end())) and (kind == "password" or several[2]):
+        return *several.span(several.lastindex or 0), redact_value(several[several.lastindex or 0], kind)
+    if quoted:
+        return *quoted.span(quoted.lastindex or 0), redact_value(quoted[quoted.lastindex or 0], kind)
+    is_query = text.endswith(("?", "&"), 0, key.start() - len(lead)) or "%" in sign
+    pattern = _IN_QUERY if is_query else _COOKIES if "cookie" in name.lower() else _BARE
+    schemed = name.lower().endswith("authorization") and _ANY_SCHEME.match(text, key.end())
+    value = found[0] if (found := schemed or pattern.match(text, key.end())) else ""
+    # As in "invalid token: expired", "pass=2", a test's verdict and the working directory.
+    is_prose = (
+        sign == ":" and name.lower() in _PLAIN_WORDS and re.fullmatch(r"[A-Za-z][a-z]{0,11}:?|\W", value)
+    )
+    is_other = re.match(r"(?i:(pass|pin|token)[=:]\d\d?$|(old)?pwd=/)|PASS:", f"{name}{sign}{value}")
+    if is_prose or is_other or re.match(r"\[?\*\*\*(\w{4})?(\W|$)|<[*#]>|(\w*Token)?{", value):
         return None
     return key.end(), key.end() + len(value), redact_value(value, kind)
+
+
+def _is_assignment(before: str, sign: str, after_quoted: str | None) -> bool:
+    """Some signs give a key its value only in their own setting: a tag, a call, a pair, and not a path."""
+    if sign.endswith(">") and sign.lstrip("\\\"'`] ") not in ("=>", "->"):
+        return bool(re.search(r"<(\w+:)?$", before))
+    if sign == "(":
+        return after_quoted is not None
+    if sign.endswith(","):
+        return bool(re.search(r"[(\[]b?.$", before) and re.fullmatch(r".[)\]]", after_quoted or ""))
+    return sign != ":" or not re.search(r"(/|pam_\w+\(\w*:?)$", before)
 
 
 class Rule(NamedTuple):
@@ -172,15 +214,34 @@ class Rule(NamedTuple):
     """For RE2, if the pattern fits much that is no secret."""
 
     def apply(self, text: str) -> str:
-        pattern = _compiled(self.pattern)
-        if self.mask:
-            return pattern.sub(self.mask, text)
-        parts, done = [], 0
-        for key in pattern.finditer(text):
-            if key.start() >= done and (found := _assigned(text, key)):
-                parts += [text[done : found[0]], found[2]]
-                done = found[1]
+        parts, done, place = [], 0, 0
+        while found := self._search(text, place):
+            span = (*found.span(), self.mask(found)) if self.mask else _assigned(text, found)
+            if span and span[2] != text[span[0] : span[1]]:
+                parts += [text[done : span[0]], span[2]]
+                done = place = span[1]
+            else:
+                # A card may start within a row of numbers that was none.
+                place = found.start() + 5 if self.mask is _card else found.end()
         return "".join(parts) + text[done:]
+
+    def _search(self, text: str, place: int) -> re.Match[str] | None:
+        if self.mask is None and text.isascii():
+            # Python would try every key at every character.
+            found = any_of((self,)).search(text.encode(), place)
+            place = found.start() if found else len(text)
+        return _compiled(self.pattern).search(text, place)
+
+
+@lru_cache
+def any_of(rules: tuple[Rule, ...]) -> Any:
+    """For RE2, on bytes. Without the upper limits that keep Python quick, as RE2 would have to count."""
+    import re2
+
+    options = re2.Options()
+    options.encoding, options.never_capture = re2.Options.Encoding.LATIN1, True
+    either = "|".join(rule.narrower or rule.pattern for rule in rules)
+    return re2.compile(re.sub(r"\{(\d),\d\d+\}", r"{\1,}", either).encode(), options)
 
 
 @lru_cache
@@ -194,8 +255,12 @@ def _after(kind: Kind) -> Callable[[re.Match[str]], str]:
 
 
 def _url_password(found: re.Match[str]) -> str:
-    is_port = re.match(r"\d*[/?,]", found[2])
+    is_port = re.match(r"\d*[/?,]", found[2]) or found.string.startswith("sha256:", found.end())
     return found[0] if is_port else f"{found[1]}{MASK}@"
+
+
+def _between(found: re.Match[str]) -> str:
+    return found[1] + MASK + found[2]
 
 
 def _prefixed(found: re.Match[str]) -> str:
@@ -205,7 +270,7 @@ def _prefixed(found: re.Match[str]) -> str:
 
 
 def _schemed(found: re.Match[str]) -> str:
-    is_word = re.fullmatch(r"[A-Za-z][a-z-]*\.?", found[2]) and len(found[2]) < _LONG
+    is_word = re.fullmatch(r"[A-Za-z][a-z_-]*(\.|=\w+)?", found[2]) and len(found[2]) < _LONG
     return (
         found[0] if is_word else found[1] + (MASK if "basic" in found[1].lower() else _token_mask(found[2]))
     )
@@ -219,36 +284,53 @@ def _address(found: re.Match[str]) -> str:
 _PREFIXES = (
     r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{12,}", r"eyJ[\w-]{8,}\.[\w-]{2,}\.[\w.-]*[\w-]?", r"gh[pousr]_\w{20,}",
     r"github_pat_\w{20,}", r"gl(?:pat|rt|dt|ptt|cbt)-[\w-]{16,}", r"x(?:ox[abeprs]|app)-[\w-]{10,}",
-    r"[sr]k_(?:live|test)_\w{10,}", r"whsec_\w{16,}", r"sk-(?:(?:proj|ant|svcacct)-[\w-]{16,}|\w{20,})",
+    r"[sr]k_(?:live|test)_\w{10,}", r"whsec_\w{16,}", r"sk-(?:(?:proj|ant|svcacct|admin|or)-[\w-]{16,}|\w{20,})",
     r"AIza[\w-]{30,}", r"ya29\.[\w.-]{20,}", r"GOCSPX-[\w-]{20,}", r"SG\.[\w-]{16,}\.[\w-]{16,}",
-    r"(?:npm|hf|glsa|do[opr]_v1|shp(?:at|ca|pa|ss))_[A-Za-z0-9]{30,}", r"pypi-AgE[\w-]{20,}", r"hv[sb]\.[\w-]{20,}",
+    r"(?:npm|hf|gsk|ntn|sbp|lin_api|sntry[su]|glsa|do[opr]_v1|shp(?:at|ca|pa|ss))_[A-Za-z0-9]{30,}",
+    r"pypi-AgE[\w-]{20,}", r"hv[sb]\.[\w-]{20,}",
+    r"(?:xai|pplx|NRAK)-[A-Za-z0-9]{27,}", r"sq0(?:atp|csp)-[\w-]{20,}", r"ATATT3[\w=-]{20,}",
     r"dapi[0-9a-f]{32}", r"dckr_pat_[\w-]{20,}", r"AGE-SECRET-KEY-1\w{20,}",
     r"\$(?:2[aby]|argon2i?d?|[56y])\$[\w$./+=,]{20,}",
 )  # fmt: skip
+_GAP = "(?:[ .+-]|%20|\xa0)"
+_GROUPS = rf"(?:{_GAP}\d{{4}}){{2}}{_GAP}\d{{3,4}}|[ -]\d{{6}}[ -]\d{{4,5}}"
 _LIKELY_CARD = (
-    r"(?:^[.-]?|[^\w.-]|\W[.-]|%\w\w|\\[nrt])[2-6]\d{3}"
-    r"(?:\d{10,12}(?:\D|$)|(?:(?:[ +-]|%20)\d{4}){3}|[ -]\d{6}[ -]\d{4})"
-    r"|(?i:card|cc|pan)(?:[\W_]|number|num|no|%\w\w)*[2-6]\d{3}(?:\d{9}|[ +%-]\d)"
+    rf"(?:^[.-]?|[^\w.-]|\W[.-]|%\w\w|%B|\\[nrt])(?:[2-6]\d{{3}}(?:\d{{10,12}}(?:\D|$)|{_GROUPS})|62\d{{17}})"
+    r"|(?i:card|cc|pan)(?:[\W_]|number|num|no|%\w\w)*[2-6]\d{3}(?:\d{9}|[ .+%-]\d)"
+)
+_PASSWORD_OPTION = (
+    r"--[\w-]{0,20}(?:password|passwd|pass|secret) +|(?:sshpass|(?:docker|podman|az) login[^\n]{0,80}?) -p ?"
+    r"|(?:mysql|mariadb)\w* (?:-[^\n]{0,80}? )?-p|redis-cli (?:-[^\n]{0,80}? )?-a "
 )
 RULES = (
     Rule(
-        r"(?s:(-----BEGIN[A-Z0-9 ]* PRIVATE KEY[A-Z ]*-----)(.*?)(-----END[A-Z0-9 ]*-----|$))",
+        r"(?s:(-----BEGIN[A-Z0-9 +%]*PRIVATE(?:[ +]|%20)KEY[A-Z ]*-----)(.*?)(-----END[A-Z0-9 ]*-----|$))",
         lambda found: found[1] + MASK * bool(found[2]) + found[3],
     ),
-    Rule(r"""(://[^\s/:@"']*:)([^\s"@]{1,256}(?:@[^\s"'/@,]{1,64})*)@""", _url_password),
+    Rule(r"""(:\\?/\\?/[^\s/:"']*:)([^\s"@]{1,256}(?:@[^\s"'/@,]{1,64})*)@""", _url_password),
+    Rule(r"(?i:(%3A%2F%2F[\w.-]*%3A)(?:[\w.~!*-]|%25){1,256}(%40))", _between),
     Rule(r"(https?://)([\w-]{24,})@", lambda found: f"{found[1]}{_token_mask(found[2])}@"),
-    Rule(r"(\w:)[^\s:]{1,256}(@tcp\()", lambda found: found[1] + MASK + found[2]),
-    Rule(r"(hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/|telegram\.org/bot)[\w/:-]{16,}", _after("token")),
+    Rule(r"(\w:)[^\s:]{1,256}(@tcp\()", _between),
+    Rule(r"(jdbc:oracle:\w+:\w+/)[^\s@]{1,256}(@)", _between),
+    Rule(
+        r"(hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/|telegram\.org/bot|office\.com/webhookb2/)[\w/:@-]{16,}",
+        _after("token"),
+    ),
+    Rule(r"([?&](?:key|code|session|sid)=)[\w~-]{0,200}[a-z]\d*[A-Z][\w~-]*", _after("if random")),
     Rule(r"((?:[Bb]earer|BEARER)(?: +|%20|\+))([\w.~+/=-]{8,})", _schemed),
     Rule(r"(Basic )([A-Za-z0-9+/]{6,}={1,2}|(?:[A-Za-z0-9+/]{4})*[a-z][A-Z0-9][A-Za-z0-9+/]{6,})", _schemed),
     Rule(rf"(?i:(?P<name>{_KEY})(?P<sign>{_ASSIGNS}))", None),
-    Rule(r"""(--[\w-]{0,20}(?:password|passwd|pass|secret) +)[^\s"'-][^\s"']*""", _after("password")),
+    Rule(rf"""((?:{_PASSWORD_OPTION})["']?)[^\s"'-][^\s"']*""", _after("password")),
     Rule(r"""(curl [^\n]{0,200}?(?:-u|--user) ["']?[^\s:]+:)[^\s"']+""", _after("password")),
-    Rule(r"""(--[\w-]{0,20}(?:token|api-key|access-key|secret-key) +)[^\s"'-][^\s"']*""", _after("token")),
-    Rule(r"(?i:((?:password|identified by) ')[^'\s][^']*)", _after("password")),
-    Rule(r"""(?i:(password (?:is )?)[a-z][^\s"',=:\[(*]*\d[^\s"',]*)""", _after("password")),
+    Rule(r"""(--[\w-]{0,20}(?:token|api-key|access-key|secret-key) +["']?)[^\s"'-][^\s"']*""", _after("token")),
+    Rule(r"""(?i:((?:password|identified by) \\?["'])[^"'\s,:)\]}](?:[^"']*[^"'\\])?)""", _after("password")),
+    Rule(r"""(?i:(passw(?:or)?d[ \t](?:is |was )?\[?)[a-z][^\s"',=:\[(*]*\d[^\s"',\]]*)""", _after("password")),
+    Rule(
+        r"""((?i:token|secret|(?:api|access|secret)[ _-]?key) (?:is )?["']?)[\w+/-]{0,200}[a-z]\d*[A-Z][\w+/=-]*""",
+        _after("if random"),
+    ),
     Rule("|".join(_PREFIXES), _prefixed),
-    Rule(r"[2-6]\d{3}(?:\d{9,15}|(?:(?:[ +-]|%20)\d{4}){3}|[ -]\d{6}[ -]\d{4,5})", _card, _LIKELY_CARD),
+    Rule(rf"[2-6]\d{{3}}(?:\d{{9,15}}|{_GROUPS})", _card, _LIKELY_CARD),
 )  # fmt: skip
 ADDRESSES = Rule(
     r"[^\x00-$&(-*,/:-@\[-^`{-\x7f]{1,64}((?:@|%40)(?:[^\x00-,./:-@\[-`{-\x7f]{1,63}\.)+[A-Za-z]{2,})",

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +15,10 @@ from dredist.redaction import (
     ADDRESSES,
     ISSUERS,
     MASK,
+    MIXED_CASE,
     RULES,
     Rule,
+    any_of,
     kind_of_name,
     names_an_identifier,
     redact_known,
@@ -32,7 +33,7 @@ from dredist.types import Integers, Mask
 _SHORTEST_CARD = 10**12
 _SHORTEST_UNMARKED = 12
 """A secret in a shorter text follows one of the marks ``=``, ``:`` or ``@``."""
-_MANY_NUMBERS = 10
+_MANY_NUMBERS, _LEAST_SECRET = 10, 100
 _MASKED_CARD = r"\d{6}0{2,8}[01]\d{4}"
 
 
@@ -152,6 +153,8 @@ def holds_masks(name: str, array: pa.Array) -> bool:
 
 def _texts(name: str, array: pa.StringArray, rules: tuple[Rule, ...]) -> pa.StringArray:
     kind = kind_of_name(name)
+    if kind == "if random" and not pc.match_substring_regex(array, MIXED_CASE).true_count:
+        kind = None
     if kind is None and not _may_match(array, rules):
         return array
     coded = array.dictionary_encode()
@@ -171,18 +174,7 @@ def _texts(name: str, array: pa.StringArray, rules: tuple[Rule, ...]) -> pa.Stri
 
 
 def _matches(array: pa.Array, rules: tuple[Rule, ...]) -> pa.BooleanArray:
-    return pc.match_substring_regex(array.view(pa.binary()), _any_of(rules).pattern)
-
-
-@cache
-def _any_of(rules: tuple[Rule, ...]) -> Any:
-    """Without the upper limits that keep Python quick, as RE2 would have to count."""
-    import re2
-
-    options = re2.Options()
-    options.encoding, options.never_capture = re2.Options.Encoding.LATIN1, True
-    either = "|".join(rule.narrower or rule.pattern for rule in rules)
-    return re2.compile(re.sub(r"\{(\d),\d\d+\}", r"{\1,}", either).encode(), options)
+    return pc.match_substring_regex(array.view(pa.binary()), any_of(rules).pattern)
 
 
 def _may_match(array: pa.StringArray, rules: tuple[Rule, ...]) -> bool:
@@ -196,7 +188,7 @@ def _may_match(array: pa.StringArray, rules: tuple[Rule, ...]) -> bool:
             return False
     present = array.drop_null().view(pa.binary())
     lines = pc.binary_join(pa.ListArray.from_arrays([0, len(present)], present), b"\n")
-    return _any_of(rules).search(lines[0].as_py()) is not None
+    return any_of(rules).search(lines[0].as_py()) is not None
 
 
 def _other_numbers(name: str, values: pa.StringArray) -> pa.BooleanArray:
@@ -214,7 +206,9 @@ def _numbers(name: str, array: pa.Array) -> pa.Array:
     is_whole = floats == np.floor(floats)
     if is_secret(name):
         is_measure = not (is_whole | np.isnan(floats)).all()
-        return array if is_measure else pc.if_else(is_whole, pc.subtract(array, array), array)
+        # As in `pass` and `failed_password`, which count. Only a code can be so small.
+        is_count = (floats < _LEAST_SECRET) & (not re.search("(?i)pin|cv[vc]|otp|code", name))
+        return array if is_measure else pc.if_else(is_whole & ~is_count, pc.subtract(array, array), array)
     is_long = is_whole & (floats >= _SHORTEST_CARD) & (floats < 9e18)
     numbers = array.filter(is_long).cast(pa.uint64(), safe=False).to_numpy()
     is_long[is_long] = is_card = _are_cards(name, numbers)

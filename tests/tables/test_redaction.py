@@ -37,8 +37,27 @@ MASKED = {
     "got eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.c2ln": "got ***c2ln",
     "-----BEGIN EC PRIVATE KEY-----\nMHcC\nAQEE": "-----BEGIN EC PRIVATE KEY-----***",
     f"paid {VISA}, 5555-5555-5555-4444 and 3782 822463 10005.": "paid 411111***1111, 555555***4444 and 378282***0005.",
-}
+    f"Authorization: GenieKey {TOKEN} next": "Authorization: *** next",
+    f"API key: {TOKEN}, using token {TOKEN}": "API key: ***1234, using token ***1234",
+    f"/maps?key={TOKEN}&q=1 STRIPE_KEY={TOKEN}": "/maps?key=***1234&q=1 STRIPE_KEY=***1234",
+    "[('x-api-key', 'abc'), ('host', 'h')]": "[('x-api-key', '***'), ('host', 'h')]",
+    '"credentials": {"key": "abc"}, "passwords": ["a", "b"]': '"credentials": {***}, "passwords": [***]',
+    r"\x22pwd\x22:\x22abc\x22 &quot;pwd&quot;:&quot;abc&quot;":
+        r"\x22pwd\x22:\x22***\x22 &quot;pwd&quot;:&quot;***&quot;",
+    'a,"{""pwd"":""abc""}",b': 'a,"{""pwd"":""***""}",b',
+    "\x1b[31mpassword\x1b[0m=\x1b[1mabc\x1b[0m": "\x1b[31mpassword\x1b[0m=\x1b[1m***\x1b[0m",
+    '<a key="pwd" value="abc"/><s:Password t="x">abc</s:Password>':
+        '<a key="pwd" value="***"/><s:Password t="x">***</s:Password>',
+    'setPassword("abc") --password "abc" mysql -u a -pabc db':
+        'setPassword("***") --password "***" mysql -u a -p*** db',
+    r"ftp://a@b.co:abc@h ftp:\/\/a:abc@h ftp%3A%2F%2Fa%3Aabc%40h":
+        r"ftp://a@b.co:***@h ftp:\/\/a:***@h ftp%3A%2F%2Fa%3A***%40h",
+    "order 2024 4111 1111 1111 1111 card=4111111111111112": "order 2024 411111***1111 card=411111***1112",
+}  # fmt: skip
 READABLE = [
+    "PASS: TestLogin2; authorization: denied; columns ['password', 'email', 'age']; docker://img:1.2@sha256:ab",
+    "ORDER_KEY=9fceb02d0ae598e95dc970b74767f193 /o?key=photos/2024/IMG_0001.jpg signature=a.b.Class.method(int)",
+    "session_id=550e8400-e29b-41d4-a716-446655440000 token AccessTokenProviderV2 secret 'tls' not found",
     "Failed password for root from 10.0.0.1 (using password: YES) PWD=/home/ann",
     "invalid token: expired; Bearer token missing; Basic authentication failed",
     "token_count=5 prompt_tokens=7 key=blue passed=3 author=ann bypass=on spin=312 pass=2 has_password=1",
@@ -77,6 +96,11 @@ def test_secret_names_mask_text_and_numbers(name):
 def test_other_names_mask_nothing(name):
     for array in (pa.array(["abc"]), pa.array([1234])):
         assert redact_column(name, array) is array
+
+
+def test_counts_are_no_secrets_but_small_codes_are():
+    assert redact_column("failed_password", pa.array([1, 3, 1234])).to_pylist() == [1, 3, 0]
+    assert redact_column("cvv", pa.array([42])).to_pylist() == [0]
 
 
 @pytest.mark.parametrize(
