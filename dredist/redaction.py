@@ -259,6 +259,10 @@ def _url_password(found: re.Match[str]) -> str:
     return found[0] if is_port else f"{found[1]}{MASK}@"
 
 
+def _key_line(found: re.Match[str]) -> str:
+    return found[1] + MASK if _is_random(found[0][len(found[1]) :]) else found[0]
+
+
 def _between(found: re.Match[str]) -> str:
     return found[1] + MASK + found[2]
 
@@ -307,6 +311,8 @@ RULES = (
         r"(?s:(-----BEGIN[A-Z0-9 +%]*PRIVATE(?:[ +]|%20)KEY[A-Z ]*-----)(.*?)(-----END[A-Z0-9 ]*-----|$))",
         lambda found: found[1] + MASK * bool(found[2]) + found[3],
     ),
+    # A line of a key's body, where each line is a record of its own.
+    Rule(r"(?m:(^|[:\]] )[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?$)", _key_line),
     Rule(r"""(:\\?/\\?/[^\s/:"']*:)([^\s"@]{1,256}(?:@[^\s"'/@,]{1,64})*)@""", _url_password),
     Rule(r"(?i:(%3A%2F%2F[\w.-]*%3A)(?:[\w.~!*-]|%25){1,256}(%40))", _between),
     Rule(r"(https?://)([\w-]{24,})@", lambda found: f"{found[1]}{_token_mask(found[2])}@"),

@@ -11,6 +11,7 @@ import pytest
 
 import dredist
 from dredist.cli.app import main
+from dredist.engine.inputs import open_table
 from dredist.monitor.config import read_config
 from dredist.monitor.migration import open_history
 
@@ -105,6 +106,24 @@ def test_a_secret_is_a_value_in_a_template(tmp_path):
     ).compute()
     assert rows["message"].value_counts().to_dict() == {f"refused password: hunter{c}": 20 for c in "ab"}
     assert set(rows["template"]) == {"refused password: <*>"}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "password: hunterx",
+        "set s3.secret = hunterx",
+        "got Authorization=Basic hunterx== ok",
+        "got Cookie: theme=dark; sid=hunterx",
+        "run /usr/bin/mysql -u ann -phunterx",
+        "hunterx" + "Q7rT2mXv9" * 6 + "LpT",
+    ],
+)
+def test_nothing_that_is_cut_from_a_line_holds_its_secret(tmp_path, message):
+    (path := tmp_path / "a.log").write_text(f"2024-01-02T00:00:00Z INFO {message}\n" * 30)
+    table = open_table(path)
+    assert not leaks(str(next(table.blocks[0].batches(table.columns)).data.to_pylist()))
+    assert set(dredist.read(path)["message"].compute()) == {message}
 
 
 @pytest.fixture

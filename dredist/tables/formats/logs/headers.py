@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from dredist.redaction import kind_of_name
 from dredist.tables.formats.logs.families import FAMILIES
 from dredist.tables.formats.logs.stamps import find_stamp
 from dredist.tables.reading_version import READING_VERSION
@@ -149,8 +150,16 @@ def _take_general(header: Header, shape: str, style: Style) -> None:
     elif is_header and (wanted := tuple(part for part in style.tail if part not in header.spans)):
         found = _tail(wanted, style.reading_version).match(shape, header.end)
         assert found is not None
+        if style.reading_version > 2 and _names_a_secret(found):
+            return
         header.take(found)
         header.end = _skip_separators(shape, header.end)
+
+
+def _names_a_secret(tail: re.Match[str]) -> bool:
+    """As in "INFO password: …". Without its key, the message would not be masked."""
+    name = tail.groupdict().get("program") or ""
+    return "." not in name and name != "passwd" and kind_of_name(name) in ("password", "token")
 
 
 def _skip_separators(shape: str, at: int) -> int:

@@ -17,6 +17,7 @@ from dredist.tables.formats.text.access import access_columns
 from dredist.tables.formats.text.jsonl import object_columns
 from dredist.tables.strings import Strings, as_mask, rewritten, scattered
 from dredist.tables.templates.forms import masked
+from dredist.tables.templates.secret_words import without_secret_words
 from dredist.tables.values.cells import blanked
 from dredist.types import Integers
 
@@ -84,6 +85,8 @@ class Messages:
         self._messages, self._folds = messages, style.reading_version > 2
         self._is_logfmt = self._folds and style.family == "pairs"
         self.forms = masked(messages, folds=self._folds)
+        if self._folds and not self._is_logfmt:
+            self.forms, self._messages = without_secret_words(self.forms, messages)
 
     def addresses(self) -> pa.StringArray:
         from dredist.kernel.lines import first_addresses
