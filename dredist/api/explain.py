@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dredist.api.results import Shown, publish
+from dredist.findings.select import FALSE_ALARMS
 from dredist.jobs.explain import job
 from dredist.store.output import output_folder
 from dredist.types import Location, Names, Seed, TableLike
@@ -18,6 +19,7 @@ def explain(
     *,
     metric: str,
     weight: str | None = None,
+    false_alarms: float = FALSE_ALARMS,
     out: Location | None = None,
     columns: Names | None = None,
     exclude: Names | None = None,
@@ -40,6 +42,8 @@ def explain(
         A folder for report.html, summary.json and the findings' rows.
     columns, exclude : str or list of str, optional
         The columns that may define a slice, or that may not.
+    false_alarms : float
+        The chance of an alert when nothing is wrong.
     ignore : str or path, optional
         A file of rules from ``dredist ignore``. The rows that match one are left out of both tables.
     sample : bool
@@ -68,7 +72,7 @@ def explain(
     with output_folder(out, overwrite) as folder:
         result = job.explain_mean(
             reference, current, folder, metric=metric, weight=weight, columns=columns, exclude=exclude,
-            ignore=ignore, sample=sample, random_state=random_state,
+            false_alarms=false_alarms, ignore=ignore, sample=sample, random_state=random_state,
         )  # fmt: skip
         publish(result, folder)
     return ExplainResult.showing(result)

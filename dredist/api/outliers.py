@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from functools import partial
+from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from dredist.api.results import Shown, publish
 from dredist.detector.model import OutlierModel
 from dredist.errors import InputError
+from dredist.findings.select import FALSE_ALARMS
 from dredist.jobs.entities.job import find_odd_entities
 from dredist.jobs.entities.model import EntityModel
 from dredist.jobs.outliers import job, result
+from dredist.jobs.outliers.options import Options
 from dredist.store.ledger import FLAGGED_SCORES, MODEL, SCORES
 from dredist.store.output import output_folder
 from dredist.types import Location, Names, Seed, TableLike
@@ -35,9 +37,7 @@ class OutlierResult(Shown, result.OutlierResult):
     threshold, extreme_threshold : float
         The scores from which a row is flagged, and extreme.
     alert : bool
-        Whether any row is flagged or extreme.
-    groups : pandas.DataFrame
-        The flagged rows as groups of like rows.
+        Whether any finding alerts.
     model : OutlierModel
         The frozen detector, for new rows.
 
@@ -80,6 +80,7 @@ def outliers(
     data: TableLike | None = None,
     *,
     out: Location | None = None,
+    false_alarms: float = FALSE_ALARMS,
     fdr: float = 0.05,
     keep: Names | None = None,
     method: str = "combined",
@@ -105,6 +106,8 @@ def outliers(
         The table to examine.
     out : path, optional
         A folder for the scores, the findings' rows, the model and the report.
+    false_alarms : float
+        The chance of an alert when nothing is wrong.
     fdr : float
         The share of flagged rows that may be false alarms, on average.
     keep : str or list of str, optional
@@ -147,6 +150,8 @@ def outliers(
     >>> print(dredist.outliers(reference, data).findings["text"][0])
     ms is about 1000 times its usual value where host = 'c': 60 rows, 0 expected
     """
+    given = locals()
+    options = Options(**{field.name: given[field.name] for field in fields(Options)})
     if data is None:
         if reference is None or isinstance(reference, OutlierModel):
             raise InputError("There is no table to examine. Give one, as in outliers(model, data).")
@@ -155,10 +160,6 @@ def outliers(
     writes = [MODEL, job.FLAGGED_FILE, job.EXTREME_FILE, FLAGGED_SCORES if flagged_only else SCORES]
     with output_folder(out, overwrite, writes) as folder:
         is_by_entity = entity is not None or every is not None or isinstance(reference, EntityModel)
-        find = partial(find_odd_entities, entity=entity, every=every) if is_by_entity else job.find_outliers
-        found = find(
-            reference, data, folder, fdr=fdr, keep=keep, method=method, columns=columns, exclude=exclude,
-            flagged_only=flagged_only, random_state=random_state, time=time, ignore=ignore, sample=sample,
-        )  # fmt: skip
+        found = (find_odd_entities if is_by_entity else job.find_outliers)(reference, data, folder, options)
         publish(found, folder)
     return OutlierResult.showing(found)

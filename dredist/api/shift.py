@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from dredist.api.results import Shown, publish
+from dredist.findings.select import FALSE_ALARMS
 from dredist.jobs import shift as job
 from dredist.sketches.sketch import Sketch
 from dredist.store.ledger import MODEL
@@ -28,7 +29,8 @@ def shift(
     current: TableLike | Sketch,
     *,
     out: Location | None = None,
-    threshold: float = 0.02,
+    false_alarms: float = FALSE_ALARMS,
+    threshold: float | None = None,
     by: Names | None = None,
     columns: Names | None = None,
     exclude: Names | None = None,
@@ -45,8 +47,11 @@ def shift(
         Tables, sketches from ``dredist.sketch``, or the paths of saved sketches. Every row of both counts.
     out : str or path, optional
         A folder for report.html, summary.json, the findings' rows, and model.zarr, the reference's sketch.
-    threshold : float
-        The result is an alert if p < 0.05 and the effect is above this.
+    false_alarms : float
+        The chance of an alert when nothing is wrong.
+    threshold : float, optional
+        Nothing alerts unless the effect is above this. By default a shift of the whole table must pass 0.02,
+        and a slice that at least doubled or halved alerts whatever the effect.
     by : str or list of str, optional
         Also compare the rows with each value of these columns. Any such segment can alert, as does one that
         has vanished.
@@ -79,7 +84,8 @@ def shift(
     """
     with output_folder(out, overwrite, [MODEL]) as folder:
         result = job.find_shift(
-            reference, current, folder, threshold=threshold, by=by, columns=columns, exclude=exclude,
+            reference, current, folder, false_alarms=false_alarms, threshold=threshold, by=by,
+            columns=columns, exclude=exclude,
             ignore=ignore, sample=sample, random_state=random_state,
         )  # fmt: skip
         publish(result, folder)

@@ -39,7 +39,7 @@ def templates(messages: Iterable[str | None]) -> list[str | None]:
     ['login by <*> took <*>', 'disk <*> is full']
     """
     text = _as_arrow(messages)
-    forms = [masked(as_text(text[start : start + _STEP])) for start in range(0, len(text), _STEP)]
+    forms = [masked(as_text(text[start : start + _STEP]), folds=True) for start in range(0, len(text), _STEP)]
     learnt = Templates.learn(sum(map(FormCounts.of, forms), FormCounts.none()))
     found: list[str | None] = []
     for some in map(learnt.of_forms, forms):

@@ -55,6 +55,9 @@ class Flags:
     workers: Annotated[int | None, _flag("Run on a local cluster of this size.", "N", min=1)] = None
     seed: Annotated[int, _flag("Seed for sampling; 0 by default.", "N", min=0)] = 0
     json: Annotated[bool, _flag("Print only the summary, as JSON.", None, "--json")] = False
+    false_alarms: Annotated[
+        float, _flag("The chance of an alert when nothing is wrong; 0.01 by default.", "RATE")
+    ] = 0.01
     fail_on_alert: Annotated[
         bool, _flag("Exit with code 3 if something is found.", None, "--fail-on-alert")
     ] = False
@@ -141,6 +144,7 @@ OUTPUT = ("out", "overwrite")
 READING = ("where", "field", *_TEXT)
 CHOOSING = ("columns", "exclude", "kind", "seed")
 SIDES = ("reference_where", "data_where", "time", "split")
+ALERTING = ("false_alarms", "fail_on_alert")
 RUNNING = ("scheduler", "workers", "json")
 JOB = (*OUTPUT, *READING, *CHOOSING, *RUNNING)
 

@@ -12,6 +12,10 @@ from dredist.types import Integers
 _DRIFT_FROM = 0.06
 
 
+class Advice(str):
+    """A caution that the user must act on. It is also a note."""
+
+
 def cautions(fit: Fit, histogram: Integers, fdr: float) -> list[str]:
     """What a reader must know to trust the flags. ``histogram`` is of the data's scores."""
     model, rows = fit.model, int(histogram.sum())
@@ -24,8 +28,10 @@ def cautions(fit: Fit, histogram: Integers, fdr: float) -> list[str]:
     found = _about_size(int(fit.scoring.calibration.sum()), rows, n_flagged, fdr)
     if n_flagged > rows / 2:
         found.append(
-            "Most rows are flagged, so the table as a whole differs from the reference. `dredist shift` says how; "
-            "--exclude leaves out a column that is expected to differ."
+            Advice(
+                "Most rows are flagged, so the table as a whole differs from the reference. `dredist shift` says "
+                "how; --exclude leaves out a column that is expected to differ."
+            )
         )
     elif _has_drifted(fit, histogram):
         found.append(
@@ -56,8 +62,10 @@ def _about_size(calibrating: int, rows: int, n_flagged: int, fdr: float) -> list
     fewest, least = int(np.ceil(rows / (fdr * (calibrating + 1)))), 1 / (calibrating + 1)
     if fewest > rows:
         return [
-            f"The reference is too small to flag anything: with {calibrating:,} calibrating rows, no p-value is "
-            f"below {least:.2g}. The scores still rank the rows."
+            Advice(
+                f"The reference is too small to flag anything: with {calibrating:,} calibrating rows, no p-value is "
+                f"below {least:.2g}. The scores still rank the rows."
+            )
         ]
     if n_flagged == 0 and fewest > 1:
         return [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -10,28 +11,8 @@ from typing import Any
 import pandas as pd
 
 from dredist.errors import InputError
-from dredist.findings.finding import Chart, Finding, findings_frame
-from dredist.findings.rows import Rows, Scorer, fetch_rows
-from dredist.tables.table import Table
-
-KEPT_ROWS = 1000
-"""For each finding, in a result and in its folder."""
-
-
-@dataclass(frozen=True, eq=False)
-class RowSource:
-    """Reads a finding's rows from the tables again."""
-
-    current: Table
-    reference: Table | None = None
-    scorer: Scorer | None = None
-    reads: Sequence[str] = ()
-    """The columns that ``scorer`` needs."""
-
-    def __call__(self, finding: Finding, top: int | None) -> Rows:
-        if finding.kind == "vanished" and self.reference is not None:
-            return fetch_rows(self.reference, finding.slice, top)
-        return fetch_rows(self.current, finding.slice, top, self.scorer, self.reads)
+from dredist.findings.finding import LOSSES, Chart, Finding, findings_frame
+from dredist.findings.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +20,15 @@ class Findings:
     items: Sequence[Finding] = ()
     """Gravest first."""
     examples: Mapping[str, Rows] = field(default_factory=dict)
-    """By id, up to ``KEPT_ROWS`` rows: what reports show and folders keep."""
+    """By id, up to 1,000 rows: what reports show and folders keep."""
     source: Callable[[Finding, int | None], Rows] | None = None
     """For more rows than those."""
     worst: Rows | None = None
     """The table's worst rows, whether or not a finding holds them."""
-    are_examples_worst: bool = False
-    """The examples are whole rows, and the first that ``source`` would give."""
     is_private: bool = False
     """No row may be shown."""
     surely_worst: Mapping[str, int] = field(default_factory=dict)
-    """By id, where only some of the examples are the first that ``source`` would give: how many."""
+    """By id, how many of the examples are the first that ``source`` would give."""
     timeline: Chart | None = None
     """All rows by period, if the table has times."""
 
@@ -63,6 +42,10 @@ class Findings:
     def frame(self) -> pd.DataFrame:
         return findings_frame(self.items)
 
+    @property
+    def alert(self) -> bool:
+        return any(finding.alert for finding in self.items)
+
     def records(self) -> list[dict[str, Any]]:
         """For summary.json."""
         return [finding.record() for finding in self.items]
@@ -74,9 +57,9 @@ class Findings:
             raise InputError("This result was made with sample=False, so it gives no rows. Run it without.")
         finding = self.items[place_of(id, [each.id for each in self.items])]
         kept = self.examples.get(finding.id)
-        wanted = finding.rows if top is None else min(top, finding.rows)
-        at_hand = self.surely_worst.get(finding.id, len(kept)) if kept and self.are_examples_worst else -1
-        if self.source is None or (finding.rows and at_hand >= wanted):
+        every = math.inf if finding.kind in LOSSES else finding.rows
+        wanted = every if top is None else min(top, every)
+        if self.source is None or (kept and self.surely_worst.get(finding.id, -1) >= wanted):
             return kept.worst(top).frame() if kept else pd.DataFrame()
         return self.source(finding, top).frame()
 
@@ -97,8 +80,16 @@ class HasFindings:
 
     @property
     def findings(self) -> pd.DataFrame:
-        """What happened and where, gravest first: id, kind, column, where, rows, expected and text."""
+        """What happened and where: id, kind, column, where, rows, expected, text, alert, start and end.
+
+        Alerts come first, gravest first, and then hints.
+        """
         return self._findings.frame
+
+    @property
+    def alert(self) -> bool:
+        """Whether any finding alerts."""
+        return self._findings.alert
 
     def rows_of(self, id: str | int, top: int | None = 20) -> pd.DataFrame:
         """The rows of one finding, worst first.
@@ -113,8 +104,9 @@ class HasFindings:
         Returns
         -------
         pandas.DataFrame
-            The second table's rows, or the reference's if the slice vanished, indexed like the input or by
-            position. It has all columns, ``source_file`` and ``source_row``, and for text files
+            The second table's rows, indexed like the input or by position. For what shrank, vanished or fell
+            silent they are the reference's, or with no reference those just before the gap. It has
+            all columns, ``source_file`` and ``source_row``, and for text files
             ``source_line`` and ``raw``.
 
         Examples

@@ -54,10 +54,16 @@ def _ending(column: str, part: str) -> Like:
     return Like(column, "%" + _literally(part))
 
 
+def _page(column: str, part: str) -> OneOf | Like:
+    return _starting(column, part) if part.endswith("?") else OneOf(column, (part,))
+
+
 def _network(column: str, part: str) -> OneOf:
     return OneOf(column, (f"{part}0/24",))
 
 
+PAGE = Family(partial(_part, r"^(?P<part>[^?]*\??)"), _page, "page")
+"""A path up to its query. Unlike the other families, it holds every value."""
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _PATTERNS: dict[str, list[tuple[str, str, Callable[[str, str], OneOf | Like]]]] = {
     "ip": [("network", rf"^(?P<part>(?:{_OCTET}\.){{3}}){_OCTET}$", _network)],

@@ -61,6 +61,8 @@ class Finding:
     """Ranks findings. Unlike the evidence, it goes on growing with the size of the fault."""
     is_large: bool = True
     """Large enough to matter. If not, it is at most a hint."""
+    is_listed: bool = False
+    """A hint at least, whatever its evidence."""
     alert: bool = False
     start: float = math.nan
     end: float = math.nan
@@ -68,7 +70,7 @@ class Finding:
     during: Range | None = None
     """The span as a condition, which ``where`` includes."""
     story: str = ""
-    """What followed it, as a sentence."""
+    """What followed it, as a sentence. ``text`` ends with it."""
     also: tuple[str, ...] = ()
     """The sentences of other candidates that are put down to the same cause."""
     chart: Chart | None = None
@@ -86,7 +88,8 @@ class Finding:
     @property
     def id(self) -> str:
         """From the kind, the columns and the categories. Numeric cuts and times vary, so they take no part."""
-        terms = sorted(set(map(_identity, self.slice.terms)) - {(self.column,)})
+        unnamed = {(self.column,), *[(self.column, "not", "null")] * (self.kind in ("higher", "lower"))}
+        terms = sorted(set(map(_identity, self.slice.terms)) - unnamed)
         named = json.dumps([self.kind, self.column, terms, *[self.recurrence] * bool(self.recurrence)])
         # A leading letter keeps an id apart from a rank, and from a number in a spreadsheet.
         return "f" + hashlib.sha256(named.encode()).hexdigest()[:7]

@@ -215,7 +215,7 @@ def _levels(name: str, kind: str, array: pa.Array, focus: list[Mask], public: Ma
     usable = [k for k, text in enumerate(texts) if text is None or len(text) <= _LONGEST_LEVEL]
     code_of = np.full(len(spelled), len(usable), np.int16)
     code_of[order[usable]] = np.arange(len(usable))
-    return Levels(name, kind, code_of[places], [_typed(texts[k], array.type) for k in usable], places)
+    return Levels(name, kind, code_of[places], [typed(texts[k], array.type) for k in usable], places)
 
 
 def _family(name: str, family: Family, array: pa.Array, focus: list[Mask]) -> Levels:
@@ -245,7 +245,7 @@ def _without_gaps(levels: Levels) -> Levels:
     return replace(levels, codes=codes, values=[value for value in levels.values if value is not None])
 
 
-def _typed(text: str | None, kind: pa.DataType) -> Constant:
+def typed(text: str | None, kind: pa.DataType) -> Constant:
     if text is None or is_text(plain_type(kind)):
         return text
     if pa.types.is_boolean(kind):

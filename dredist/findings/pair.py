@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import xlogy
 
-from dredist.engine.folds import copied_share, row_keys, scrambled
+from dredist.engine.folds import copied_share, row_keys
 from dredist.engine.sampling import stack
 from dredist.findings.beam import Found, Search
 from dredist.findings.grid import Cut, Grid
 from dredist.findings.slices import TEMPLATE
 from dredist.findings.vectors import vector_axes
+from dredist.tables.schema import is_number
 from dredist.tables.templates.frozen import Templates
 from dredist.tables.values import decoded
 from dredist.types import Floats, Integers, Mask
@@ -35,8 +36,9 @@ class Pair:
     weights: Floats
     """How much of an independent row each row is. Rows that a finding has explained weigh nothing."""
     axes: Sequence[int]
-    """Those that may define a slice. The others only describe one."""
-    halves: Mask
+    """Those that may define a slice."""
+    copies: tuple[float, float] = (1.0, 1.0)
+    """How many times over the reference holds its rows, and the data."""
     is_private: bool = False
 
     @classmethod
@@ -48,40 +50,41 @@ class Pair:
         *,
         weights: Floats | None = None,
         odd: Mask | None = None,
-        describing: Mapping[str, str] | None = None,
         templates: Mapping[str, Templates] | None = None,
         private: bool = False,
     ) -> Pair:
-        """``weights`` and ``odd`` are of the current rows. The columns of ``describing`` may be theirs alone."""
+        """``weights`` and ``odd`` are of the current rows."""
         kinds = {
             n: kind for n, kind in kinds.items() if n in reference.column_names and n in current.column_names
         }
         if TEMPLATE in kinds:
             kinds.pop("message", None)
-        every = {**(describing or {}), **kinds}
-        sides = [reference.select(list(kinds)), current.select(list(every))]
-        columns = {name: stack([_column(side, name) for side in sides])[0] for name in every}
+        sides = [reference.select(list(kinds)), current.select(list(kinds))]
+        columns = {name: stack([side.select([name]) for side in sides])[0] for name in kinds}
+        for name in (name for name in kinds if pa.float32() in [side[name].type for side in sides]):
+            # Or a cut could fall between the two spellings of 0.1.
+            columns[name] = (
+                columns[name].cast(pa.float32(), safe=False)
+                if is_number(columns[name].type)
+                else columns[name]
+            )
         is_current = np.arange(len(reference) + len(current)) >= len(reference)
         focus = [~is_current, *([] if odd is None else [np.append(np.zeros(len(reference), bool), odd)])]
         grid = Grid.of(
             pa.table(columns),
-            every,
+            kinds,
             templates=templates,
             focus=focus,
             public=~is_current if private else None,
         )
         for name in (name for name, kind in kinds.items() if kind == "vector"):
             grid.axes.extend(vector_axes(name, decoded(columns[name]), is_current, focus, is_private=private))
-        axes = [k for k, axis in enumerate(grid.axes) if axis.column in kinds and axis.kind != "time"]
-        own, halves = _independent(sides[0], current.select(list(kinds)))
+        axes = [k for k, axis in enumerate(grid.axes) if axis.kind != "time"]
+        copies = _copies(*sides), _copies(*sides[::-1])
+        own = np.where(is_current, 1 / copies[1], 1 / copies[0])
         if weights is not None:
             own[is_current] *= weights
-        return cls(replace(grid, rows=len(is_current)), is_current, own, axes, halves, private)
-
-    @property
-    def source(self) -> int | None:
-        """The axis of the addresses that rows came from. Of several, the first is taken for it."""
-        return next((k for k, axis in enumerate(self.grid.axes) if axis.kind == "ip"), None)
+        return cls(replace(grid, rows=len(is_current)), is_current, own, axes, copies, private)
 
     @property
     def live(self) -> Mask:
@@ -125,23 +128,14 @@ class Pair:
         return found[0].cuts[0] if found else None
 
 
-def _column(table: pa.Table, name: str) -> pa.Table:
-    return pa.table({name: table[name] if name in table.column_names else pa.nulls(len(table))})
-
-
-def _independent(reference: pa.Table, current: pa.Table) -> tuple[Floats, Mask]:
-    """Weights that count a table of copies as its originals, and halves that keep copies together."""
-    keys = [row_keys(reference), row_keys(current)]
-    weights, is_copied = [], False
-    for own, other in (keys, keys[::-1]):
-        # One burst of like rows is a finding. Copies throughout the table are not.
-        counts = np.unique(own, return_counts=True)[1]
-        counts = np.minimum(counts, np.quantile(counts, 0.95) if len(counts) else 0)
-        copies = float(counts @ counts / counts.sum()) if copied_share(own, other) > 0.2 else 1.0
-        weights.append(np.full(len(own), 1 / copies))
-        is_copied |= copies > 1.5
-    tickets = np.concatenate(keys) if is_copied else np.arange(len(reference) + len(current))
-    return np.concatenate(weights), scrambled(tickets) >> np.uint64(63) == 1
+def _copies(own: pa.Table, other: pa.Table) -> float:
+    keys = row_keys(own)
+    if copied_share(keys, row_keys(other)) <= 0.2:
+        return 1.0
+    # One burst of like rows is a finding. Copies throughout the table are not.
+    counts = np.unique(keys, return_counts=True)[1]
+    counts = np.minimum(counts, np.quantile(counts, 0.95))
+    return float(counts @ counts / counts.sum())
 
 
 def log_likelihood_ratio(first: Floats | Integers, second: Floats | Integers) -> Floats:

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.per_row import exact_frame
-from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, Sample, stack, take_rows
-from dredist.findings.slices import Slice
+from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, stack, take_rows
+from dredist.findings.slices import Slice, Term
 from dredist.tables.names import as_given, fold, own_name, unmasked
 from dredist.tables.origins import has_lines, origins
 from dredist.tables.piece import Piece
@@ -21,7 +21,7 @@ from dredist.tables.redaction import holds_masks, redact_lines, redact_table
 from dredist.tables.schema import is_text, plain_type
 from dredist.tables.table import Batch, Block, Table
 from dredist.tables.values import decoded
-from dredist.types import Integers
+from dredist.types import Integers, Mask
 
 SCORE, SOURCE_LINE, RAW = "score", "source_line", "raw"
 _RAW_ORIGINAL = unmasked(RAW)
@@ -48,11 +48,6 @@ class Rows:
     labels: pd.Index | None = None
     originals: pa.Table | None = None
     """The columns that hold a mask, unmasked. Only ``frame`` gives them out."""
-
-    @classmethod
-    def of_sample(cls, sample: Sample, inside: Slice, most: int) -> Rows:
-        whole = cls(sample.data, sample.origins, sample.positions, sample.labels)
-        return whole.take(np.flatnonzero(inside.mask(sample.data))[:most])
 
     @classmethod
     def of_batch(
@@ -171,13 +166,48 @@ def fetch_rows(
 ) -> Rows:
     """The slice's worst rows, or its first if there is no scorer. This takes a pass over the table."""
     table.require_unchanged()
-    columns = whole_columns(table, [*inside.columns, *reads])
-    context = (inside, columns, top, scorer)
-    rows = reduce_blocks(table, _fetch, context, label="Fetching rows", merge=partial(_merge, top))
-    if rows is None:
-        sources = pa.schema({SOURCE_FILE: pa.string(), SOURCE_ROW: pa.int64()})
-        return Rows(table.schema.empty_table(), sources.empty_table())
-    return completed(table, [rows])[0]
+    return completed(table, fetch_together(table, [Wanted(inside, scorer)], top, reads))[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Wanted:
+    inside: Slice
+    scorer: Scorer | None = None
+    blocks: Collection[int] | None = None
+    """Where to look, if not everywhere."""
+
+    def is_in(self, block: Block) -> bool:
+        return self.blocks is None or block.index in self.blocks
+
+
+def fetch_together(
+    table: Table, wanted: Sequence[Wanted], top: int | None, reads: Sequence[str] = ()
+) -> list[Rows]:
+    """Like ``fetch_rows``, for several slices in one pass. The rows are not yet ``completed``."""
+    columns = whole_columns(table, [*(name for each in wanted for name in each.inside.columns), *reads])
+    found: list[Rows | None] = [None] * len(wanted)
+    if blocks := [block for block in table.blocks if any(each.is_in(block) for each in wanted)]:
+        context, merge = (wanted, columns, top), partial(_merge, top)
+        found = reduce_blocks(table, _fetch, context, label="Fetching rows", merge=merge, blocks=blocks)
+    sources = pa.schema({SOURCE_FILE: pa.string(), SOURCE_ROW: pa.int64()})
+    none = Rows(table.schema.empty_table(), sources.empty_table(), np.zeros(0, np.int64))
+    return [rows or none for rows in found]
+
+
+def with_all_columns(table: Table, sets: Sequence[Rows]) -> list[Rows]:
+    """Rows that were kept with the same few of the table's columns. Only the others are read."""
+    if not any(map(len, sets)):
+        return list(sets)
+    held = sets[0].data.column_names
+    names = whole_columns(table, held)
+    if unread := [name for name in names if name not in held]:
+        positions = np.unique(np.concatenate([rows.positions for rows in sets]))
+        rest = take_rows(table, unread, positions, label="Fetching rows").data
+    whole = []
+    for rows in sets:
+        own = rest.take(np.searchsorted(positions, rows.positions)) if unread else rows.data  # type: ignore[arg-type]
+        whole.append(replace(rows, data=pa.table({n: (rows.data if n in held else own)[n] for n in names})))
+    return whole
 
 
 def completed(table: Table, sets: Sequence[Rows]) -> list[Rows]:
@@ -230,14 +260,17 @@ def _lines(block: Block, context: tuple[Integers, pa.Table]) -> list[pa.Table]:
     return [origins([block], own[SOURCE_FILE].to_pylist(), own[SOURCE_ROW].to_numpy())]
 
 
-def _fetch(block: Block, context: tuple[Slice, list[str], int | None, Scorer | None]) -> Rows | None:
-    inside, columns, top, scorer = context
-    found: list[Rows | None] = []
+def _fetch(block: Block, context: tuple[Sequence[Wanted], list[str], int | None]) -> list[Rows | None]:
+    wanted, columns, top = context
+    found: list[list[Rows | None]] = [[] for _ in wanted]
     for batch, piece in batches_with_pieces(block, columns):
-        if len(within := np.flatnonzero(inside.mask(batch.data))):
-            found.append(Rows.of_batch(batch, piece, within, scorer).worst(top))
-    return joined(found, top)
+        known: dict[Term, Mask] = {}
+        for each, own in zip(wanted, found, strict=True):
+            if each.is_in(block) and len(within := np.flatnonzero(each.inside.mask(batch.data, known))):
+                within = within if each.scorer else within[:top]
+                own.append(Rows.of_batch(batch, piece, within, each.scorer).worst(top))
+    return [joined(own, top) for own in found]
 
 
-def _merge(top: int | None, first: Rows | None, second: Rows | None) -> Rows | None:
-    return joined([first, second], top)
+def _merge(top: int | None, first: list[Rows | None], second: list[Rows | None]) -> list[Rows | None]:
+    return [joined(pair, top) for pair in zip(first, second, strict=True)]

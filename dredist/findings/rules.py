@@ -76,14 +76,18 @@ class Rules:
         """By rule and row."""
         return np.array([each.mask(data) for each in self.conditions], bool).reshape(-1, len(data))
 
-    def matching(self, sample: pa.Table) -> Mask:
-        """The rows of another table's sample that pass any rule for which it has the columns."""
-        passed = np.zeros(len(sample), bool)
-        for batch in sample.combine_chunks().to_batches():
+    def any_match(self, rows: pa.Table | pa.RecordBatch) -> Mask:
+        """The rows that pass any rule for which they have the columns."""
+        passed = np.zeros(len(rows), bool)
+        for batch in rows.combine_chunks().to_batches() if isinstance(rows, pa.Table) else [rows]:
             for condition in self.conditions:
-                if set(condition.columns) <= set(sample.column_names):
+                if set(condition.columns) <= set(rows.column_names):
                     passed |= condition.mask(batch)
         return passed
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"The ignore rule {rule.where} ended on {rule.until}." for rule in self.expired]
 
 
 def as_date(value: object, what: str) -> datetime.date:

@@ -37,6 +37,10 @@ def needed(false_alarms: float, share: float) -> float:
     return -math.log(false_alarms * share)
 
 
+def is_worth_listing(candidate: Finding, share: float, false_alarms: float) -> bool:
+    return candidate.is_listed or candidate.evidence >= needed(max(false_alarms, _HINTS_UP_TO), share)
+
+
 def select(
     tested: Iterable[tuple[float, Finding]],
     false_alarms: float,
@@ -52,7 +56,7 @@ def select(
     listed = [
         replace(each, alert=bool(each.is_large and each.evidence >= needed(false_alarms, share)))
         for share, each in tested
-        if each.evidence >= needed(max(false_alarms, _HINTS_UP_TO), share) and not is_ignored(each)
+        if is_worth_listing(each, share, false_alarms) and not is_ignored(each)
     ]
     chosen: list[Finding] = []
     for each in sorted(listed, key=lambda each: (not each.alert, -each.gravity)):

@@ -12,7 +12,6 @@ import pyarrow as pa
 from dredist.engine.sampling import subsample
 from dredist.findings.finding import Finding
 from dredist.findings.grid import DEFECT, REGION, Axis, Bins, Cut, Levels, number_bins
-from dredist.findings.leads import Lead
 from dredist.findings.slices import OfList, Range, Slice, Term
 from dredist.findings.wording import roundest
 from dredist.solve.histograms import effects
@@ -112,12 +111,12 @@ def _some_directions(array: pa.Array, length: int, among: Mask) -> Floats:
 
 
 def compare_vectors(
-    name: str, reference: pa.Array, current: pa.Array, leads: Iterable[Lead]
+    name: str, reference: pa.Array, current: pa.Array, candidates: Iterable[Finding]
 ) -> tuple[float, float]:
-    """The effect that the leads' regions make, and the p-value that the two samples point the same ways."""
+    """The effect that the candidates' regions make, and the p-value that the two samples point the same ways."""
     if not all(map(len, sides := _directions(reference, current))):
         return 0.0, 1.0
-    regions = [Slice((term,)) for lead in leads for term in lead.slice.terms if _is_region(term, name)]
+    regions = [Slice((term,)) for each in candidates for term in each.slice.terms if _is_region(term, name)]
 
     def counts(side: pa.Array) -> Floats:
         masks = [*(each.mask(pa.table({name: side})) for each in regions), np.ones(len(side), bool)]

@@ -10,7 +10,8 @@ import numpy as np
 from dredist.encoding.wording import spell
 from dredist.findings.slices import TEMPLATE, Like, OfList, OneOf, Term
 
-_LONGEST_VALUE, _LONGEST_TEMPLATE, _LONGEST_TRAIT = 90, 120, 50
+_LONGEST_VALUE, _LONGEST_TEMPLATE, _LONGEST_TRAIT = 90, 120, 70
+_DURATIONS = ((86_400, "days"), (3600, "hours"), (60, "min"))
 
 
 def roundest(low: float, high: float) -> float:
@@ -90,6 +91,19 @@ def _in_words(term: Term, longest: int) -> str:
 def instant(seconds: float) -> str:
     """ISO 8601 in UTC, to the minute if that is exact."""
     return str(np.datetime_as_string(np.datetime64(int(seconds), "s"))).removesuffix(":00")
+
+
+def span_in_words(start: float, end: float) -> str:
+    """To the second, in UTC."""
+    first, last = (str(np.datetime64(int(each), "s")).replace("T", " ") for each in (start, end))
+    if first == last:
+        return f"at {first} UTC"
+    return f"from {first} to {last.removeprefix(first[:11])} UTC"
+
+
+def duration_in_words(seconds: float) -> str:
+    size, unit = next(((n, unit) for n, unit in _DURATIONS if seconds >= 2 * n), (1, "s"))
+    return f"{math.ceil(round(seconds / size, 1)):,} {unit}"
 
 
 def template_of(term: Term, longest: int = _LONGEST_TEMPLATE) -> str | None:

@@ -23,8 +23,9 @@ _HOLE_FROM = 0.25
 class Ignored:
     tables: Sequence[Table]
     """Without the ignored rows."""
-    rules: list[dict[str, Any]] = field(default_factory=list)
-    """Each with the current rows that it matched."""
+    rules: Rules = field(default_factory=Rules)
+    matched: list[dict[str, Any]] = field(default_factory=list)
+    """Each rule with the current rows that it matched."""
     rows: int = 0
     notes: Sequence[str] = ()
 
@@ -33,14 +34,14 @@ class Ignored:
             **inputs,
             "notes": [*inputs["notes"], *self.notes],
             "n_ignored": self.rows,
-            "ignored": self.rules,
+            "ignored": self.matched,
         }
 
 
 def without_ignored(path: Location | None, tables: Sequence[Table]) -> Ignored:
     """The last table is the current one. The reference comes before it, unless a sketch stands in for it."""
     rules = Rules.read(path, tables[-1])
-    notes = [f"The ignore rule {rule.where} ended on {rule.until}." for rule in rules.expired]
+    notes = rules.notes
     if not rules.active:
         return Ignored(tables, notes=notes)
     options = [[condition, *_places(condition)] for condition in rules.conditions]
@@ -66,7 +67,7 @@ def without_ignored(path: Location | None, tables: Sequence[Table]) -> Ignored:
             )
     total = tables[-1].rows - kept[-1].rows
     return Ignored(
-        kept, matched, total, [f"The ignore rules leave out {total:,} of the current rows.", *notes]
+        kept, rules, matched, total, [f"The ignore rules leave out {total:,} of the current rows.", *notes]
     )
 
 

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy.special import bdtr, xlogy
 
 from dredist.engine.inputs import open_table, open_tables
 from dredist.engine.passes import reduce_blocks
 from dredist.errors import InputError
+from dredist.findings.counts import Bound, Counts
+from dredist.findings.noise import split_evidence, usual_ratio
+from dredist.findings.select import FALSE_ALARMS, needed
 from dredist.jobs.result import Result, input_summary
 from dredist.tables.names import find_name, listing, require_name
 from dredist.tables.source import Source
@@ -22,16 +24,16 @@ from dredist.tables.templates.forms import FORM_COLUMN, MAX_FORMS, FormCounts, m
 from dredist.tables.templates.frozen import BOUND_MET, Templates
 from dredist.tables.values import as_text
 from dredist.tables.where import quote_name, quote_text
-from dredist.types import Floats
 
 _TYPICAL_COLUMNS = ("ip", "user")
-_MOST_VALUES = 50_000
-_LEAST_CHANGE, _CHANCE = 2.0, 0.001
+_KEYS = ["column", "template", "value"]
+_BOUND = Bound(_KEYS[:1], _KEYS[1:], "count", 50_000)
+_LEAST_CHANGE = 2.0
 _TYPICAL_SHARE = 0.3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TemplateCounts(Result):
+class TemplatesResult(Result):
     kind = "template_counts"
 
     tables: dict[str, Table]
@@ -58,19 +60,9 @@ class _Counting:
     typical: Sequence[str]
 
 
-@dataclass(frozen=True, eq=False)
-class _Tally:
-    templates: FormCounts
-    values: pa.Table
-    """The commonest combinations of ``template``, ``column`` and ``value``, with their ``count``."""
-
-    def __add__(self, other: _Tally) -> _Tally:
-        return _Tally(
-            self.templates + other.templates, _summed(pa.concat_tables([self.values, other.values]))
-        )
-
-
-def count_templates(first: Source, second: Source | None = None, column: str | None = None) -> TemplateCounts:
+def count_templates(
+    first: Source, second: Source | None = None, column: str | None = None
+) -> TemplatesResult:
     """``column`` holds the messages of a table that is no raw log."""
     tables = (
         {"log": open_table(first)}
@@ -87,14 +79,14 @@ def count_templates(first: Source, second: Source | None = None, column: str | N
     typical = list(dict.fromkeys(filter(None, (find_name(name, logs[-1].columns) for name in wanted))))
     counting = _Counting(column or FORM_COLUMN, templates, typical)
     tallies = [reduce_blocks(log, _tally, counting, label="Counting templates") for log in logs]
-    frame = _listed(tallies[0]) if second is None else _compared(*tallies)
+    frame = _counted(tallies[0]).reset_index() if second is None else _compared(*map(_counted, tallies))
     frame["typical"] = _typical_values(frame, tallies)
     word = "fits" if templates else "="
     frame["where"] = [
         f"{quote_name(counting.column)} {word} {quote_text(text)}" for text in frame["template"]
     ]
-    is_cut = any(tally.templates.is_cut for tally in tallies) or bool(templates and templates.is_cut)
-    return TemplateCounts(tables, frame, is_cut)
+    is_cut = any(tally.lost for tally in tallies) or bool(templates and templates.is_cut)
+    return TemplatesResult(tables, frame, is_cut)
 
 
 def _message_column(logs: Sequence[Table], column: str | None) -> str:
@@ -114,69 +106,66 @@ def _count_forms(block: Block, column: str) -> FormCounts:
     return sum(forms, FormCounts.none())
 
 
-def _tally(block: Block, counting: _Counting) -> _Tally:
+def _tally(block: Block, counting: _Counting) -> Counts:
+    """By template, and by template and each typical column's value. A template's own count has no column."""
     nothing = pa.nulls(0, pa.string())
-    total = _Tally(FormCounts.none(), _values(nothing, "", nothing))
+    total = _values(nothing, {"": nothing})
     for batch in block.batches(list(dict.fromkeys([counting.column, *counting.typical]))):
         texts = as_text(batch.data.column(0))
         texts = as_text(counting.templates.of_messages(texts)) if counting.templates else texts
-        values = [_values(texts, name, as_text(batch.data.column(name))) for name in counting.typical]
-        total += _Tally(FormCounts.of(texts), pa.concat_tables([total.values[:0], *values]))
+        typical = {name: as_text(batch.data.column(name)) for name in counting.typical}
+        total += _values(texts, {"": pa.repeat("", len(texts)), **typical})
     return total
 
 
-def _values(templates: pa.Array, column: str, values: pa.Array) -> pa.Table:
-    rows = {"template": templates, "column": pa.repeat(column, len(values)), "value": values}
-    return _summed(pa.table(rows | {"count": np.ones(len(values), np.int64)}).drop_null())
-
-
-def _summed(values: pa.Table) -> pa.Table:
-    keys = ["template", "column", "value"]
-    sums = values.group_by(keys, use_threads=False).aggregate([("count", "sum")])
-    return sums.rename_columns({"count_sum": "count"}).sort_by([("count", "descending")])[:_MOST_VALUES]
-
-
-def _listed(tally: _Tally) -> pd.DataFrame:
-    return pd.DataFrame(list(tally.templates.to_dict().items()), columns=["template", "count"])
-
-
-def _compared(before: _Tally, after: _Tally) -> pd.DataFrame:
-    """Gravest change first. Counts are expected to scale as the typical template's does."""
-    counts = {"before": before.templates.to_dict(), "count": after.templates.to_dict()}
-    frame = pd.DataFrame(counts).fillna(0).astype(np.int64).rename_axis("template").reset_index()
-    old, new = frame["before"].to_numpy(), frame["count"].to_numpy()
-    scale = _usual_ratio(old, new)
-    share, both = scale / (1 + scale), old + new
-    chance = np.minimum(bdtr(new, both, share), bdtr(old, both, 1 - share))
-    is_real = chance * len(frame) < _CHANCE
-    conditions = [
-        old == 0,
-        new == 0,
-        is_real & (new >= _LEAST_CHANGE * scale * old),
-        is_real & (_LEAST_CHANGE * new <= scale * old),
+def _values(templates: pa.Array, columns: dict[str, pa.Array]) -> Counts:
+    ones = np.ones(len(templates), np.int64)
+    tables = [
+        pa.table([pa.repeat(name, len(own)), templates, own, ones], [*_KEYS, "count"]).drop_null()
+        for name, own in columns.items()
     ]
+    return Counts.of(tables, _KEYS, _BOUND)
+
+
+def _counted(tally: Counts) -> pd.Series:
+    own = (
+        tally.table.to_pandas()
+        .query("column == ''")
+        .sort_values(["count", "template"], ascending=[False, True])
+    )
+    return own.set_index("template")["count"]
+
+
+def _compared(before: pd.Series, after: pd.Series) -> pd.DataFrame:
+    """Gravest change first. Counts are expected to scale as the typical template's does."""
+    frame = (
+        pd.DataFrame({"before": before, "count": after})
+        .fillna(0)
+        .astype(np.int64)
+        .rename_axis("template")
+        .reset_index()
+    )
+    old, new = frame["before"].to_numpy(), frame["count"].to_numpy()
+    scale = usual_ratio(old, new)
+    deviance = split_evidence(new, old, scale / (1 + scale))
+    is_large = np.maximum(new, scale * old) >= _LEAST_CHANGE * np.minimum(new, scale * old)
+    is_real = is_large & (deviance >= needed(FALSE_ALARMS, 1 / max(len(frame), 1)))
     frame["expected"] = (scale * old).round(1)
-    frame["change"] = np.select(conditions, ["new", "gone", "more", "fewer"], "")
-    deviance = xlogy(new, new / (both * share)) + xlogy(old, old / (both * (1 - share)))
+    changes = [old == 0, new == 0, is_real & (new > scale * old), is_real]
+    frame["change"] = np.select(changes, ["new", "gone", "more", "fewer"], "")
     return frame.iloc[np.lexsort([-deviance, frame["change"] == ""])].reset_index(drop=True)[:MAX_FORMS]
 
 
-def _usual_ratio(old: Floats, new: Floats) -> float:
-    """A weighted median, so that one surge does not make every other template seem to shrink."""
-    shared = (old > 0) & (new > 0)
-    if shared.sum() < 3:
-        return float(max(new.sum(), 1) / max(old.sum(), 1))
-    ratios, weights = new[shared] / old[shared], np.sqrt(np.minimum(old, new)[shared])
-    return float(np.quantile(ratios, 0.5, weights=weights, method="inverted_cdf"))
-
-
-def _typical_values(frame: pd.DataFrame, tallies: Sequence[_Tally]) -> list[dict[str, dict[str, Any]]]:
+def _typical_values(frame: pd.DataFrame, tallies: Sequence[Counts]) -> list[dict[str, dict[str, Any]]]:
     """For each template and column, the commonest value if it is common. A vanished one's come from the reference."""
     commonest: dict[str, dict[str, dict[str, Any]]] = {}
     for tally in tallies:
-        totals = tally.templates.to_dict()
+        totals = _counted(tally).to_dict()
         commonest |= {template: {} for template in totals}
-        top = tally.values.to_pandas().drop_duplicates(["template", "column"])
+        top = (
+            tally.table.to_pandas().query("column != ''").sort_values("count", ascending=False, kind="stable")
+        )
+        top = top.drop_duplicates(["template", "column"])
         for template, column, value, count in top[["template", "column", "value", "count"]].to_numpy():
             if template in totals and count >= _TYPICAL_SHARE * totals[template]:
                 commonest[template][column] = {"value": value, "count": int(count)}

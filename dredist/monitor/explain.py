@@ -5,18 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-import numpy as np
-
 from dredist.encoding.encoder import Encoder
-from dredist.engine.passes import reduce_blocks
-from dredist.engine.sampling import random_generator, sample_rows
+from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
-from dredist.findings.collection import Findings, HasFindings, RowSource
-from dredist.findings.counting import SliceCounter
+from dredist.findings.collection import Findings, HasFindings
+from dredist.findings.examine import changed_slices
+from dredist.findings.examples import RowSource
 from dredist.findings.finding import Finding
-from dredist.findings.leads import conclude
 from dredist.findings.rows import Rows, fetch_rows
-from dredist.findings.two_sample import search_changes
 from dredist.jobs.result import Result
 from dredist.monitor.compare import select
 from dredist.monitor.config import Config
@@ -26,9 +22,8 @@ from dredist.monitor.opening import open_snapshot
 from dredist.monitor.signals.finding import Filter, SignalFinding
 from dredist.monitor.sources import discover
 from dredist.monitor.training import first_rows
-from dredist.tables.table import Block, Table
+from dredist.tables.table import Table
 from dredist.tables.where import parse_where
-from dredist.types import Integers
 
 _REFERENCE_SNAPSHOTS, _SAMPLE_ROWS = 7, 10_000
 _WRITTEN_ROWS = 100_000
@@ -40,7 +35,6 @@ class Explanation(HasFindings, Result):
 
     name: str
     snapshot: str
-    alert: bool
     rows: int
     reference: str | None
     """The normal snapshots that it was searched against. None if their rows are gone."""
@@ -89,7 +83,6 @@ def explain_snapshot(config: Config, given: str) -> Explanation:
     return Explanation(
         config.name,
         name,
-        bool(judgement.findings),
         current.rows,
         span(normal) if reference else None,
         findings,
@@ -98,24 +91,13 @@ def explain_snapshot(config: Config, given: str) -> Explanation:
 
 class _Source(RowSource):
     def __call__(self, finding: Finding, top: int | None) -> Rows:
-        is_gone = finding.rows == 0 and self.reference is not None
-        return fetch_rows(self.reference if self.reference and is_gone else self.current, finding.slice, top)
+        table = self.reference if finding.rows == 0 and self.reference else self.current
+        assert table
+        return fetch_rows(table, finding.slice, top)
 
 
 def _search(reference: Table, current: Table, encoder: Encoder, seed: int) -> list[Finding]:
-    kinds, rng = {column.name: column.kind for column in encoder.columns}, random_generator(seed)
-    before, after = (
-        sample_rows(table, list(kinds), _SAMPLE_ROWS, rng).data for table in (reference, current)
-    )
-    if not (leads := search_changes(before, after, kinds)):
-        return []
-    counter = SliceCounter.of(leads)
-    counts = [reduce_blocks(table, _count, counter, label="Counting") for table in (reference, current)]
-    return conclude(leads, counter, counts[0], counts[1], reference.rows, current.rows)
-
-
-def _count(block: Block, counter: SliceCounter) -> Integers:
-    return np.sum([counter(batch.data) for batch in block.batches(counter.columns)], axis=0)
+    return changed_slices(reference, current, encoder, _SAMPLE_ROWS, random_generator(seed))
 
 
 def _with_condition(finding: SignalFinding, columns: list[str]) -> Finding:
@@ -135,6 +117,7 @@ def _merged(raised: list[Finding], searched: list[Finding]) -> list[Finding]:
         named = {finding.column, *finding.slice.columns}
         is_narrower = own and named < {own[0].column, *(term.column for term in own[0].slice.terms)}
         is_closer = own and (not finding.where or (is_narrower and own[0].rows >= 0.7 * finding.rows))
-        items.append(own[0] if is_closer else finding)
+        items.append(replace(own[0] if is_closer else finding, alert=True))
         rest = [each for each in rest if each not in (own[:1] if finding.kind == "effect" else own)]
-    return [*items, *rest]
+    # The snapshot's verdict is the monitor's, which knows how much its days differ.
+    return [*items, *(replace(each, alert=False) for each in rest)]

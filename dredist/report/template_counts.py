@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from dredist.jobs.templates import TemplateCounts
+from dredist.jobs.templates import TemplatesResult
 from dredist.report.overview import Overview
 from dredist.report.text import count_of
 
 
-def overview(result: TemplateCounts) -> Overview:
+def overview(result: TemplatesResult) -> Overview:
     frame, log = result.templates, result.tables["log"]
     frame = frame.assign(typical=frame["typical"].map(_in_words))
     if "reference" in result.tables:

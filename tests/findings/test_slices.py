@@ -3,10 +3,10 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dredist.findings.counting import SliceCounter
 from dredist.findings.families import families_of
 from dredist.findings.finding import Finding
 from dredist.findings.grid import Bins, Cut, Grid
+from dredist.findings.recount import Request, tally
 from dredist.findings.slices import OneOf, Range, Slice
 from dredist.findings.wording import roundest
 from dredist.tables.where import parse_where
@@ -82,8 +82,8 @@ def test_counts_add_over_batches_and_match_numpy():
     rng = np.random.default_rng(0)
     x, k = rng.normal(size=500), rng.choice(list("abc"), 500)
     first = Slice((OneOf("k", ("a",)), Range("x", 0.5)))
-    counter = SliceCounter([first, Slice((Range("x", -1, 1),), (first,))])
-    total = sum(counter(batch) for batch in pa.table({"x": x, "k": k}).to_batches(77))
+    request = Request([first, Slice((Range("x", -1, 1),), (first,))])
+    total = sum(tally(batch, 0, request).rows[:2] for batch in pa.table({"x": x, "k": k}).to_batches(77))
     inside = (k == "a") & (x >= 0.5)
     assert total.tolist() == [inside.sum(), ((x >= -1) & (x < 1) & ~inside).sum()]
 

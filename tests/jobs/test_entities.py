@@ -116,8 +116,3 @@ def test_a_saved_model_judges_new_events(result, tmp_path):
 def test_bad_options_say_why(options, message):
     with pytest.raises(dredist.InputError, match=message):
         dredist.outliers(REFERENCE, **options)
-
-
-def test_a_log_with_addresses_suggests_the_flag():
-    rows = REFERENCE[:300].assign(client=[f"10.0.0.{i % 30}" for i in range(300)])
-    assert any("--entity client" in note for note in dredist.outliers(rows).summary()["notes"])

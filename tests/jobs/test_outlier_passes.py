@@ -32,7 +32,6 @@ class CountingFile:
 def lake(tmp_path, monkeypatch):
     """A table that counts as large. Some rows are far out, and some others are merely too many."""
     monkeypatch.setattr("dredist.tables.table.BLOCK_ROWS", ROWS)
-    monkeypatch.setattr("dredist.jobs.outliers.gathering.BLOCK_ROWS", ROWS)
     monkeypatch.setattr("dredist.jobs.outliers.tally._SEARCHED_ROWS", 6000)
     monkeypatch.setattr("dredist.detector.fit.OWN_LAYOUTS_UP_TO", ROWS)
     monkeypatch.setattr("dredist.detector.fit.SAMPLE_ROWS", 3000)

@@ -41,7 +41,7 @@ def test_strong_anomalies_are_flagged_and_explained(result):
     assert result.flagged["score"].is_monotonic_decreasing
     assert (result.flagged.loc[range(30), "top_column"] == "size").all()
     assert result.flagged.loc[0, "reason"].startswith("size = 1,000,000 (usually 0.")
-    assert result.groups["rows"].sum() == result.n_flagged and result.groups["rows"][0] >= 30
+    assert result.alert and (result.findings["column"][0], result.findings["rows"][0]) == ("size", 30)
     assert result.scores["ratio"][:30].mean() < 0.7 < 0.9 < result.scores["ratio"][30:].mean() < 1.1
 
 
@@ -117,7 +117,7 @@ def test_the_same_call_gives_the_same_result(result):
 
 def test_the_same_table_on_both_sides_has_ratio_one_and_no_flags():
     same = dredist.outliers(REFERENCE, REFERENCE)
-    assert same.n_flagged == 0 and same.flagged.empty and same.groups.empty
+    assert same.n_flagged == 0 and same.flagged.empty and same.findings.empty
     np.testing.assert_allclose(same.scores["ratio"], 1, atol=1e-4)
 
 
@@ -129,15 +129,6 @@ def test_a_saved_model_scores_a_row_alike_alone_and_in_a_batch(result, tmp_path)
     assert set(range(30)) <= set(dredist.outliers(model, DATA).flagged.index)
     with pytest.raises(dredist.InputError, match="lacks 'size'"):
         model.score(DATA.drop(columns="size"))
-
-
-def test_group_sizes_are_estimated_beyond_the_rows_kept(monkeypatch):
-    monkeypatch.setattr("dredist.jobs.outliers.tally.MAX_FLAGGED", 100)
-    monkeypatch.setattr("dredist.jobs.outliers.tally._SAMPLED", 600)
-    data = table(20_000, 2)
-    data.loc[:1499, "size"], data.loc[1500:1999, "kind"] = 1e9, "new"
-    groups = dredist.outliers(table(20_000, 3), data).groups.groupby("top_column")["rows"].sum()
-    assert groups["size"] == pytest.approx(1500, rel=0.15) and groups["kind"] == pytest.approx(500, rel=0.3)
 
 
 @pytest.mark.parametrize(("references", "rows"), [(8, 1), (8, 50), (200, 2), (30_000, 200), (200, 30_000)])

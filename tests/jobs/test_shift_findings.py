@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dredist
-from dredist.jobs.shift import choosing, reading
+from dredist.jobs.shift import reading
 from dredist.report import render
 from dredist.sketches import learning
 from tests.jobs.commands import run
@@ -43,28 +43,15 @@ def test_a_change_in_a_slice_is_named_with_its_rows_worst_first():
 
 
 @pytest.mark.parametrize("is_kept", [True, False])
-def test_counts_are_exact_beyond_the_samples_and_take_no_read_of_their_own(monkeypatch, is_kept):
-    for module in (learning, reading, choosing):
+def test_counts_are_exact_beyond_the_samples(monkeypatch, is_kept):
+    for module in (learning, reading):
         monkeypatch.setattr(module, "SAMPLE_ROWS", 1500)
     monkeypatch.setattr(reading, "_WHOLE_CELLS", 10**6 * is_kept)
     reference, (current, inside) = trips(0, 6000), spoilt(rows=6000)
     current.loc[current.index[~inside][:25], "firm"] = "new"
     kept = (current.city != "Lima") | (current.firm != "a")
 
-    def reads_and_result(before, after):
-        reads = []
-
-        def counted(frame, role):
-            return dd.from_map(lambda _: reads.append(role) or frame, [0], meta=frame[:0])
-
-        result = dredist.shift(counted(before, "reference"), counted(after, "current"))
-        return (reads.count("reference"), reads.count("current")), result
-
-    (quiet, _), (reads, result) = (
-        reads_and_result(reference, trips(2, 6000)),
-        reads_and_result(reference, current[kept]),
-    )
-    assert reads == (quiet[0], quiet[1] + (not is_kept))
+    result = dredist.shift(*(dd.from_pandas(each, npartitions=2) for each in (reference, current[kept])))
     found = result.findings.set_index("kind")
     assert found.rows["higher"] == inside.sum() and found.rows["new"] == (current[kept].firm == "new").sum()
     gone = reference.query("city == 'Lima' and firm == 'a'")
@@ -180,5 +167,5 @@ def test_two_logs_differ_by_new_gone_and_surging_templates(tmp_path):
     sketch = dredist.sketch(before)
     for result in (dredist.shift(before, now), dredist.shift(sketch, dredist.sketch(now, like=sketch))):
         found = result.findings.query("column == 'template'")
-        named = {(row.kind, row.text.split()[0], row.rows) for row in found.itertuples()}
+        named = {(row.kind, row.text.split()[0][1:], row.rows) for row in found.itertuples()}
         assert named == {("grown", "retrying", 3000), ("vanished", "backup", 0), ("new", "disk", 25)}

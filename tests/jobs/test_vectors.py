@@ -70,7 +70,7 @@ def test_a_new_topic_scores_highest_also_by_the_saved_model(with_new_topic, tmp_
     assert roc_auc_score(with_new_topic.index >= ROWS, result.scores["score"]) > 0.98
     assert (
         result.findings["column"][0] == "v"
-        and result.groups["reason"][0] == "v points in an unusual direction"
+        and result.flagged["reason"].iloc[0] == "v points in an unusual direction"
     )
     later = pd.concat([embeddings(4, 300), embeddings(5, 20, [6])], ignore_index=True)
     assert roc_auc_score(later.index >= 300, dredist.load(tmp_path).score(later)["score"]) > 0.98

@@ -12,8 +12,7 @@ from moto.server import ThreadedMotoServer
 
 import dredist
 from benchmarks import cluster_rig as rigs
-from dredist.jobs.outliers import job
-from dredist.jobs.outliers.examining import Examiner
+from dredist.jobs.outliers import explaining, job
 from dredist.report import render
 from dredist.store.output import OutputFolder
 from dredist.store.partitions import Partitions
@@ -220,26 +219,26 @@ def test_a_task_that_outlives_its_run_cannot_change_a_later_runs_scores(tables, 
 
 @pytest.mark.parametrize("writer", ["to_parquet", "to_csv"])
 def test_a_file_replaced_between_passes_stops_the_job(tables, whole, tmp_path, monkeypatch, writer):
-    rows, path, examine = pd.read_parquet(tables[1])[:500], tmp_path / "rows", Examiner.examine
+    rows, path, examine = pd.read_parquet(tables[1])[:500], tmp_path / "rows", explaining._findings
     getattr(rows, writer)(path, index=False)
     replaced = lambda *given: (getattr(rows[::-1], writer)(path, index=False), examine(*given))[1]  # noqa: E731
-    monkeypatch.setattr(Examiner, "examine", replaced)
+    monkeypatch.setattr(explaining, "_findings", replaced)
     with pytest.raises(dredist.InputError, match="rows changed while it was being read"):
         dredist.outliers(dredist.load(whole), path, out=tmp_path / "out")
     assert not (tmp_path / "out" / "summary.json").exists()
 
 
 def test_a_log_may_grow_between_passes(tables, whole, tmp_path, monkeypatch):
-    rows, path, examine = pd.read_parquet(tables[1])[:500], tmp_path / "rows.csv", Examiner.examine
+    rows, path, examine = pd.read_parquet(tables[1])[:500], tmp_path / "rows.csv", explaining._findings
     rows.to_csv(path, index=False)
     grown = lambda *given: (rows.to_csv(path, index=False, header=False, mode="a"), examine(*given))[1]  # noqa: E731
-    monkeypatch.setattr(Examiner, "examine", grown)
+    monkeypatch.setattr(explaining, "_findings", grown)
     assert dredist.outliers(dredist.load(whole), path).summary()["rows"] == {"data": 500}
 
 
 def test_a_file_may_go_once_it_is_read_and_the_result_still_pickles(tables, whole, tmp_path, monkeypatch):
-    path, examine = tmp_path / "rows.parquet", Examiner.examine
+    path, examine = tmp_path / "rows.parquet", explaining._findings
     pd.read_parquet(tables[1])[:500].to_parquet(path)
-    monkeypatch.setattr(Examiner, "examine", lambda *given: (examine(*given), path.unlink())[0])
+    monkeypatch.setattr(explaining, "_findings", lambda *given: (examine(*given), path.unlink())[0])
     result = dredist.outliers(dredist.load(whole), path)
     assert pickle.loads(pickle.dumps(result)).summary()["rows"] == {"data": 500}

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from dredist.cli.commands.outliers import Ignore, Sample
-from dredist.cli.shared import JOB, SIDES, Flags, with_flags
+from dredist.cli.shared import ALERTING, JOB, SIDES, Flags, with_flags
 
 
-@with_flags(*JOB, *SIDES, "fail_on_alert")
+@with_flags(*JOB, *SIDES, *ALERTING)
 def explain(
     reference: Annotated[str, typer.Argument(help="The usual data: a file, folder, glob or URL.")],
     metric: Annotated[str, typer.Option(help="The column whose mean moved.", metavar="COLUMN")],
@@ -26,7 +26,13 @@ def explain(
     with flags.running():
         sides = flags.pair(reference, current)
         result = job.explain(
-            *sides, metric=metric, weight=weight, ignore=ignore, sample=sample, **flags.job_options
+            *sides,
+            metric=metric,
+            weight=weight,
+            false_alarms=flags.false_alarms,
+            ignore=ignore,
+            sample=sample,
+            **flags.job_options,
         )
     flags.conclude(result)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dredist.cli.shared import JOB, OUTPUT, READING, RUNNING, SIDES, Flags, split_names, with_flags
+from dredist.cli.shared import ALERTING, JOB, OUTPUT, READING, RUNNING, SIDES, Flags, split_names, with_flags
 from dredist.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ Ignore = Annotated[
 Sample = Annotated[bool, typer.Option("--sample/--no-sample", help="Show and keep some rows' values.")]
 
 
-@with_flags(*JOB, *SIDES, "keep", "fail_on_alert")
+@with_flags(*JOB, *SIDES, "keep", *ALERTING)
 def outliers(
     flags: Flags,
     reference: Annotated[
@@ -61,7 +61,7 @@ def _tables(flags: Flags, first: str, second: str | None) -> tuple["Source | Non
     return (flags if flags.split else replace(flags, time=None)).pair(first, second)
 
 
-@with_flags(*OUTPUT, *READING, *RUNNING, "keep", "fail_on_alert")
+@with_flags(*OUTPUT, *READING, *RUNNING, "keep", *ALERTING)
 def score(
     flags: Flags,
     model: Annotated[str, typer.Argument(help="A model.zarr that `dredist outliers` wrote.")],
@@ -98,7 +98,11 @@ def _run(
         raise InputError("--dry-run cannot size a job on entities, as their number is unknown. Drop it.")
     options |= {"keep": split_names(flags.keep), **flags.job_options}
     with flags.running():
-        result = plan_outliers(*inputs, **options) if dry_run else job(*inputs, **judging | options)
+        result = (
+            plan_outliers(*inputs, **options)
+            if dry_run
+            else job(*inputs, false_alarms=flags.false_alarms, **judging | options)
+        )
     (replace(flags, out=None) if dry_run else flags).conclude(result)
 
 

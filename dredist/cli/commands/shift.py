@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from dredist.cli.commands.outliers import Ignore, Sample
-from dredist.cli.shared import JOB, SIDES, Flags, with_flags
+from dredist.cli.shared import ALERTING, JOB, SIDES, Flags, with_flags
 
 
-@with_flags(*JOB, *SIDES, "fail_on_alert")
+@with_flags(*JOB, *SIDES, *ALERTING)
 def shift(
     reference: Annotated[
         str, typer.Argument(help="The usual data: a file, folder, glob, URL or saved sketch.")
@@ -19,8 +19,8 @@ def shift(
         list[str] | None, typer.Option(help="Also compare the rows with each value of these.", metavar="A,B")
     ] = None,
     threshold: Annotated[
-        float, typer.Option(help="The effect above which to alert.", metavar="EFFECT")
-    ] = 0.02,
+        float | None, typer.Option(help="Alert only if the effect is above this.", metavar="EFFECT")
+    ] = None,
     ignore: Ignore = None,
     sample: Sample = True,
 ) -> None:
@@ -30,7 +30,13 @@ def shift(
     with flags.running():
         sides = flags.pair(reference, current)
         result = job.shift(
-            *sides, by=by, threshold=threshold, ignore=ignore, sample=sample, **flags.job_options
+            *sides,
+            by=by,
+            false_alarms=flags.false_alarms,
+            threshold=threshold,
+            ignore=ignore,
+            sample=sample,
+            **flags.job_options,
         )
     flags.conclude(result)
 

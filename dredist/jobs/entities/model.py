@@ -11,9 +11,9 @@ from dredist.detector import model as detector
 from dredist.detector.model import OutlierModel
 from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_table
-from dredist.jobs.entities.habits import ODDEST_STEP, Habits
+from dredist.jobs.entities.baseline import ODDEST_STEP, Baseline
 from dredist.jobs.entities.profile import Profile
-from dredist.jobs.entities.table import entity_table, with_habits
+from dredist.jobs.entities.table import entity_table, with_baseline
 from dredist.store.stored import Stored, write_stored
 from dredist.tables.names import require_name
 from dredist.tables.table import Table
@@ -29,7 +29,7 @@ class Behaviour:
     reading: Encoder
     """It has no columns. It holds the events' forms, templates and patterns, for opening other events alike."""
     profile: Profile
-    habits: Habits
+    baseline: Baseline
     usual: pa.Table
     """The measures of a sample of the reference's entities, without their names."""
 
@@ -62,8 +62,8 @@ class EntityModel(OutlierModel):
     def score(self, data: TableLike, *, keep: Names | None = None) -> PerRow:
         """Gather these events into entities, and score each."""
         events, profile = self.behaviour.open(data), self.behaviour.profile
-        rows = with_habits(
-            entity_table(events, profile, None).table, self.behaviour.habits, "", is_reference=False
+        rows = with_baseline(
+            entity_table(events, profile, None).table, self.behaviour.baseline, "", is_reference=False
         )
         return self.detector.score(rows, keep=profile.kept(keep, rows))
 
@@ -71,7 +71,7 @@ class EntityModel(OutlierModel):
         inner, own = self.to_stored(), self.behaviour
         meta = {
             "detector": inner.meta, "detector_version": inner.version, "reading": own.reading.to_dict(),
-            "profile": asdict(own.profile), "habits": asdict(own.habits), "measures": own.usual.column_names,
+            "profile": asdict(own.profile), "habits": asdict(own.baseline), "measures": own.usual.column_names,
         }  # fmt: skip
         usual = (
             ("measure", "entity"),
@@ -89,4 +89,4 @@ def from_stored(stored: Stored) -> EntityModel:
     model = detector.from_stored(replace(stored, version=meta["detector_version"], meta=meta["detector"]))
     usual = pa.table(dict(zip(meta["measures"], stored["usual"], strict=True)))
     reading, profile = Encoder.from_dict(meta["reading"]), Profile(**meta["profile"])
-    return EntityModel.of(model, Behaviour(reading, profile, Habits(**meta["habits"]), usual))
+    return EntityModel.of(model, Behaviour(reading, profile, Baseline(**meta["habits"]), usual))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,21 +12,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.encoding.wording import spell
-from dredist.engine.passes import reduce_blocks
-from dredist.findings.collection import KEPT_ROWS, Findings, RowSource
+from dredist.findings.checks.scores import gap_evidence, rank_evidence
+from dredist.findings.collection import Findings
+from dredist.findings.examples import KEPT_ROWS, RowSource
 from dredist.findings.finding import Finding
-from dredist.findings.rows import SCORE, Rows, batches_with_pieces, completed, joined, whole_columns
+from dredist.findings.recount import Request, recount
+from dredist.findings.rows import SCORE, Wanted, completed, fetch_together
+from dredist.findings.select import select
 from dredist.findings.slices import OneOf, Range, Slice
-from dredist.jobs.entities.deeds import Conduct, Deed
+from dredist.jobs.entities.deviations import Deviation, UsualRanges
+from dredist.jobs.entities.model import Behaviour, EntityModel
 from dredist.jobs.entities.profile import Profile
-from dredist.tables.table import Batch, Block, Table
+from dredist.jobs.outliers.explaining import Explanation, ScoredTable, worst_first
+from dredist.solve.discovery import bin_floors
+from dredist.tables.table import Batch, Table
 from dredist.tables.values import as_text
 from dredist.types import Floats, Integers
 
 _MOST_FINDINGS = 8
 _LONGEST_FILTER = 8000
 _STANDS_OUT = 3
-_Examples = list[tuple[int, Rows | None]]
+_NOTABLE, _NOTABLE_ALONE, _MOST_NOTABLE_ALONE = 12, 6, 5
+_LIGHTNESS = 1
+"""A surprise is minus the log of a share, so its tail is exponential."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +43,15 @@ class Suspects:
 
     rows: pa.Table
     scores: Floats
-    deeds: list[list[Deed]]
+    deviations: list[list[Deviation]]
     profile: Profile
-    conduct: Conduct
+    ranges: UsualRanges
 
     def reasons(self) -> list[str]:
         batch = self.rows.combine_chunks().to_batches()[0]
         return [
-            "; ".join(self.conduct.in_words(deed, batch.slice(k, 1)) for deed in deeds)
-            for k, deeds in enumerate(self.deeds)
+            "; ".join(self.ranges.in_words(deviation, batch.slice(k, 1)) for deviation in deviations)
+            for k, deviations in enumerate(self.deviations)
         ]
 
     def groups(self, alerting: int) -> list[list[list[int]]]:
@@ -54,13 +63,13 @@ class Suspects:
             return [[rows] for rows in by_entity.values()]
         alike: dict[tuple[str, bool], list[list[int]]] = {}
         for rows in by_entity.values():
-            deed = self.deeds[rows[0]][0]
-            alike.setdefault((deed.measure, deed.is_high), []).append(rows)
+            deviation = self.deviations[rows[0]][0]
+            alike.setdefault((deviation.measure, deviation.is_high), []).append(rows)
         groups = [part for group in alike.values() for part in self._leader_apart(group)]
         return sorted(groups, key=lambda group: group[0][0])
 
     def _leader_apart(self, group: list[list[int]]) -> list[list[list[int]]]:
-        sizes = [max(abs(self.deeds[k][0].value) for k in rows) for rows in group]
+        sizes = [max(abs(self.deviations[k][0].value) for k in rows) for rows in group]
         *others, top = np.argsort(sizes, kind="stable")
         if others and sizes[top] > _STANDS_OUT * max(sizes[others[-1]], 1):
             return [[group[top]], group[:top] + group[top + 1 :]]
@@ -75,16 +84,19 @@ class Suspects:
         keys, worst, entity = self.keys, group[0][0], self.profile.entity
         lengths = np.cumsum([len(repr(keys[rows[0]])) + 2 for rows in group])
         named = group[: max(1, int(np.searchsorted(lengths, _LONGEST_FILTER)))]
-        inside = Slice((OneOf(entity, tuple(keys[rows[0]] for rows in named)),))
+        found = Finding("entity", entity, Slice((OneOf(entity, tuple(keys[rows[0]] for rows in named)),)))
         who, reason = f"{entity} {spell(keys[worst])}", reasons[worst]
         if len(group) > 1:
             reason += f". {len(group) - 1:,} more did much the same"
         elif self.profile.every and (span := self._span(group[0])):
-            inside = inside.narrowed(Range(str(self.profile.time), *(end.isoformat() for end in span)))
+            during = Range(str(self.profile.time), *(end.isoformat() for end in span))
+            found = replace(found, start=span[0].timestamp(), end=span[1].timestamp(), during=during)
             several = f", in the oddest of {len(group[0]):,} windows" * (len(group[0]) > 1)
             who += f" from {span[0]:%Y-%m-%d %H:%M} to {span[1]:%Y-%m-%d %H:%M} UTC{several}"
-        expected = self.conduct.usual_events * sum(map(len, named))
-        return Finding("entity", entity, inside, 0, expected, f"{who}: {reason}")
+        expected = self.ranges.usual_events * sum(map(len, named))
+        return replace(
+            found, expected=expected, text=f"{who}: {reason}", gravity=self.scores[worst], is_listed=True
+        )
 
     def _span(self, rows: list[int]) -> tuple[pd.Timestamp, pd.Timestamp] | None:
         starts = self.rows[self.profile.window].take(rows)
@@ -108,31 +120,66 @@ class _EntityScore:
         return {SCORE: self.scores[places.fill_null(0).to_numpy()]}
 
 
-def name_entities(events: Table, suspects: Suspects, alerting: int, reasons: Sequence[str]) -> Findings:
-    """One pass over the events counts each finding's, and keeps its first."""
-    profile, keys = suspects.profile, suspects.keys
-    items = [suspects.finding(group, reasons) for group in suspects.groups(alerting)[:_MOST_FINDINGS]]
-    worst = Slice((OneOf(profile.entity, tuple(dict.fromkeys(keys[:_MOST_FINDINGS]))),))
-    slices = [*(item.slice for item in items), worst]
-    scorer = _EntityScore(profile.entity, pa.array(keys, pa.string()), suspects.scores)
-    context = (slices, whole_columns(events, [name for each in slices for name in each.columns]), scorer)
-    found = reduce_blocks(events, _examples, context, label="Fetching events", merge=_merge)
-    counts, kept = zip(*found, strict=True)
-    *examples, worst_rows = completed(events, [rows for rows in kept if rows])
-    items = [replace(item, rows=count) for item, count in zip(items, counts, strict=False)]
-    by_id = dict(zip((item.id for item in items), examples, strict=True))
-    return Findings(items, by_id, RowSource(events, None, scorer), worst_rows, are_examples_worst=True)
+def explain_entities(
+    events: Table, behaviour: Behaviour, summary: dict[str, Any], run: ScoredTable
+) -> Explanation:
+    """The findings and the reasons in terms of events. ``summary`` has what summary.json says of those."""
+    marks, profile = (
+        run.tally.to_examine(run.samples.odd_from, np.zeros(len(run.tally.sampled), bool)),
+        behaviour.profile,
+    )
+    rows, order = run.rows_at(marks["position"]), np.argsort(-marks["score"], kind="stable")
+    ranges, entities = UsualRanges(profile, behaviour.baseline, behaviour.usual), rows.data.take(order)
+    suspects = Suspects(entities, marks["score"][order], ranges.deviations(entities), profile, ranges)
+    reasons = suspects.reasons()
+    words = pd.DataFrame(
+        {"top_column": [own[0].measure for own in suspects.deviations], "reason": reasons}, order
+    )
+    worst = worst_first(run.frame(marks, rows, words.sort_index()))
+    groups = suspects.groups(min(max(run.n_flagged, run.n_extreme, _count_notable(run)), len(worst)))
+    tests = _tests(run)
+    tested = [
+        (
+            1 / len(tests),
+            replace(found, evidence=max(evidence * (found.gravity >= score) for evidence, score in tests)),
+        )
+        for found in (suspects.finding(group, reasons) for group in groups[:_MOST_FINDINGS])
+    ]
+    findings = _with_events(events, suspects, select(tested, run.options.false_alarms))
+    model, own = EntityModel.of(run.fit.model, behaviour), {n: v for n, v in summary.items() if n != "notes"}
+    return Explanation(findings, worst, worst[: run.n_extreme], run.n_extreme, model, summary["notes"], own)
 
 
-def _examples(block: Block, context: tuple[list[Slice], list[str], _EntityScore]) -> _Examples:
-    slices, columns, scorer = context
-    found: _Examples = [(0, None)] * len(slices)
-    for batch, piece in batches_with_pieces(block, columns):
-        insides = (np.flatnonzero(each.mask(batch.data)) for each in slices)
-        own = [(len(at), Rows.of_batch(batch, piece, at, scorer) if len(at) else None) for at in insides]
-        found = _merge(found, own)
-    return found
+def _tests(run: ScoredTable) -> list[tuple[float, float]]:
+    """Each test's evidence, and the score from which it holds."""
+    histogram, calibration = run.tally.histogram, run.fit.scoring.calibration
+    if not run.fit.model.has_reference:
+        return [gap_evidence(histogram, None, _LIGHTNESS)]
+    return [rank_evidence(histogram, calibration), gap_evidence(histogram, calibration, _LIGHTNESS)]
 
 
-def _merge(first: _Examples, second: _Examples) -> _Examples:
-    return [(m + n, joined([a, b], KEPT_ROWS)) for (m, a), (n, b) in zip(first, second, strict=True)]
+def _count_notable(run: ScoredTable) -> int:
+    """A reference that holds attacks itself makes alerts rare. Entities that outdo those are still hints."""
+    reference, data = run.fit.scoring.calibration, run.tally.histogram
+    if not run.fit.model.has_reference:
+        # Several attackers in one table make each other look less rare.
+        return min(int(data[bin_floors() >= _NOTABLE_ALONE].sum()), _MOST_NOTABLE_ALONE)
+    return int(
+        data[(bin_floors() >= _NOTABLE) & (np.arange(len(data)) > np.flatnonzero(reference)[-1])].sum()
+    )
+
+
+def _with_events(events: Table, suspects: Suspects, items: list[Finding]) -> Findings:
+    entity, keys = suspects.profile.entity, suspects.keys
+    slices = [item.selection for item in items]
+    if items:
+        (counted,) = recount([events], Request([Slice(), *slices]))
+        items = [replace(item, rows=int(rows)) for item, rows in zip(items, counted.rows[1:], strict=False)]
+    scorer = _EntityScore(entity, pa.array(keys, pa.string()), suspects.scores)
+    slices.append(Slice((OneOf(entity, tuple(dict.fromkeys(keys[:_MOST_FINDINGS]))),)))
+    *found, worst = completed(
+        events, fetch_together(events, [Wanted(each, scorer) for each in slices], KEPT_ROWS)
+    )
+    examples = {item.id: rows for item, rows in zip(items, found, strict=True)}
+    sure = {id: len(rows) for id, rows in examples.items()}
+    return Findings(items, examples, RowSource(events, None, scorer), worst, surely_worst=sure)

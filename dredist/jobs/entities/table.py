@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from dredist.engine.inputs import open_table
 from dredist.errors import InputError
+from dredist.jobs.entities.baseline import Baseline
 from dredist.jobs.entities.gathering import gather
-from dredist.jobs.entities.habits import Habits
 from dredist.jobs.entities.profile import Profile
 from dredist.store.partitions import Partitions
 from dredist.tables.piece import Piece
@@ -44,11 +44,11 @@ def entity_table(events: Table, profile: Profile, scratch: Partitions | None) ->
 
 
 @dataclass(frozen=True)
-class _WithHabits:
-    """A piece of the entities, with the columns that depend on the reference's habits."""
+class _WithBaseline:
+    """A piece of the entities, with the columns that depend on the reference's baseline."""
 
     piece: Piece
-    habits: Habits
+    baseline: Baseline
     is_reference: bool
     source: str
     start: int
@@ -64,20 +64,22 @@ class _WithHabits:
         return self.piece.nbytes
 
     def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        needed = [name for name in columns if name not in self.habits.names]
+        needed = [name for name in columns if name not in self.baseline.names]
         is_derived = len(needed) < len(columns)
-        for rows in self.piece.read(list(dict.fromkeys(needed + self.habits.needs * is_derived))):
-            made = self.habits.columns(rows, is_reference=self.is_reference) if is_derived else {}
+        for rows in self.piece.read(list(dict.fromkeys(needed + self.baseline.needs * is_derived))):
+            made = self.baseline.columns(rows, is_reference=self.is_reference) if is_derived else {}
             arrays = [pa.array(made[name]) if name in made else rows.column(name) for name in columns]
             yield pa.record_batch(arrays, names=list(columns))
 
 
-def with_habits(table: Table, habits: Habits, token: str, *, is_reference: bool) -> Table:
+def with_baseline(table: Table, baseline: Baseline, token: str, *, is_reference: bool) -> Table:
     """``token`` is that of the events, so that a run can resume although the entities are gathered again."""
-    schema = pa.schema([*table.schema, *((name, pa.float64()) for name in habits.names)])
+    schema = pa.schema([*table.schema, *((name, pa.float64()) for name in baseline.names)])
     parts, start = [], 0
     for part in (part for block in table.blocks for part in block.parts):
-        piece = _WithHabits(part.piece, habits, is_reference, table.name, start, schema, f"{token}|{start}")
+        piece = _WithBaseline(
+            part.piece, baseline, is_reference, table.name, start, schema, f"{token}|{start}"
+        )
         parts.append(Part(piece, part.rows))
         start += part.rows
     kinds = {item.name: "number" for item in schema if item.type == pa.float64()}

@@ -12,7 +12,7 @@ from dredist.encoding.kinds import LeftOut, choose_kind
 from dredist.encoding.learn import Selection
 from dredist.engine.sampling import stack
 from dredist.findings.grid import Axis, Bins, Grid
-from dredist.findings.leads import TEMPLATE
+from dredist.findings.slices import TEMPLATE
 from dredist.jobs.explain.drawing import Side
 from dredist.tables.table import Table
 from dredist.tables.values import decoded

@@ -14,19 +14,20 @@ from dredist.engine.inputs import open_tables
 from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
 from dredist.findings.collection import Findings, HasFindings
-from dredist.findings.counting import SliceCounter
-from dredist.findings.finding import Finding
+from dredist.findings.exact import Exact
+from dredist.findings.examples import Order, RowSource, with_examples
 from dredist.findings.grid import Grid
+from dredist.findings.recount import Request, recount
+from dredist.findings.select import FALSE_ALARMS, check_false_alarms, select
 from dredist.findings.slices import OneOf, Slice
 from dredist.jobs.explain.conditions import condition_grid
 from dredist.jobs.explain.drawing import Side, draw
 from dredist.jobs.explain.metric import Metric, Totals
 from dredist.jobs.explain.observations import Observations
-from dredist.jobs.explain.search import Cause, find_causes
+from dredist.jobs.explain.search import MIX_SHARE, RATE_SHARE, Cause, find_causes
 from dredist.jobs.explain.telling import Move, tell
 from dredist.jobs.ignoring import without_ignored
 from dredist.jobs.result import Result, input_summary
-from dredist.jobs.slice_sums import Order, OrderedRows, SliceTally, sum_slices
 from dredist.kernel.threads import single_threaded_blas
 from dredist.store.output import OutputFolder
 from dredist.tables.names import as_names
@@ -52,11 +53,6 @@ class ExplainResult(HasFindings, Result):
     """One for each finding."""
     _inputs: dict[str, Any]
 
-    @property
-    def alert(self) -> bool:
-        """Whether any slice moved the mean by more than it usually swings."""
-        return any(not move.is_usual for move in self._moves)
-
     def summary(self) -> dict[str, Any]:
         records = zip(self._findings.records(), self._moves, strict=True)
         return {
@@ -73,13 +69,16 @@ def explain_mean(
     *,
     metric: str,
     weight: str | None = None,
+    false_alarms: float = FALSE_ALARMS,
     columns: Names | None = None,
     exclude: Names | None = None,
     ignore: Location | None = None,
     sample: bool = True,
     random_state: Seed = 0,
 ) -> ExplainResult:
-    ignored = without_ignored(ignore, open_tables(reference=reference, **{"current data": current}))
+    false_alarms = check_false_alarms(false_alarms)
+    opened = open_tables(reference=reference, **{"current data": current})
+    ignored = without_ignored(ignore, opened if sample else [table.without_addresses() for table in opened])
     tables = ignored.tables
     measure = Metric.named(metric, weight, *tables)
     selection = select_columns(
@@ -93,9 +92,9 @@ def explain_mean(
         if not grid.axes:
             raise InputError(_no_conditions(tables[0], measure, left_out))
         observations = Observations.of(grid, *sides)
-        causes = find_causes(observations)
+        causes = find_causes(observations, -np.log(max(false_alarms, FALSE_ALARMS)))
     findings, moves = _summed(
-        tables, sides, measure, _slices(observations.grid, causes, measure), causes, sample
+        tables, sides, measure, _slices(observations.grid, causes, measure), causes, false_alarms, sample
     )
     inputs = ignored.added_to(input_summary(dict(zip(("reference", "current"), tables, strict=True))))
     inputs["notes"] += _notes(tables, sides, measure)
@@ -137,35 +136,30 @@ def _summed(
     metric: Metric,
     slices: Sequence[Slice],
     causes: Sequence[Cause],
+    false_alarms: float,
     sample: bool,
 ) -> tuple[Findings, list[Move]]:
     if not causes:
         return Findings(is_private=not sample), []
-    counter, usual = SliceCounter(slices), sides[0].totals.mean
+    request = Request([Slice(), *dict.fromkeys(slices)], summands=metric.summands, reads=metric.columns)
+    before, after = recount(tables, request)
+    whole, moves, tested = (sides[0].totals, sides[1].totals), {}, []
+    for rank, (inside, cause) in enumerate(zip(slices, causes, strict=True)):
+        old, new = (Totals.of(side.sums[request.slices.index(inside)]) for side in (before, after))
+        moves[inside] = Move(old, new, whole, cause.is_mix, cause.is_usual)
+        found = tell(metric.column, inside, moves[inside])
+        found = replace(
+            found, evidence=cause.evidence, gravity=-rank, is_large=not cause.is_usual, is_listed=True
+        )
+        tested.append((MIX_SHARE if cause.is_mix else RATE_SHARE, found))
+    items = select(tested, false_alarms)
     orders: dict[Slice, Order] = {
-        inside: partial(metric.excess, usual, np.sign(cause.moved))
+        inside: partial(metric.excess, whole[0].mean, np.sign(cause.moved))
         for inside, cause in zip(slices, causes, strict=True)
     }
-    gone = {inside: order for inside, order in orders.items() if not inside.mask(sides[1].data).any()}
-    tallies = [
-        (table, SliceTally.of(table, counter, wanted if sample else {}, metric.summands, metric.columns))
-        for table, wanted in zip(tables, (gone, orders), strict=True)
-    ]
-    before, after = sum_slices(tallies)
-    whole = sides[0].totals, sides[1].totals
-    moves = [
-        Move(Totals.of(before.sums[k]), Totals.of(after.sums[k]), whole, cause.is_mix, cause.is_usual)
-        for k, cause in zip(map(counter.slices.index, slices), causes, strict=True)
-    ]
-    told: dict[str, tuple[Finding, Move]] = {}
-    for inside, move in zip(slices, moves, strict=True):
-        finding = tell(metric.column, inside, move)
-        # Ranges of one column share an id, and only the gravest of them can bear it.
-        told.setdefault(finding.id, (finding, move))
-    items = [finding for finding, _ in told.values()]
-    examples = before.examples(tables[0], [f for f in items if not f.rows]) | after.examples(tables[1], items)
-    source = OrderedRows(tables[1], tables[0], orders, metric.columns) if sample else None
-    return Findings(items, examples, source, is_private=not sample), [move for _, move in told.values()]
+    source = RowSource(tables[1], tables[0], None, metric.columns, orders, Exact(request, after, before))
+    findings = with_examples(items, source) if sample else Findings(items, is_private=True)
+    return findings, [moves[each.slice] for each in items]
 
 
 def _notes(tables: Sequence[Table], sides: Sequence[Side], metric: Metric) -> list[str]:

@@ -14,7 +14,8 @@ from dredist.jobs.explain.trimming import trimmed
 from dredist.types import Floats, Mask
 
 MOST_CAUSES = 5
-_SURE = np.log(1 / 0.01)
+RATE_SHARE, MIX_SHARE = 0.8, 0.2
+"""Of the false alarms."""
 _DISCOUNT = 0.99
 _CANDIDATES, _STARTS, _FURTHER = 60, 12, 2
 _FURTHER_PRICE = 0.05
@@ -31,6 +32,7 @@ class Cause:
     rows: Mask
     moved: float
     """What it did to the mean, going by the sample."""
+    evidence: float
     is_mix: bool = False
     is_usual: bool = False
     """The slice swings about as much within the reference."""
@@ -38,12 +40,12 @@ class Cause:
     """How many were found before it."""
 
 
-def find_causes(rows: Observations) -> list[Cause]:
-    """Gravest first. Each is sought among the rows that those before it leave."""
+def find_causes(rows: Observations, least: float) -> list[Cause]:
+    """Gravest first. Each is sought among the rows that those before it leave, and has the ``least`` evidence."""
     causes: list[Cause] = []
     total, move = rows.sides[0].sum(), abs(Mix(rows).move)
     while len(causes) < MOST_CAUSES and rows.sides.sum(axis=1).all():
-        if (cause := _next_cause(rows)) is None:
+        if (cause := _next_cause(rows, least)) is None:
             break
         cause = replace(cause, moved=cause.moved * rows.sides[0].sum() / total, turn=len(causes))
         sizes = [abs(each.moved) for each in causes if not each.is_usual]
@@ -57,9 +59,9 @@ def find_causes(rows: Observations) -> list[Cause]:
     return causes
 
 
-def _next_cause(rows: Observations) -> Cause | None:
+def _next_cause(rows: Observations, least: float) -> Cause | None:
     rates = Rates(rows)
-    rate, mix = _rate_cause(rates), _mix_cause(Mix(rows))
+    rate, mix = _rate_cause(rates, least), _mix_cause(Mix(rows), least)
     if rate is None or mix is None:
         return rate or mix
     parts = np.column_stack([rates.stats @ (rate.rows & inside) for inside in (mix.rows, ~mix.rows)])
@@ -67,13 +69,13 @@ def _next_cause(rows: Observations) -> Cause | None:
     return mix if apart_from_mix / rate.moved < 0.5 or abs(mix.moved) > 1.5 * abs(rate.moved) else rate
 
 
-def _rate_cause(rates: Rates) -> Cause | None:
+def _rate_cause(rates: Rates, least: float) -> Cause | None:
     rows = rates.rows
     search = _search(rows, rates.stats, rates, _DISCOUNT)
     whole, found = search.evaluate(()), search.best(width=6)
-    sure = [each for each in found if _is_sure(rates, each)]
+    sure = [each for each in found if _evidence(rates, each) > least]
     account = _best_account(search, sure) if sure else []
-    if _is_sure(rates, whole) and (not account or _is_everywhere(rates, account)):
+    if _evidence(rates, whole) > least and (not account or _is_everywhere(rates, account)):
         account = [whole]
     if not account:
         return None
@@ -81,7 +83,7 @@ def _rate_cause(rates: Rates) -> Cause | None:
     own = rates.of(best.sums[:, None])
     is_usual = bool(own.excess[0] ** 2 < _USUAL_SWINGS**2 * own.swing[0])
     moved = float(own.excess[0] * rates.unit / rows.sides[0].sum())
-    return Cause(best.cuts, rows.grid.mask(best.cuts), moved, is_usual=is_usual)
+    return Cause(best.cuts, rows.grid.mask(best.cuts), moved, _evidence(rates, account[0]), is_usual=is_usual)
 
 
 def _search(rows: Observations, stats: Floats, score: Score, discount: float) -> Search:
@@ -91,11 +93,11 @@ def _search(rows: Observations, stats: Floats, score: Score, discount: float) ->
     )
 
 
-def _is_sure(rates: Rates, found: Found) -> bool:
+def _evidence(rates: Rates, found: Found) -> float:
     """The price of a slice is the log of the number of slices like it, so this is Bonferroni's rule."""
-    return found.score + found.price > 0 and bool(
-        rates.of(found.sums[:, None]).surprise[0] > _SURE + found.price
-    )
+    if found.score + found.price <= 0:
+        return 0.0
+    return float(rates.of(found.sums[:, None]).surprise[0] - found.price)
 
 
 def _is_everywhere(rates: Rates, account: list[Found]) -> bool:
@@ -144,13 +146,13 @@ def _atoms(search: Search, found: list[Found]) -> tuple[Mask, Floats]:
     return members, np.stack([np.bincount(atoms, each) for each in search.stats])
 
 
-def _mix_cause(mix: Mix) -> Cause | None:
+def _mix_cause(mix: Mix, least: float) -> Cause | None:
     rows = mix.rows
     search = _search(rows, mix.stats, mix, 0.9)
     for found in search.best(depth=2, width=3)[:1]:
         moved = float(mix.moved(found.sums[:, None])[0])
-        if found.score > _SURE and moved / mix.move > 0.25 and _mean_moved(rows):
-            return Cause(found.cuts, rows.grid.mask(found.cuts), moved, is_mix=True)
+        if found.score > least and moved / mix.move > 0.25 and _mean_moved(rows):
+            return Cause(found.cuts, rows.grid.mask(found.cuts), moved, found.score, is_mix=True)
     return None
 
 

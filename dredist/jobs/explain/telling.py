@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from dredist.findings.exact import kind_by_counts
 from dredist.findings.finding import Finding
-from dredist.findings.leads import kind_by_counts
 from dredist.findings.slices import Slice
 from dredist.findings.wording import rows_in_words, share_in_words, terms_in_words
 from dredist.jobs.explain.metric import Totals
@@ -85,9 +85,8 @@ def tell(metric: str, inside: Slice, move: Move) -> Finding:
     if move.is_usual:
         text += "; it swings about as much within the reference"
     means = means_in_words(move.before.mean, move.after.mean)
-    return Finding(
-        kind, metric, inside, rows, expected, text, *map(_side, (move.before, move.after), means, move.shares)
-    )
+    earlier, now = map(_side, (move.before, move.after), means, move.shares)
+    return Finding(kind, metric, inside, rows, expected, text, earlier, now)
 
 
 def _part(move: Move) -> str:

@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dredist.detector.cautions import cautions, guarantee_holds
+from dredist.detector.cautions import Advice, cautions, guarantee_holds
 from dredist.detector.fit import SAMPLE_ROWS, Fit, fit_detector
 from dredist.detector.model import OutlierModel
 from dredist.detector.scoring import OUTPUTS
 from dredist.encoding.learn import check_compatible, select_columns
 from dredist.engine.inputs import open_table, open_tables
 from dredist.engine.per_row import RowMap, kept_columns, lazy_frame, run_rows
-from dredist.engine.sampling import Sample, random_generator, sample_rows, take_rows
+from dredist.engine.sampling import random_generator, sample_rows, take_rows
 from dredist.errors import InputError
+from dredist.findings.roles import find_clock
 from dredist.findings.rules import Rules
 from dredist.fitting.pair import open_for
-from dredist.jobs.outliers.examining import Examiner
-from dredist.jobs.outliers.hint import suggesting_entity
+from dredist.jobs.outliers.explaining import Explanation, ScoredTable, explain_rows
+from dredist.jobs.outliers.options import Options
 from dredist.jobs.outliers.result import OutlierResult
-from dredist.jobs.outliers.search import log_clock
 from dredist.jobs.outliers.tally import MAX_FLAGGED, Judge, Tally
 from dredist.jobs.outliers.writing import fit_once, keep_flagged, only_candidates, open_checkpoint
 from dredist.jobs.result import input_summary
@@ -34,9 +34,9 @@ from dredist.store.ledger import FLAGGED_SCORES, SCORES
 from dredist.store.output import OutputFolder
 from dredist.tables.names import as_names, require_name
 from dredist.tables.table import Table
-from dredist.types import Location, Names, Seed, TableLike
+from dredist.types import TableLike
 
-RESERVED = (*OUTPUTS, "top_column", "reason", "group")
+RESERVED = (*OUTPUTS, "top_column", "reason")
 FLAGGED_FILE, EXTREME_FILE = "flagged.parquet", "extreme.parquet"
 
 
@@ -44,58 +44,41 @@ def find_outliers(
     reference: TableLike | OutlierModel | None,
     data: TableLike,
     folder: OutputFolder | None,
+    options: Options,
     *,
-    fdr: float,
-    keep: Names | None,
-    method: str,
-    columns: Names | None,
-    exclude: Names | None,
-    flagged_only: bool,
-    random_state: Seed,
-    time: str | None = None,
-    ignore: Location | None = None,
-    sample: bool = True,
     surprise: str | None = None,
-    conclude: Callable[[OutlierResult], OutlierResult] = suggesting_entity,
+    explain: Callable[[ScoredTable], Explanation] = explain_rows,
 ) -> OutlierResult:
-    """With no reference, the data is judged against itself. ``conclude`` amends the result before it is written."""
-    check_fdr(fdr)
-    if flagged_only and folder is None:
+    """With no reference, the data is judged against itself. ``explain`` says what its rows stand for."""
+    if options.flagged_only and folder is None:
         raise InputError("`flagged_only` chooses what is written, so it needs a folder. Give --out one.")
-    tables = open_inputs(reference, data, is_narrowed=columns is not None or exclude is not None)
-    table = tables["data"]
-    time = None if time is None else require_name(time, table.columns, table.name, "`time`")
-    kept, rules = kept_columns(table, keep, RESERVED), Rules.read(ignore, table)
+    tables = open_inputs(reference, data, is_narrowed=options.is_narrowed)
+    if not (options.sample or isinstance(reference, OutlierModel)):
+        tables = {role: table.without_addresses() for role, table in tables.items()}
+    table, columns, exclude = tables["data"], options.columns, options.exclude
+    time = options.time and require_name(options.time, table.columns, table.name, "`time`")
+    kept, rules = kept_columns(table, options.keep, RESERVED), Rules.read(options.ignore, table)
 
     def fit() -> Fit:
         if isinstance(reference, OutlierModel):
             return Fit.of(reference)
         return fit_detector(
-            tables.get("reference"), table, method, columns=columns, exclude=exclude, time=time,
-            surprise=surprise, random_state=random_state,
+            tables.get("reference"), table, options.method, columns=columns, exclude=exclude, time=time,
+            surprise=surprise, random_state=options.random_state,
         )  # fmt: skip
 
-    def sample_again() -> Sample:
-        names = select_columns(list(tables.values()), columns, exclude).names
-        return sample_rows(tables["reference"], names, SAMPLE_ROWS, random_generator(random_state))
-
-    job = _Job(tables, kept, rules, time, float(fdr), not sample, sample_again, conclude)
+    job = _Job(tables, kept, rules, replace(options, time=time), explain)
     if folder is None:
         fitted = fit()
         return job.result(fitted, *run_rows(table, job.row_map(fitted), None))
-    options = {
-        "method": str(method), "columns": columns is not None and as_names(columns), "exclude": as_names(exclude),
-        "keep": kept, "fdr": float(fdr), "flagged_only": bool(flagged_only), "time": time,
-        "ignore": [rule.where for rule in rules.active],
+    settings = {
+        "method": str(options.method), "columns": columns is not None and as_names(columns),
+        "exclude": as_names(exclude), "keep": kept, "fdr": float(options.fdr),
+        "flagged_only": bool(options.flagged_only), "time": time, "ignore": [rule.where for rule in rules.active],
     }  # fmt: skip
     folder.admit(list(tables.values()))
-    checkpoint = open_checkpoint(folder, tables, reference, random_state, options)
-    return job.write(checkpoint, fit_once(checkpoint, fit), flagged_only)
-
-
-def check_fdr(fdr: object) -> None:
-    if not isinstance(fdr, int | float | np.number) or not 0 < fdr < 1:
-        raise InputError(f"`fdr` must lie between 0 and 1, as in 0.05; got {fdr!r}.")
+    checkpoint = open_checkpoint(folder, tables, reference, options.random_state, settings)
+    return job.write(checkpoint, fit_once(checkpoint, fit))
 
 
 def open_inputs(
@@ -118,15 +101,24 @@ class _Job:
     tables: dict[str, Table]
     kept: list[str]
     rules: Rules
-    time: str | None
-    fdr: float
-    is_private: bool
-    sample_again: Callable[[], Sample]
-    """The reference's sample, for a fit that was resumed and so lacks it."""
-    conclude: Callable[[OutlierResult], OutlierResult]
+    options: Options
+    explain: Callable[[ScoredTable], Explanation]
+
+    @property
+    def fdr(self) -> float:
+        return float(self.options.fdr)
 
     def _clock(self, fit: Fit) -> str | None:
-        return log_clock(self.tables["data"], fit.model, self.time)
+        table = self.tables["data"]
+        return find_clock(table, fit.model.encoder, self.options.time or table.split_column)
+
+    def _reference_sample(self, fit: Fit) -> pa.Table | None:
+        """A fit that was resumed lacks it, so it is drawn again."""
+        if "reference" not in self.tables or fit.reference_sample:
+            return fit.reference_sample.data if fit.reference_sample else None
+        names = select_columns(list(self.tables.values()), self.options.columns, self.options.exclude).names
+        rng = random_generator(self.options.random_state)
+        return sample_rows(self.tables["reference"], names, SAMPLE_ROWS, rng).data
 
     def row_map(self, fit: Fit) -> RowMap:
         rows, scoring = self.tables["data"].rows, fit.scoring
@@ -140,9 +132,9 @@ class _Job:
         )
         return RowMap(Judge(scoring, self.rules), columns, OUTPUTS, self.kept, tally, Tally.from_arrays)
 
-    def write(self, checkpoint: Checkpoint, fit: Fit, flagged_only: bool) -> OutlierResult:
+    def write(self, checkpoint: Checkpoint, fit: Fit) -> OutlierResult:
         folder, table, inputs = checkpoint.folder, self.tables["data"], list(self.tables.values())
-        job = self.row_map(fit)
+        job, flagged_only = self.row_map(fit), self.options.flagged_only
         written = checkpoint.scratch("candidates", receipts=True) if flagged_only else checkpoint.scores()
         frame, tally = run_rows(table, only_candidates(job, self.fdr) if flagged_only else job, written)
         result = self.result(fit, frame, tally)
@@ -164,30 +156,34 @@ class _Job:
         extreme_from = fit.scoring.extreme_threshold(table.rows)
         if not fit.scoring.surprise:
             extreme_from = raised_for_one(extreme_from, tally.histogram)
-        sample = None if reference is None else fit.reference_sample or self.sample_again()
-        examiner = Examiner(
-            table, reference, sample, fit, self.kept, self.rules, self._clock(fit), self.is_private
-        )
-        examined = examiner.examine(tally, threshold, n_flagged, extreme_from)
+        run = ScoredTable(
+            table, reference, self._reference_sample(fit), fit, tally, threshold, n_flagged, extreme_from, self.kept,
+            self.rules, self._clock(fit), self.options,
+        )  # fmt: skip
+        found = self.explain(run)
         for each in self.tables.values():
             each.require_unchanged()
-        inputs, worst = input_summary(self.tables), examined.worst
-        inputs["notes"] += self._notes(fit, tally)
-        matched = zip(self.rules.active, tally.by_rule.tolist(), strict=True)
-        result = OutlierResult(
+        inputs, matched = (
+            input_summary(self.tables),
+            zip(self.rules.active, tally.by_rule.tolist(), strict=True),
+        )
+        inputs["notes"] += [*self.rules.notes, *found.notes]
+        inputs["cautions"] = cautions(fit, tally.histogram, self.fdr) if tally.histogram.any() else []
+        inputs["notes"] += [str(each) for each in inputs["cautions"] if isinstance(each, Advice)]
+        inputs["notes"] += ["The ignore rules match every row, so none was judged."] * (
+            not tally.histogram.any()
+        )
+        inputs |= {
+            "n_ignored": int(tally.ignored.sum()),
+            "ignored": [vars(rule) | {"rows": n} for rule, n in matched],
+        }
+        inputs |= found.summary
+        return OutlierResult(
             _scores=partial(lazy_frame, table, self.row_map(fit), None) if frame is None else frame,
-            flagged=worst[:n_flagged], groups=examined.groups, n_flagged=n_flagged, threshold=threshold,
-            fdr=self.fdr, model=fit.model, extreme=examined.extreme, n_extreme=examined.n_extreme,
-            extreme_threshold=extreme_from, n_ignored=int(tally.ignored.sum()), _findings=examined.findings,
-            _worst=worst, _samples=None if self.is_private else examined.samples,
-            _histograms=(fit.scoring.calibration, tally.histogram),
-            _is_guaranteed=guarantee_holds(fit, tally.histogram),
-            _ignored=[vars(rule) | {"rows": rows} for rule, rows in matched], _inputs=inputs,
+            flagged=found.worst[:n_flagged], n_flagged=n_flagged, threshold=threshold, fdr=self.fdr,
+            false_alarms=self.options.false_alarms, model=found.model, extreme=found.extreme,
+            n_extreme=found.n_extreme, extreme_threshold=extreme_from, n_ignored=inputs["n_ignored"],
+            _findings=found.findings, _worst=found.worst, _samples=run.samples if self.options.sample else None,
+            _histograms=(fit.scoring.calibration, tally.histogram), _ignored=inputs["ignored"],
+            _is_guaranteed=guarantee_holds(fit, tally.histogram), _inputs=inputs,
         )  # fmt: skip
-        return self.conclude(result)
-
-    def _notes(self, fit: Fit, tally: Tally) -> list[str]:
-        expired = [f"The ignore rule {rule.where} ended on {rule.until}." for rule in self.rules.expired]
-        if not tally.histogram.any():
-            return [*expired, "The ignore rules match every row, so none was judged."]
-        return [*expired, *cautions(fit, tally.histogram, self.fdr)]

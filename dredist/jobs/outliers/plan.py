@@ -15,7 +15,8 @@ from dredist.encoding.learn import choose_kinds, learn_encoder, select_columns
 from dredist.engine.per_row import kept_columns
 from dredist.engine.plan import describe_passes, task_bytes
 from dredist.engine.sampling import random_generator, sample_rows, skimmed_blocks
-from dredist.jobs.outliers.job import RESERVED, check_fdr, open_inputs
+from dredist.jobs.outliers.job import RESERVED, open_inputs
+from dredist.jobs.outliers.options import check_fdr
 from dredist.jobs.result import Result, input_summary
 from dredist.store.output import OutputFolder
 from dredist.tables.table import Table

@@ -1,4 +1,4 @@
-"""Why each row is strange, in words, and which of the flagged rows belong together."""
+"""Why each row is strange, in words."""
 
 from __future__ import annotations
 
@@ -9,11 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dredist.encoding.views import Views
-from dredist.encoding.wording import spell_column, usual_values
+from dredist.encoding.wording import spell_column
 from dredist.jobs.outliers.blame import Departures
 from dredist.jobs.outliers.oddness import MISSING, TURNED, USUAL, oddness
-from dredist.tables.values import decoded
 from dredist.types import Floats, Integers, Mask
 
 _MOST_REASONS = 3
@@ -84,60 +82,6 @@ class Reasons:
             names = ", ".join(self.departures.columns[j].name for j in chosen)
             return f"unusual {names}" if is_odd else _COMBINATION + names
         return ("" if is_odd else _COMBINATION) + "; ".join(phrases)
-
-    def groups(self, finding: Integers, stands_for: Floats, total: int) -> tuple[Integers, pd.DataFrame]:
-        """Each row's group, from 1 for the largest, and a table of the groups. A row that stands for none gets 0.
-
-        The rows of one finding are a group. The others are grouped by their top column and the way that it is odd.
-        """
-        counted = np.flatnonzero(stands_for > 0)
-        top = np.array([chosen[0] for chosen in self.leading], int)
-        keys = np.where(finding >= 0, -1 - finding, 8 * top + self._codes[np.arange(len(top)), top])
-        keys = np.unique(keys[counted], return_inverse=True)[1]
-        described = [
-            self._describe(np.isin(np.arange(len(top)), counted[keys == k])) for k in np.unique(keys)
-        ]
-        # Groups that read alike are one.
-        distinct = list(dict.fromkeys(described))
-        labels = np.array([distinct.index(each) for each in described], int)[keys]
-        ranks = np.argsort(np.argsort(-np.bincount(labels, stands_for[counted]), kind="stable"))
-        groups = np.zeros(len(top), np.int64)
-        groups[counted] = ranks[labels] + 1
-        sizes = np.bincount(groups, stands_for)[1:]
-        # Rounded along the running total, so that the sizes add up.
-        rows = np.diff(np.round(np.cumsum(sizes) * total / max(sizes.sum(), 1)), prepend=0).astype(np.int64)
-        words = pd.DataFrame(
-            [distinct[k] for k in np.argsort(ranks)], columns=["top_column", "reason"], dtype=str
-        )
-        return groups, pd.DataFrame({"group": np.arange(1, len(sizes) + 1), "rows": rows}).join(words)
-
-    def _describe(self, members: Mask) -> tuple[str, str]:
-        columns, leading = self.departures.columns, [self.leading[row] for row in np.flatnonzero(members)]
-        named = np.bincount(np.concatenate(leading), minlength=len(columns)) / len(leading)
-        first = np.bincount([chosen[0] for chosen in leading], minlength=len(columns)) / len(leading)
-        is_odd = (self._codes[members] != USUAL).mean(axis=0) >= 0.5
-        order = np.argsort(-(named + first), kind="stable")[:_MOST_REASONS].tolist()
-        odd = [j for j in order if is_odd[j] and (named[j] >= 0.5 or j == order[0])]
-        chosen = odd or [j for j in order if named[j] >= 0.5 or j in order[:2]]
-        phrases = [self._phrase(j, members, bool(odd)) for j in chosen]
-        return columns[chosen[0]].name, self._sentence(chosen, bool(odd), phrases)
-
-    def _phrase(self, j: int, members: Mask, is_odd: bool) -> str:
-        column, codes = self.departures.columns[j], self._codes[:, j]
-        if is_odd:
-            # A range over both tails would hold the usual values.
-            members = members & (codes == np.bincount(codes[members])[1:].argmax() + 1)
-        if is_odd and (codes[members] == TURNED).all():
-            return column.name + _TURNED
-        typical = usual_values(
-            column.kind,
-            Views(decoded(self.departures.rows[column.name].filter(members))),
-            (column.axis or "").partition("@")[2],
-        )
-        if not is_odd:
-            return f"{column.name} = {typical}"
-        is_new = column.kind != "number" and self.departures.is_new(j)[members].mean() > 0.5
-        return f"{column.name} = {typical} ({'new or very rare; ' * bool(is_new)}usually {column.usual})"
 
 
 def _leading(blame: Floats, is_odd: Mask) -> list[int]:

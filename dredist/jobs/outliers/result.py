@@ -11,7 +11,7 @@ import pandas as pd
 
 from dredist.detector.model import OutlierModel
 from dredist.findings.collection import Findings, HasFindings
-from dredist.jobs.outliers.search import Samples
+from dredist.jobs.outliers.explaining import Samples
 from dredist.jobs.result import Result
 from dredist.types import Integers, PerRow
 
@@ -24,12 +24,11 @@ class OutlierResult(HasFindings, Result):
     """A frame, or a function that makes a lazy one: its graph grows with the table, and often nobody asks."""
     flagged: pd.DataFrame
     """The worst flagged rows, 10,000 at most, each with its reason."""
-    groups: pd.DataFrame
-    """All flagged rows, gathered into groups of like rows. Beyond 10,000 rows the sizes are estimates."""
     n_flagged: int
     threshold: float
     """The score from which a row is flagged; infinite if none is."""
     fdr: float
+    false_alarms: float
     model: OutlierModel
     extreme: pd.DataFrame
     """Like ``flagged``: rows far beyond anything in the reference, alone or as the work of one source."""
@@ -55,25 +54,18 @@ class OutlierResult(HasFindings, Result):
         """For each row in input order: score, p_value, ratio and the kept columns."""
         return self._scores() if callable(self._scores) else self._scores
 
-    @property
-    def alert(self) -> bool:
-        """Whether any row is flagged or extreme."""
-        return bool(self.n_flagged or self.n_extreme)
-
     def summary(self) -> dict[str, Any]:
         columns = self.model.encoder.describe()
         return {
             "alert": self.alert,
             "n_flagged": self.n_flagged,
             "n_extreme": self.n_extreme,
-            "n_ignored": self.n_ignored,
             "threshold": self.threshold,
             "extreme_threshold": self.extreme_threshold,
             "fdr": self.fdr,
+            "false_alarms": self.false_alarms,
             "method": self.model.method,
             **self._inputs,
             "findings": self._findings.records(),
-            "ignored": self._ignored,
-            "groups": self.groups,
             "columns": columns.assign(usual="") if self._findings.is_private else columns,
         }

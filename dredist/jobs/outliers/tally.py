@@ -24,7 +24,6 @@ MAX_FLAGGED = 10_000
 ALWAYS_KEPT = 100
 """So many of the worst rows are examined and written, flagged or not."""
 IGNORED = "ignored"
-_SAMPLED = 4000
 _RARE_P = 1e-3
 _SEARCHED_ROWS, _SEARCHED_WORST = 40_000, 1000
 _SEARCHED_CELLS, _SEARCHED_BYTES = 2_000_000, 32 * 2**20
@@ -171,21 +170,12 @@ class Tally:
         drawn = (self.sampled["priority"] < self.limit) / _chance(self.sampled, self.limit)
         return np.where(is_sure, 1, drawn)
 
-    def to_examine(self, threshold: float, wanted: Mask) -> tuple[np.ndarray, Floats]:
-        """The worst rows and a sample of the others from ``threshold``, by position, and how many each stands for.
-
-        The sampled rows that are ``wanted`` come too, and stand for none unless they are among those.
-        """
+    def to_examine(self, threshold: float, wanted: Mask) -> np.ndarray:
+        """By position: the worst rows, from ``threshold``, and the sampled rows that are ``wanted``."""
         worst = self.worst[(self.worst["score"] >= threshold) | _is_worst(self.worst, ALWAYS_KEPT)]
-        others = self.sampled[~np.isin(self.sampled["position"], worst["position"])]
-        others = others[others["score"] >= threshold]
-        limit = min([self.limit, *np.sort(others["priority"])[_SAMPLED : _SAMPLED + 1]])
-        others = others[others["priority"] < limit]
-        rows, stands_for = _joined(worst, others), np.append(np.ones(len(worst)), 1 / _chance(others, limit))
-        more = self.sampled[wanted & ~np.isin(self.sampled["position"], rows["position"])][:MAX_FLAGGED]
-        rows, stands_for = _joined(rows, more), np.append(stands_for, np.zeros(len(more)))
-        order = np.argsort(rows["position"])
-        return rows[order], stands_for[order]
+        more = self.sampled[wanted & ~np.isin(self.sampled["position"], worst["position"])][:MAX_FLAGGED]
+        rows = _joined(worst, more)
+        return rows[np.argsort(rows["position"])]
 
 
 def _sample_size(columns: int) -> int:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from dredist.engine.inputs import open_tables
 from dredist.errors import InputError
+from dredist.findings.select import FALSE_ALARMS, check_false_alarms
 from dredist.jobs.ignoring import Ignored, without_ignored
 from dredist.jobs.result import input_summary
-from dredist.jobs.shift.reading import Reading, read_sketches, read_tables
+from dredist.jobs.shift.reading import Limits, Reading, read_sketches, read_tables
 from dredist.jobs.shift.result import Correlations, ShiftResult
-from dredist.jobs.shift.segments import compare_segments
 from dredist.kernel.threads import single_threaded_blas
 from dredist.sketches.basis import SketchBasis
 from dredist.sketches.comparison import Comparison
@@ -23,7 +23,6 @@ from dredist.sketches.learning import learn_with_sample, open_like
 from dredist.sketches.loading import load_sketch
 from dredist.sketches.sketch import Sketch
 from dredist.sketches.summing import grouping_columns
-from dredist.solve.views import LEVEL
 from dredist.store.output import OutputFolder
 from dredist.store.stored import holds_stored
 from dredist.tables.files import redact
@@ -40,7 +39,8 @@ def find_shift(
     current: TableLike | Sketch,
     folder: OutputFolder | None,
     *,
-    threshold: float = 0.02,
+    false_alarms: float = FALSE_ALARMS,
+    threshold: float | None = None,
     by: Names | None = None,
     columns: Names | None = None,
     exclude: Names | None = None,
@@ -48,8 +48,9 @@ def find_shift(
     sample: bool = True,
     random_state: Seed = 0,
 ) -> ShiftResult:
-    if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise InputError(f"`threshold` is an effect, so it must be from 0 to 1; got {threshold!r}.")
+    limits = Limits(check_false_alarms(false_alarms), threshold)
     given = {"reference": _loaded(reference), "current": _loaded(current)}
     sketches = {role: side for role, side in given.items() if isinstance(side, Sketch)}
     if sketches:
@@ -65,18 +66,20 @@ def find_shift(
                 "`ignore` cannot be applied to a finished sketch. Give the current table itself."
             )
         tables, ignored = _rows_to_compare(tables, ignore)
-        reading = read_sketches(sketches, tables, basis)
+        reading = read_sketches(sketches, tables, basis, limits)
     else:
-        tables = dict(zip(given, open_tables(reference=reference, **{"current data": current}), strict=True))
-        tables, ignored = _rows_to_compare(tables, ignore)
+        assert not (isinstance(reference, Sketch) or isinstance(current, Sketch))
+        opened = open_tables(reference=reference, **{"current data": current})
+        opened = opened if sample else [table.without_addresses() for table in opened]
+        tables, ignored = _rows_to_compare(dict(zip(given, opened, strict=True)), ignore)
         keys = grouping_columns(by, tables["reference"])
         basis, drawn = learn_with_sample(
             tables["reference"], columns=columns, exclude=exclude, sample=sample, random_state=random_state,
-            other=tables["current"], also=keys,
+            other=tables["current"], also=[*keys, *filter(None, [tables["current"].split_column])],
         )  # fmt: skip
-        reading = read_tables(tables["reference"], tables["current"], basis, drawn, keys)
+        reading = read_tables(opened, ignored.tables, ignored.rules, basis, drawn, keys, limits)
     with single_threaded_blas():
-        result = _result(reading, float(threshold), ignored.added_to(input_summary(tables)))
+        result = _result(reading, limits, ignored.added_to(input_summary(tables)))
     if folder:
         folder.begin(list(tables.values()))
         folder.save_model(reading.comparison.reference)
@@ -120,22 +123,15 @@ def _rows_to_compare(tables: dict[str, Table], ignore: Location | None) -> tuple
     return dict(zip(tables, ignored.tables, strict=True)), ignored
 
 
-def _result(reading: Reading, threshold: float, inputs: dict[str, Any]) -> ShiftResult:
+def _result(reading: Reading, limits: Limits, inputs: dict[str, Any]) -> ShiftResult:
     found = reading.comparison
     inputs["rows"] = {"reference": found.reference.rows, "current": found.current.rows}
     inputs["inputs"] = {role: inputs["inputs"].get(role, "a sketch") for role in inputs["rows"]}
-    inputs["notes"] += [
-        f"The {role} data repeats its rows about {copies:.0f} times each, so copies count once as evidence."
-        for role, copies in zip(inputs["rows"], found.copies, strict=True)
-        if copies > 1
-    ]
-    segments = None if reading.groups is None else compare_segments(*reading.groups, found.copies, threshold)
-    alert = (found.p_value < LEVEL and found.effect > threshold) or (
-        segments is not None and segments.alert.any()
-    )
+    inputs["notes"] += reading.notes
+    inputs["copies"] = dict(zip(inputs["rows"], found.copies, strict=True))
     return ShiftResult(
-        found.effect, found.effect_interval, found.p_value, found.l2, bool(alert), threshold, found.columns,
-        segments, found, inputs, reading.findings, _correlations(found, reading), reading.maps,
+        found.effect, found.effect_interval, found.p_value, found.l2, limits.effect, limits.false_alarms,
+        found.columns, reading.segments, found, inputs, reading.findings, _correlations(found, reading), reading.maps,
     )  # fmt: skip
 
 

@@ -30,8 +30,8 @@ class ShiftResult(HasFindings, Result):
     p_value: float
     l2: float
     """The squared L2 distance between the densities of the encoded rows."""
-    alert: bool
     threshold: float
+    false_alarms: float
     columns: pd.DataFrame
     """name, effect, p_value and change (in a word or two), worst first."""
     segments: pd.DataFrame | None
@@ -43,7 +43,7 @@ class ShiftResult(HasFindings, Result):
     _maps: Mapping[str, VectorMap | None] = field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
-        names = ("effect", "effect_interval", "p_value", "l2", "alert", "threshold")
+        names = ("effect", "effect_interval", "p_value", "l2", "alert", "threshold", "false_alarms")
         return {
             **{name: getattr(self, name) for name in names},
             "findings": self._findings.records(),

@@ -1,20 +1,20 @@
-"""From a slice that differs to the plainest account of it: what is wrong, and where."""
+"""From a slice that differs between two samples to the plainest candidate: what is wrong, and where."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from dredist.findings.beam import Cuts
-from dredist.findings.companions import companions
+from dredist.findings.candidate import COUNTED, Candidate
 from dredist.findings.grid import DEFECT, REGION, Bins, Cut, Levels
-from dredist.findings.leads import Lead
 from dredist.findings.moves import Numbers, simple_move
 from dredist.findings.pair import Pair, slice_evidence
 from dredist.findings.places import Change, best_change, place_of_rows
 from dredist.findings.sharpening import sharpened
-from dredist.findings.slices import OneOf, Slice, literal
+from dredist.findings.slices import OneOf, literal
 from dredist.findings.wording import terms_in_words
 from dredist.types import Mask
 
@@ -23,57 +23,82 @@ _MISSING = "is missing"
 
 
 @dataclass(frozen=True, eq=False)
-class Account:
-    lead: Lead
+class Described:
+    candidate: Candidate
     rows: Mask
-    """The sample's rows in the lead's slice."""
+    """The sample's rows in its slice."""
     explained: Mask
     """Those, and any others that need no finding of their own."""
-    region: Slice
-    """What a later finding must leave out."""
     axis: int
-    """Of the lead's column."""
+    """Of its column."""
     place: Mask | None = None
-    """Where the column's values were changed, if that is the account."""
+    """Where the column's values were changed, if that is the fault."""
+
+    def remainder(self, pair: Pair) -> Pair:
+        """What is left to search."""
+        # Taking out rows by a column that is wrong everywhere would bias all the other columns.
+        if pair.shares(self.explained).max() > (0.9 if self.place is None else 0.6):
+            return pair.without_axis(self.axis)
+        rest = pair.within(~self.explained)
+        if (place := self.place) is None or place.all():
+            return rest
+        # The spoilt rows are gone from their place, which must not now seem to have shrunk.
+        (now, before), earlier = rest.shares(place), pair.shares(place)
+        if not now < before < 1 or earlier[0] < earlier[1] / 1.2:
+            return rest
+        odds = now / (1 - now) * (1 - before) / before
+        return replace(rest, weights=np.where(place & ~rest.is_current, odds, 1) * rest.weights)
 
 
-def tell(pair: Pair, cuts: Cuts, what: Cut | None = None) -> Account:
+def describe(pair: Pair, cuts: Cuts, what: Cut | None = None) -> Described:
     """``what`` is the condition that makes the slice's rows odd, if that is known."""
     counted = pair.count_search().evaluate(cuts)
     evidence = float(slice_evidence(pair.sides.sum(axis=1), counted.sums))
     change = best_change(pair, cuts) if evidence > _LEAST_EVIDENCE else None
     to_beat = max(1.05 * (evidence * 0.9 ** len(cuts) - counted.price), _LEAST_EVIDENCE)
-    if change and change.evidence > to_beat and (account := _changed_column(pair, change, cuts)):
-        return account
-    return _Teller(pair, cuts, evidence).tell(what)
+    if change and change.evidence > to_beat and (found := _changed_column(pair, change, cuts)):
+        return found
+    return _Slice(pair, cuts).described(what)
 
 
-def _changed_column(pair: Pair, change: Change, told: Cuts) -> Account | None:
+def _held(pair: Pair, place: Cuts, what: Cut) -> Cuts:
+    """The place without those of its categories in which hardly a current row meets the condition."""
+    cuts = list(place)
+    for k, cut in enumerate(place):
+        if isinstance(pair.grid.axes[cut.axis], Levels) and len(cut.codes) > 1 and not cut.negated:
+            each = [pair.grid.mask([*place, Cut(cut.axis, (code,))]) for code in cut.codes]
+            shares = np.array([pair.within(own).shares(pair.grid.mask([what]))[0] for own in each])
+            cuts[k] = Cut(cut.axis, tuple(np.array(cut.codes)[shares >= shares.max() / 4].tolist()))
+    return tuple(cuts)
+
+
+def _changed_column(pair: Pair, change: Change, told: Cuts) -> Described | None:
     asked = pair.grid.mask(told)
     grid, cuts = sharpened(change.search, change.place)
     pair, change = replace(pair, grid=grid), replace(change, place=cuts)
+    if (gained := pair.within(pair.grid.mask(cuts)).best_cut(change.axis, 1)) is None:
+        return None
+    change = replace(change, place=_held(pair, cuts, gained))
     axis, place = pair.grid.axes[change.axis], pair.grid.mask(change.place)
     there = pair.within(place)
-    if (gained := there.best_cut(change.axis, 1)) is None:
-        return None
-    teller = _Teller(pair, (*change.place, gained), change.evidence)
+    own = _Slice(pair, (*change.place, gained))
     now, before = pair.shares(asked)
-    # A wide drift of the column is no account of a few rows that left it in another way.
-    if now > 5 * before and pair.shares(asked & teller.rows)[0] < now / 2:
+    # A wide drift of the column does not explain a few rows that left it in another way.
+    if now > 5 * before and pair.shares(asked & own.rows)[0] < now / 2:
         return None
     # The rows that were gained may be a slight part of the change, and then they cannot stand for it.
-    is_major = slice_evidence(there.sides.sum(axis=1), there.sides @ teller.rows) > change.evidence / 4
+    is_major = slice_evidence(there.sides.sum(axis=1), there.sides @ own.rows) > change.evidence / 4
     if _defect(pair, gained):
-        return teller.tell(gained) if is_major else None
+        return own.described(gained) if is_major else None
     if isinstance(axis, Levels):
-        return teller.replaced(gained, there.best_cut(change.axis, -1)) if is_major else None
+        return own.replaced(gained, there.best_cut(change.axis, -1)) if is_major else None
     old, new = (Numbers.of(axis.numbers, side) for side in there.sides[::-1])
     if (move := simple_move(old, new)) is None:
-        return teller.tell(gained) if is_major else None
+        return own.described(gained) if is_major else None
     is_apart = there.within(axis.codes < axis.missing).shares(pair.grid.mask([gained]))[0] >= 0.95
     if is_apart or not change.place:
-        return teller.moved(gained, move, old, new, explained=place)
-    return _Teller(pair, change.place, change.evidence).moved(gained, move, old, new, explained=place)
+        return own.moved(gained, move, old, new, explained=place)
+    return _Slice(pair, change.place).moved(gained, move, old, new, explained=place)
 
 
 def _defect(pair: Pair, cut: Cut) -> str | None:
@@ -85,17 +110,16 @@ def _defect(pair: Pair, cut: Cut) -> str | None:
 
 
 @dataclass(frozen=True, eq=False)
-class _Teller:
+class _Slice:
     pair: Pair
     cuts: Cuts
-    evidence: float
     also_explained: list[Mask] = field(default_factory=list)
 
     @property
     def rows(self) -> Mask:
         return self.pair.grid.mask(self.cuts)
 
-    def tell(self, what: Cut | None) -> Account:
+    def described(self, what: Cut | None) -> Described:
         now, before = self.pair.shares(self.rows)
         what = what or self._most_telling()
         axis, defect = self.pair.grid.axes[what.axis], _defect(self.pair, what)
@@ -104,15 +128,16 @@ class _Teller:
         # Columns that are missing together are one fault, and none is the place of another.
         cuts = tuple(cut for cut in self.cuts if cut == what or not _defect(self.pair, cut))
         cuts = cuts if now >= 0.8 * self.pair.shares(self.pair.grid.mask(cuts))[0] else self.cuts
+        cuts = (*_held(self.pair, tuple(cut for cut in cuts if cut != what), what), what)
         further = place_of_rows(self.pair, cuts, what)
-        teller = replace(self, cuts=(*cuts, *further), also_explained=[self.rows])
+        own = replace(self, cuts=(*cuts, *further), also_explained=[self.rows])
         if defect:
             kind, context = (
                 "missing" if defect == _MISSING else "invalid",
-                self.pair.grid.slice(teller._place(what)),
+                self.pair.grid.slice(own._place(what)),
             )
-            return teller._account(what, True, kind=kind, claim=f"{axis.column} {defect}", context=context)
-        return teller._odd_values(what) if before <= now / 5 and not what.negated else teller._counted(what)
+            return own._candidate(what, True, kind=kind, claim=f"{axis.column} {defect}", context=context)
+        return own._odd_values(what) if before <= now / 5 and not what.negated else own._counted(what)
 
     def _most_telling(self) -> Cut:
         """The condition that differs most by itself. Of a slice that grew, a number or a gap is the likelier fault."""
@@ -131,12 +156,12 @@ class _Teller:
         terms = self.pair.grid.slice(self._place(what)).terms
         return f" where {terms_in_words(*terms)}" if terms else ""
 
-    def _counted(self, what: Cut) -> Account:
+    def _counted(self, what: Cut) -> Described:
         axes = self.pair.grid.axes
         first = next((cut for cut in self.cuts if axes[cut.axis].holds_templates), what)
-        return self._account(first, False)
+        return self._candidate(first, False, kind=COUNTED)
 
-    def _odd_values(self, what: Cut) -> Account:
+    def _odd_values(self, what: Cut) -> Described:
         axis, sides = self.pair.grid.axes[what.axis], self.pair.sides
         assert isinstance(axis, Bins)
         before = Numbers.of(axis.numbers, sides[1] * self.pair.grid.mask(self._place(what)))
@@ -151,7 +176,7 @@ class _Teller:
 
     def moved(
         self, what: Cut, move: str | None, before: Numbers, now: Numbers, explained: Mask | None = None
-    ) -> Account:
+    ) -> Described:
         axis, where = self.pair.grid.axes[what.axis], self._where(what)
         column = axis.subject if isinstance(axis, Bins) else axis.column
         new, old = (each.at(np.linspace(0.1, 0.9, 9)) for each in (now, before))
@@ -165,10 +190,10 @@ class _Teller:
                 "before": f"{column} {before.in_words()}",
                 "after": now.in_words(),
             }
-        teller = self if explained is None else replace(self, also_explained=[explained])
-        return teller._account(what, True, kind=kind, is_whole_context=what not in self.cuts, **words)
+        own = self if explained is None else replace(self, also_explained=[explained])
+        return own._candidate(what, True, kind=kind, **words)
 
-    def replaced(self, gained: Cut, lost: Cut | None) -> Account:
+    def replaced(self, gained: Cut, lost: Cut | None) -> Described:
         grid, place = self.pair.grid, self.pair.grid.mask(self._place(gained))
         if lost is None or gained.negated or grid.axes[gained.axis].kind != "category":
             return self._counted(gained)
@@ -181,27 +206,28 @@ class _Teller:
         assert isinstance(new, OneOf) and isinstance(old, OneOf)
         instead = "other values" if old.negated else _either(old)
         claim = f"{new.column} is {_either(new)} in place of {instead}{self._where(gained)}"
-        teller = replace(self, also_explained=[place & grid.mask([lost])])
-        return teller._account(gained, True, kind="replaced", claim=claim)
+        own, replaced = (
+            replace(self, also_explained=[place & grid.mask([lost])]),
+            grid.slice([*self._place(gained), lost]),
+        )
+        return own._candidate(gained, True, kind="replaced", claim=claim, context=replaced)
 
-    def _account(self, what: Cut, is_fault: bool, **words: object) -> Account:
+    def _candidate(self, what: Cut, is_fault: bool, **fields: Any) -> Described:
         grid, place, rows = self.pair.grid, self._place(what), self.rows
         own = [what] if what in self.cuts else []
-        inside = grid.slice([*place, *own] if is_fault else [*own, *place])
-        column = grid.axes[what.axis].column
-        shared = () if is_fault and place else companions(self.pair, rows, [column, *inside.columns])
-        lead = Lead(inside, column, self.evidence, companions=shared, **words)  # type: ignore[arg-type]
+        axis = grid.axes[what.axis]
+        if not own and isinstance(axis, Bins) and (axis.codes[rows] == axis.missing).any():
+            # The rows of a number that moved are those that have it.
+            own = [Cut(what.axis, (axis.missing,), True)]
+        candidate = Candidate(
+            column=grid.axes[what.axis].column, slice=grid.slice([*place, *own] if is_fault else [*own, *place]),
+            price=self.pair.count_search().evaluate((*place, what)).price,
+            witness=None if what in own else grid.slice([*place, what]), **fields,
+        )  # fmt: skip
         explained = np.logical_or.reduce([rows, *self.also_explained])
-        is_all = bool(is_fault and place and self.pair.within(grid.mask(place)).shares(explained)[0] >= 0.9)
-        explained |= is_all and grid.mask(place)
-        return Account(
-            lead,
-            rows,
-            explained,
-            grid.slice(place) if is_all else inside,
-            what.axis,
-            grid.mask(place) if is_fault else None,
-        )
+        if is_fault and place and self.pair.within(grid.mask(place)).shares(explained)[0] >= 0.9:
+            explained |= grid.mask(place)
+        return Described(candidate, rows, explained, what.axis, grid.mask(place) if is_fault else None)
 
 
 def _either(term: OneOf) -> str:

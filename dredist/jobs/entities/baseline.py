@@ -29,7 +29,7 @@ _PER_LOG_OF_RECORD, _PER_LOG_OF_DISTINCT_RECORD = 3.0, 5.0
 
 
 @dataclass(frozen=True)
-class Habits:
+class Baseline:
     entities: int
     """How many of the reference's entities were looked at."""
     is_whole: bool
@@ -45,7 +45,7 @@ class Habits:
     """Their values of ``ODDEST_STEP`` above 0, sorted."""
 
     @classmethod
-    def learn(cls, profile: Profile, sample: pa.RecordBatch, *, is_whole: bool) -> Habits:
+    def learn(cls, profile: Profile, sample: pa.RecordBatch, *, is_whole: bool) -> Baseline:
         basic = cls(len(sample), is_whole, [], [])
         if profile.sequence:
             steps = sorted(Counter(sample[STEPS].flatten().to_pylist()).items())

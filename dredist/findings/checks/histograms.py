@@ -1,44 +1,37 @@
-"""The leads that two sketches' counts allow. Each is about one column, and its counts are exact."""
+"""Changes in one column's histogram, from the exact counts of two sketches. They show what is too rare for a sample."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from dredist.findings.leads import TEMPLATE, Lead
+from dredist.findings.candidate import COUNTED, Candidate, Inputs
 from dredist.findings.pair import LEAST_RATIO, count_evidence
-from dredist.findings.slices import OneOf, Range, Slice, Term
-from dredist.jobs.shift.templates import TemplateCounts
+from dredist.findings.slices import TEMPLATE, OneOf, Range, Slice, Term
 from dredist.sketches.bins import LONGEST_VALUE, SLOTS, CategoryBins, NumberBins
 from dredist.sketches.comparison import Comparison
 from dredist.sketches.sketch import Sketch
 from dredist.tables.values import as_numbers
 from dredist.types import Floats, Mask
 
-# Evidence of x has a p-value below exp(-x).
-_SURE = np.log(1 / 0.002)
 _MOST_IN_A_COLUMN = 10
 
 
-@dataclass(frozen=True)
-class CountedLead:
-    lead: Lead
-    before: int
-    now: int
-
-
-def counted_leads(found: Comparison) -> list[CountedLead]:
-    """Templates first, and otherwise gravest first. Those of different columns may be about the same rows."""
-    basis = found.reference.basis
-    leads: list[CountedLead] = []
+def histograms(inputs: Inputs) -> Iterator[Candidate]:
+    if (found := inputs.comparison) is None:
+        return
+    basis, events = found.reference.basis, inputs.events
+    counted = (
+        [trait.column for trait in events.plan.roles.traits] if events and events.plan.roles.is_log else []
+    )
     for position, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
         counts = np.array([side.part("column_counts")[position] for side in (found.current, found.reference)])
         column = _Column(found, name, counts)
-        leads += column.ranges(bins) if isinstance(bins, NumberBins) else column.categories(bins)
-    return sorted(leads, key=lambda each: (each.lead.column != TEMPLATE, -each.lead.gravity))
+        if name not in counted:
+            yield from column.ranges(bins) if isinstance(bins, NumberBins) else column.categories(bins)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,46 +42,38 @@ class _Column:
     """The current rows' histogram, and the reference's."""
 
     def _gravest(self, sums: Floats, totals: Floats, sign: int = 0) -> tuple[int, float] | None:
-        """Among slices with these counts, by Bonferroni's rule over the slices and the columns."""
+        """The best of the slices with these counts, if it is worth its price, and that price."""
         copies = np.array(self.found.copies[::-1])
         evidence = count_evidence(totals / copies, sign, LEAST_RATIO, sums / copies[:, None])
-        price = np.log(max(len(evidence), 1) * len(self.found.reference.basis.names))
-        return (
-            (int(evidence.argmax()), float(evidence.max()))
-            if evidence.max(initial=0) > _SURE + price
-            else None
-        )
+        price = float(np.log(max(len(evidence), 1) * len(self.found.reference.basis.names)))
+        return (int(evidence.argmax()), price) if evidence.max(initial=0) > price else None
 
-    def _lead(self, term: Term, sums: Floats, gravity: float) -> CountedLead:
+    def _candidate(self, term: Term, sums: Floats, price: float) -> Candidate:
         (now, before), totals = sums, self.counts.sum(axis=1)
-        lead = Lead(Slice((term,)), self.name, gravity)
+        found = Candidate(
+            COUNTED, self.name, Slice((term,)), evidence=np.inf, price=price, counted=(round(before), round(now)),
+            # The search of the samples can also say where.
+            weight=0.7 if self.name != TEMPLATE else 1.1,
+        )  # fmt: skip
         if term == OneOf(self.name, (None,)) and now / totals[0] > before / totals[1]:
-            lead = replace(lead, kind="missing", claim=f"{self.name} is missing", context=Slice())
-        return CountedLead(lead, round(before), round(now))
+            return replace(found, kind="missing", claim=f"{self.name} is missing", context=Slice())
+        return found
 
-    def _missing(self) -> Iterator[CountedLead]:
+    def _missing(self) -> Iterator[Candidate]:
         """More rows are missing, or more have a value: whichever grew."""
         totals = self.counts.sum(axis=1)
         sums = np.column_stack([self.counts[:, 0], totals - self.counts[:, 0]])
         if best := self._gravest(sums, totals, 1):
-            yield self._lead(OneOf(self.name, (None,), bool(best[0])), sums[:, best[0]], best[1])
+            yield self._candidate(OneOf(self.name, (None,), bool(best[0])), sums[:, best[0]], best[1])
 
-    def categories(self, bins: CategoryBins) -> Iterator[CountedLead]:
+    def categories(self, bins: CategoryBins) -> Iterator[Candidate]:
         yield from self._missing()
         values, sums = self._known_counts(bins)
         totals = self.counts[:, 1:].sum(axis=1)
-        if self.name == TEMPLATE and totals.all():
-            counts: dict[Term, list[int]] = {
-                OneOf(TEMPLATE, (value,)): own
-                for value, own in zip(values, sums.T.astype(int).tolist(), strict=True)
-            }
-            for lead in TemplateCounts(values, sums, totals).leads(not bins.longest, self.found.copies):
-                yield CountedLead(lead, *counts[lead.slice.terms[0]][::-1])
-            return
         for _ in range(_MOST_IN_A_COLUMN):
             if not totals.all() or (best := self._gravest(sums, totals)) is None:
                 return
-            yield self._lead(OneOf(self.name, (values[best[0]],)), sums[:, best[0]], best[1])
+            yield self._candidate(OneOf(self.name, (values[best[0]],)), sums[:, best[0]], best[1])
             # The other values are judged without this one, or they would all seem to have moved.
             totals = totals - sums[:, best[0]]
             sums[:, best[0]] = 0
@@ -107,7 +92,7 @@ class _Column:
         kept = np.flatnonzero(is_full[slots])
         return [values[k] for k in kept], sums[:, kept]
 
-    def ranges(self, bins: NumberBins) -> Iterator[CountedLead]:
+    def ranges(self, bins: NumberBins) -> Iterator[Candidate]:
         yield from self._missing()
         held = self.counts[:, 1 : bins.foreign_slot]
         if bins.view != "value" or not held.sum(axis=1).all():
@@ -127,10 +112,8 @@ class _Column:
             term = Range(
                 self.name, *(end if end is None else float(np.nextafter(end, np.inf)) for end in (low, high))
             )
-            each = self._lead(term, sums[:, best[0]], best[1])
-            yield replace(
-                each, lead=replace(each.lead, claim=f"{self.name} is {_range_in_words(low, high, bins)}")
-            )
+            each = self._candidate(term, sums[:, best[0]], best[1])
+            yield replace(each, claim=f"{self.name} is {_range_in_words(low, high, bins)}")
 
 
 def _range_in_words(low: float | None, high: float | None, bins: NumberBins) -> str:
@@ -158,6 +141,12 @@ def kept_rows(sketch: Sketch) -> pa.Table:
         if column.kind == "number" and (numbers := as_numbers(rows[position]))[1] is None:
             rows = rows.set_column(position, column.name, pa.array(numbers[0], from_pandas=True))
     return rows
+
+
+def kept_overlaps(kept: Sequence[pa.Table], slices: Sequence[Slice], side: int) -> Floats:
+    """Among the rows that one side's sketch kept, the part of each slice that lies in each other."""
+    masks = np.array([kept_mask(each, kept[side]) for each in slices], float)
+    return masks @ masks.T / np.maximum(masks.sum(axis=1, keepdims=True), 1)
 
 
 def kept_mask(inside: Slice, rows: pa.Table) -> Mask:

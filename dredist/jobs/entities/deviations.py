@@ -8,28 +8,28 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.encoding.wording import spell
-from dredist.jobs.entities.habits import ODDEST_STEP, SURPRISE, UNMATCHED, Habits
+from dredist.jobs.entities.baseline import ODDEST_STEP, SURPRISE, UNMATCHED, Baseline
 from dredist.jobs.entities.measures import DURATION, EVENTS, EXACT_DISTINCT, STEPS, Distinct
 from dredist.jobs.entities.profile import TEMPLATE, Profile
 from dredist.types import Floats
 
 _UNUSUAL_SHARE = 0.05
-_MOST_DEEDS = 3
+_MOST_DEVIATIONS = 3
 _LONGEST_VALUE = 70
 
 
 @dataclass(frozen=True)
-class Deed:
+class Deviation:
     measure: str
     value: float
     is_high: bool
 
 
-class Conduct:
+class UsualRanges:
     """Compares entities with a sample of the reference's, one measure at a time."""
 
-    def __init__(self, profile: Profile, habits: Habits, reference: pa.Table) -> None:
-        self._profile, self._habits = profile, habits
+    def __init__(self, profile: Profile, baseline: Baseline, reference: pa.Table) -> None:
+        self._profile, self._baseline = profile, baseline
         # The surprise is told by the count that causes it.
         names = [
             item.name for item in reference.schema if item.type == pa.float64() and item.name != SURPRISE
@@ -50,20 +50,20 @@ class Conduct:
     def usual_events(self) -> float:
         return float(np.median(self._usual[EVENTS]))
 
-    def deeds(self, entities: pa.Table) -> list[list[Deed]]:
+    def deviations(self, entities: pa.Table) -> list[list[Deviation]]:
         """For each entity, its few strongest departures: at least one."""
         names = list(self._usual)
         values = np.array([entities[name].to_numpy() for name in names])
         strengths = np.array([self._strength(name, each) for name, each in zip(names, values, strict=True)])
         told = []
         for own, strength in zip(values.T, strengths.T, strict=True):
-            deeds: list[Deed] = []
-            for k in np.argsort(-np.abs(strength), kind="stable")[: 4 * _MOST_DEEDS]:
+            deviations: list[Deviation] = []
+            for k in np.argsort(-np.abs(strength), kind="stable")[: 4 * _MOST_DEVIATIONS]:
                 # Equal counts are mostly the same events under another name.
-                is_new = all(deed.value != own[k] for deed in deeds)
-                if not deeds or (is_new and abs(strength[k]) >= -np.log(_UNUSUAL_SHARE)):
-                    deeds.append(Deed(names[k], float(own[k]), bool(strength[k] > 0)))
-            told.append(deeds[:_MOST_DEEDS])
+                is_new = all(deviation.value != own[k] for deviation in deviations)
+                if not deviations or (is_new and abs(strength[k]) >= -np.log(_UNUSUAL_SHARE)):
+                    deviations.append(Deviation(names[k], float(own[k]), bool(strength[k] > 0)))
+            told.append(deviations[:_MOST_DEVIATIONS])
         return told
 
     def _strength(self, name: str, values: Floats) -> Floats:
@@ -80,38 +80,40 @@ class Conduct:
             surprise = 0.95 * surprise
         return np.nan_to_num((surprise + distance) * np.where(above < below, 1, -1))
 
-    def in_words(self, deed: Deed, entity: pa.RecordBatch) -> str:
+    def in_words(self, deviation: Deviation, entity: pa.RecordBatch) -> str:
         """``entity`` is one row."""
-        if deed.measure == UNMATCHED:
+        if deviation.measure == UNMATCHED:
             return self._unmatched(entity)
-        if deed.measure == ODDEST_STEP and (steps := entity[STEPS][0].as_py()):
+        if deviation.measure == ODDEST_STEP and (steps := entity[STEPS][0].as_py()):
             return self._step(np.array(steps))
-        return f"{self.did(deed)} (usually {self.usually(deed)})"
+        return f"{self.did(deviation)} (usually {self.usually(deviation)})"
 
-    def did(self, deed: Deed) -> str:
-        name, value = deed.measure, spell(deed.value)
+    def did(self, deviation: Deviation) -> str:
+        name, value = deviation.measure, spell(deviation.value)
         if name in self._events:
-            return f"{self._events[name]} {_times(deed.value)}"
+            return f"{self._events[name]} {_times(deviation.value)}"
         if name == EVENTS:
-            return f"{value} event{'s' * (deed.value != 1)}"
+            return f"{value} event{'s' * (deviation.value != 1)}"
         if name in self._distinct:
-            values = f"{'about ' * (deed.value > EXACT_DISTINCT)}{value} {self._distinct[name]}"
-            return values.replace(" values", " value", deed.value == 1)
+            values = f"{'about ' * (deviation.value > EXACT_DISTINCT)}{value} {self._distinct[name]}"
+            return values.replace(" values", " value", deviation.value == 1)
         return f"{name} {value}{' s' * (name == DURATION)}"
 
-    def usually(self, deed: Deed) -> str:
-        ends = _usual_range(self._usual[deed.measure])
+    def usually(self, deviation: Deviation) -> str:
+        ends = _usual_range(self._usual[deviation.measure])
         return " to ".join(dict.fromkeys(spell(float(end)) for end in ends))
 
     def _unmatched(self, entity: pa.RecordBatch) -> str:
-        sets = [sorted((entity[name][0].as_py(), name) for name in names) for names in self._habits.balanced]
+        sets = [
+            sorted((entity[name][0].as_py(), name) for name in names) for names in self._baseline.balanced
+        ]
         (few, rare), *_, (many, common) = max(sets, key=lambda counts: counts[-1][0] - counts[0][0])
         return f"{self._events[common]} {_times(many)} but {self._events[rare]} {_times(few)} (usually equal)"
 
     def _step(self, steps: np.ndarray) -> str:
-        counts, takers = self._profile.counts(str(self._profile.sequence)), self._habits.taking(steps)
+        counts, takers = self._profile.counts(str(self._profile.sequence)), self._baseline.taking(steps)
         before, after = (self._events[counts.names[k]] for k in divmod(steps[takers.argmin()], counts.slots))
-        return f"{after} right after {before} ({takers.min():,} of {self._habits.entities:,} do that)"
+        return f"{after} right after {before} ({takers.min():,} of {self._baseline.entities:,} do that)"
 
 
 def _usual_range(ordered: Floats) -> Floats:

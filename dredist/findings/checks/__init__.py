@@ -1,0 +1,1 @@
+"""The tests. Each file has one: a pure function from counts or scores to candidates."""

@@ -1,0 +1,77 @@
+"""A source that did far more of one thing than any other source does: in one window, or on distinct targets.
+
+One failed login or one 404 is ordinary, so no score for single rows can tell a scan from a mistake.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from dredist.findings.candidate import Candidate, Inputs
+from dredist.findings.events import WHOLE
+from dredist.findings.noise import outstanding, split_evidence
+from dredist.findings.series import Events
+from dredist.findings.slices import Slice
+from dredist.findings.wording import terms_in_words
+
+_GROUP = ["facet", "one", "other", "is_whole"]
+_MOST_SOURCES, _FEWEST_ROWS, _FAILURE_WEIGHT = 3, 10, 10
+_SLACK = 2
+"""Added to each size, since small whole numbers say little about a tail."""
+_LIGHTNESS_OF_FAILURES = 0.5
+"""A client may do any amount of work that succeeds, but an ordinary one soon gives up on what fails."""
+
+
+def sources(inputs: Inputs) -> Iterator[Candidate]:
+    if (events := inputs.events) is None or events.data.sources.empty:
+        return
+    numbers = {tuple(key): index for index, key in enumerate(events.keys.itertuples(index=False))}
+    groups = [(numbers.get(key[:3]), key, own) for key, own in events.data.sources.groupby(_GROUP)]
+    is_tried = np.isin(np.arange(len(numbers)), [index for index, _, _ in groups if index is not None])
+    prices = np.log(2 / np.maximum(events.weights(is_tried, _FAILURE_WEIGHT), 1e-300))
+    earlier = dict(iter(events.reference.sources.groupby(_GROUP)["size"])) if events.reference else {}
+    for index, key, own in groups:
+        if index is not None and own["size"].max() >= _FEWEST_ROWS:
+            yield from _of_slice(events, index, own, np.asarray(earlier.get(key, [])), prices[index])
+
+
+def _of_slice(
+    events: Events, index: int, own: pd.DataFrame, earlier: np.ndarray, price: float
+) -> Iterator[Candidate]:
+    own = own[own["window"] != WHOLE + 1].sort_values(
+        ["size", "source", "window"], ascending=[False, True, True]
+    )
+    peaks, windows = own.drop_duplicates("source"), max(events.data.length / events.plan.window, 1)
+    # What a source does all the time is usual for it. Its other windows then count among its peers.
+    is_steady = (own.groupby("source")["size"].transform("size") > max(windows / 4, 3)) & own.duplicated(
+        "source"
+    )
+    others = np.concatenate([earlier, own["size"][is_steady], [1]])
+    lightness = _LIGHTNESS_OF_FAILURES * events.is_failure[index]
+    evidences = outstanding(peaks["size"].to_numpy() + _SLACK, others + _SLACK, _MOST_SOURCES, lightness)
+    usual = max(others.max(), peaks["size"].to_numpy()[np.count_nonzero(evidences > price) :].max(initial=0))
+    for peak, evidence in zip(peaks.itertuples(), evidences, strict=False):
+        if peak.size >= max(_FEWEST_ROWS, 2 * usual):
+            evidence = min(evidence - price, float(split_evidence(peak.size, usual, 0.5)))
+            yield _candidate(events, index, own[own["source"] == peak.source], evidence, usual)
+
+
+def _candidate(events: Events, index: int, own: pd.DataFrame, evidence: float, usual: float) -> Candidate:
+    plan, (source, window, size) = events.plan, own.iloc[0][["source", "window", "size"]]
+    assert plan.source
+    who, span = plan.source.term(source), (np.nan, np.nan)
+    if window != WHOLE:
+        # The windows next to the greatest belong to it while the source stays busy in them.
+        busy, first, last = set(own["window"][own["size"] >= size / 20]), window, window
+        while {first - 1, last + 1} & busy:
+            first, last = first - (first - 1 in busy), last + (last + 1 in busy)
+        span = float(first * plan.window), float((last + 1) * plan.window)
+    return Candidate(
+        "excess", who.column, Slice((who, *events.slice(index).terms)), evidence=evidence,
+        gravity=float(size * np.log(events.data.traffic.size * size / usual + 1) * events.preference(index)),
+        claim=f"{terms_in_words(who)} is far more active than others", start=span[0], end=span[1],
+        during=None if window == WHOLE else plan.roles.during(*span), is_extreme=True,
+    )  # fmt: skip

@@ -1,0 +1,234 @@
+"""The pass that counts every row of a table of events: by period for each slice, and by source."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+import pyarrow as pa
+
+from dredist.engine.passes import reduce_together
+from dredist.findings.counts import Bound, Counts, heaviest
+from dredist.findings.roles import Roles, Trait
+from dredist.tables.table import Block, Table
+from dredist.tables.values import as_numbers, as_seconds, distinct
+from dredist.types import Floats, Integers
+
+MOST_VALUES, MOST_SOURCES = 3000, 500
+WHOLE = -(2**62)
+"""The period of the rows that have none, and the window of a source's whole activity."""
+_LENGTHS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10_800, 21_600, 86_400, 604_800)
+_MOST_PERIODS, _FEWEST_ROWS = 600, 3
+_SOURCE_WINDOW = 600
+_FAILURE_WEIGHT = 100
+_ROWS_AT_ONCE = 500_000
+_MOST_PLACES = 3
+_SLICE = ("facet", "one", "other")
+_Coded = tuple[pa.Array, Integers]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What to count."""
+
+    roles: Roles
+    period: int
+    """In seconds."""
+    spans: Sequence[tuple[float, float]]
+    """Of each table. A stray time outside them is in no period."""
+
+    @classmethod
+    def of(cls, roles: Roles, times: Sequence[Floats], rows: int) -> Plan:
+        """From a sample of each table's times, that of the examined one last."""
+        ends = [np.nanquantile(own, [0.005, 0.995]) for own in times if np.isfinite(own).any()] or [
+            np.zeros(2)
+        ]
+        lengths = [float(last - first) for first, last in ends]
+        least = max(
+            lengths[-1] / np.clip(rows / _FEWEST_ROWS, 1, _MOST_PERIODS), max(lengths) / 50 / _MOST_PERIODS
+        )
+        period = next((length for length in _LENGTHS if length >= least), int(least))
+        margins = [max(length, 3600) for length in lengths]
+        return cls(roles, period, [(a - m, b + m) for (a, b), m in zip(ends, margins, strict=True)])
+
+    @property
+    def window(self) -> int:
+        """The seconds in which a source's rows are counted together."""
+        return max(self.period, _SOURCE_WINDOW)
+
+    @cached_property
+    def facets(self) -> list[tuple[Trait, ...]]:
+        """What the slices are made of: nothing, for the whole table; each trait; and an outcome in a place."""
+        traits, outcome = self.roles.traits, self.roles.first("status", "message", "level")
+        outcomes = dict.fromkeys(filter(None, [outcome, self.roles.first("message")]))
+        places = [trait for trait in traits if trait.role in ("page", "place")][:_MOST_PLACES]
+        return [(), *((trait,) for trait in traits), *((one, other) for one in outcomes for other in places)]
+
+    @property
+    def outcomes(self) -> list[int]:
+        """The facets by which sources are compared."""
+        named = ("status", "message", "level")
+        return [k for k, own in enumerate(self.facets) if len(own) < 2 and all(t.role in named for t in own)]
+
+    @property
+    def source(self) -> Trait | None:
+        """If there are enough sources to judge each by the others."""
+        source = self.roles.source
+        return source if source and source.column == self.roles.unit else None
+
+    @property
+    def target(self) -> Trait | None:
+        """What a source asks for, of which a scan tries many."""
+        return self.roles.first("page") or self.roles.user
+
+    @property
+    def columns(self) -> list[str]:
+        roles = self.roles
+        traits = [*roles.traits, *filter(None, [self.source, self.target])]
+        return list(
+            dict.fromkeys([*filter(None, [roles.clock]), *(t.column for t in traits), *roles.numbers])
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class EventCounts:
+    cells: Counts
+    """By slice and period: ``rows``, ``failures``, ``fatal``, the ``first`` and ``last`` time, and sums of numbers."""
+    sources: Counts
+    """By slice, source and window: ``size``, the rows beyond the source's share. In ``WHOLE``, distinct targets."""
+
+    def __add__(self, other: EventCounts) -> EventCounts:
+        return EventCounts(self.cells + other.cells, self.sources + other.sources)
+
+
+def count_events(tables: Sequence[Table], plan: Plan) -> list[EventCounts]:
+    return reduce_together([(table, plan) for table in tables], _count_block, label="Counting events")
+
+
+def _count_block(block: Block, plan: Plan) -> EventCounts:
+    return reduce(operator.add, (_count(rows, plan) for rows in _joined_batches(block, plan.columns)))
+
+
+def _joined_batches(block: Block, columns: Sequence[str]) -> Iterator[pa.Table]:
+    """At least one, even of an empty block."""
+    waiting: list[pa.RecordBatch] = []
+    for batch in block.batches(columns):
+        rows = sum(map(len, waiting))
+        if waiting and (rows >= _ROWS_AT_ONCE or batch.data.schema != waiting[0].schema):
+            yield pa.Table.from_batches(waiting)
+            waiting = []
+        waiting.append(batch.data)
+    yield pa.Table.from_batches(waiting) if waiting else pa.table(dict.fromkeys(columns, pa.nulls(0)))
+
+
+def signed_log(values: Floats) -> Floats:
+    """The scale on which numbers are compared. It keeps ratios down to a thousandth, and takes any sign."""
+    return np.arcsinh(values * 1000)
+
+
+def _count(data: pa.Table, plan: Plan) -> EventCounts:
+    roles = plan.roles
+    seconds = as_seconds(data[roles.clock]) if roles.clock else np.full(len(data), np.nan)
+    is_timed = np.any([(seconds >= first) & (seconds <= last) for first, last in plan.spans], axis=0)
+    periods = np.where(is_timed, np.floor(seconds / plan.period), WHOLE).astype(np.int64)
+    coded = {trait: trait.codes(data) for trait in roles.traits}
+    sums = {"rows": np.ones(len(data)), "first": seconds, "last": seconds}
+    for name, test in (("failures", Trait.are_failures), ("fatal", Trait.are_fatal)):
+        flags = [test(trait, values)[places] for trait, (values, places) in coded.items()]
+        sums[name] = np.any([np.zeros(len(data), bool), *flags], axis=0).astype(float)
+    sums["weight"] = 1 + _FAILURE_WEIGHT * sums["failures"]
+    for k, name in enumerate(roles.numbers):
+        values = as_numbers(data[name])[0].astype(np.float64)
+        known = np.abs(values) < 1e300
+        values = np.where(known, values, 0)
+        logs = signed_log(values)
+        sums |= {f"n{k}": known.astype(float), f"sum{k}": values, f"log{k}": logs, f"square{k}": logs * logs}
+    return EventCounts(_cells(plan, coded, periods, sums), _sources(plan, data, coded, periods))
+
+
+def _grouped(*keys: Integers) -> tuple[Integers, Integers]:
+    """Each row's group, and a row of each group."""
+    groups: Integers = np.zeros(len(keys[0]), np.int64)
+    for key in keys:
+        span = int(key.max(initial=0)) - int(key.min(initial=0)) + 1
+        if span * (int(groups.max(initial=0)) + 1) >= 2**62:
+            groups, key, span = _numbered(groups), _numbered(key), len(key)
+        groups = groups * span + (key - key.min(initial=0))
+    groups = _numbered(groups)
+    members = np.empty(groups.max(initial=-1) + 1, np.int64)
+    members[groups] = np.arange(len(groups))
+    return groups, members
+
+
+def _numbered(keys: Integers) -> Integers:
+    return pa.array(keys).dictionary_encode().indices.to_numpy().astype(np.int64)
+
+
+def _summed(groups: Integers, size: int, sums: dict[str, Floats]) -> dict[str, Floats]:
+    found = {name: np.full(size, np.nan) for name in ("first", "last")}
+    np.fmin.at(found["first"], groups, sums["first"])
+    np.fmax.at(found["last"], groups, sums["last"])
+    return found | {
+        n: np.bincount(groups, own, size).astype(float) for n, own in sums.items() if n not in found
+    }
+
+
+def _slice_keys(facet: int, coded: Sequence[_Coded], rows: Integers) -> dict[str, pa.Array]:
+    values = [*(values.take(places[rows]) for values, places in coded), *[pa.repeat("", len(rows))] * 2]
+    return dict(zip(_SLICE, [pa.array(np.full(len(rows), facet)), *values], strict=False))
+
+
+def _cells(plan: Plan, coded: dict[Trait, _Coded], periods: Integers, sums: dict[str, Floats]) -> Counts:
+    # A log's rows repeat, so those that agree in everything are summed once for all the facets.
+    groups, members = _grouped(periods, *(places for _, places in coded.values()))
+    sums, periods, tables = _summed(groups, len(members), sums), periods[members], []
+    for k, facet in enumerate(plan.facets):
+        own = [(coded[trait][0], coded[trait][1][members]) for trait in facet]
+        groups, rows = _grouped(periods, *(places for _, places in own))
+        cells = pa.table(
+            {**_slice_keys(k, own, rows), "period": periods[rows], **_summed(groups, len(rows), sums)}
+        )
+        tables.append(cells.drop_null())
+    return Counts.of(tables, [*_SLICE, "period"], Bound(["facet"], _SLICE[1:], "weight", MOST_VALUES))
+
+
+def _sources(plan: Plan, data: pa.Table, coded: dict[Trait, _Coded], periods: Integers) -> Counts:
+    source = plan.source
+    names, sources = (
+        source.codes(data) if source else (pa.nulls(1, pa.string()), np.zeros(len(data), np.int64))
+    )
+    rows, tables = np.flatnonzero(sources < len(names) - 1), []
+    windows = np.where(periods == WHOLE, WHOLE + 1, periods // (plan.window // plan.period))
+    targets = distinct(data[plan.target.column].combine_chunks()) if plan.target and len(rows) else None
+    for k in plan.outcomes:
+        own = [coded[trait] for trait in plan.facets[k]]
+        outcomes = own[0][1] if own else np.zeros(len(data), np.int64)
+        measures = [(rows, windows)]
+        if targets:
+            asked = rows[targets[1][rows] < len(targets[0]) - 1]
+            first = asked[_grouped(sources[asked], outcomes[asked], targets[1][asked])[1]]
+            measures.append((first, np.full(len(data), WHOLE)))
+        for counted, when in measures:
+            at, sizes = _beyond_share(sources[counted], when[counted], outcomes[counted])
+            at = counted[at]
+            keys = {**_slice_keys(k, own, at), "source": names.take(sources[at]), "window": when[at]}
+            tables.append(pa.table({**keys, "is_whole": when[at] == WHOLE, "size": sizes}).drop_null())
+    group, item = [*_SLICE, "is_whole"], ["source", "window"]
+    return Counts.of(tables, [*group, *item], Bound(group, item, "size", MOST_SOURCES))
+
+
+def _beyond_share(sources: Integers, windows: Integers, outcomes: Integers) -> tuple[Integers, Floats]:
+    """A row of each source, window and outcome, and the rows that a source as busy would hardly reach by chance."""
+    visits = _grouped(sources, windows)[0]
+    groups, members = _grouped(visits, outcomes)
+    counts, own = np.bincount(groups).astype(float), outcomes[members]
+    shares = np.bincount(outcomes) / max(len(outcomes), 1)
+    # Where nearly every row is of one kind, it is the source's own number of rows that matters.
+    expected = np.bincount(visits)[visits[members]] * np.where(shares < 0.5, shares, 0)[own]
+    sizes = counts - expected - 2 * np.sqrt(expected)
+    kept = np.flatnonzero(sizes > 0)
+    kept = kept[heaviest(own[kept], sizes[kept], MOST_SOURCES + 1)]
+    return members[kept], sizes[kept]

@@ -1,0 +1,169 @@
+"""The pass that decides: exact sums over the candidates' slices."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from dredist.engine.folds import row_keys, scrambled
+from dredist.engine.passes import reduce_together
+from dredist.findings.counts import Bound, Counts
+from dredist.findings.roles import Roles, Trait
+from dredist.findings.rules import Rules
+from dredist.findings.slices import Slice, Term
+from dredist.tables.names import find_name
+from dredist.tables.table import Block, Table
+from dredist.tables.values import as_seconds, is_missing
+from dredist.types import Floats, Integers, Mask
+
+UNITS, STRETCHES = 1024, 16
+"""Units are counted in so many buckets by their hash. Buckets are independent if units are."""
+_MOST_SHARED = 50
+Data: TypeAlias = pa.RecordBatch | pa.Table
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    slices: Sequence[Slice]
+    """The first is the whole table."""
+    roles: Roles = field(default_factory=Roles)
+    rules: Rules = field(default_factory=Rules)
+    summands: Callable[[Data], Floats] | None = None
+    reads: Sequence[str] = ()
+    """The columns that the summands need."""
+    stretches: Sequence[float] = ()
+    """The times that cut the reference into stretches."""
+
+    @property
+    def described(self) -> list[Trait]:
+        return list({trait.column: trait for trait in (*self.roles.actors, *self.roles.traits)}.values())
+
+    @property
+    def columns(self) -> list[str]:
+        named = [name for each in self.slices for name in each.columns]
+        roles = [*filter(None, [self.roles.clock, self.roles.unit]), *(t.column for t in self.described)]
+        return list(dict.fromkeys([*named, *self.reads, *self.rules.columns, *roles]))
+
+
+class BlockTally(NamedTuple):
+    number: int
+    rows: Floats
+    """Of each slice."""
+    first: float
+    last: float
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Of one table. Each array's first axis is the slice, and one more slice holds the ignored rows."""
+
+    overlaps: Floats
+    """The rows that two slices share. The diagonal has their own."""
+    sums: Floats
+    by_unit: Floats
+    by_stretch: Floats
+    times: Floats
+    """The first and the last."""
+    values: Counts
+    """The commonest values of each slice and described column."""
+    blocks: Sequence[BlockTally] = ()
+    """Empty if the rows were at hand."""
+
+    def __add__(self, later: Tally) -> Tally:
+        summed = (getattr(self, n) + getattr(later, n) for n in ("overlaps", "sums", "by_unit", "by_stretch"))
+        times = np.column_stack(
+            [np.fmin(self.times, later.times)[:, 0], np.fmax(self.times, later.times)[:, 1]]
+        )
+        blocks = [*self.blocks, *later.blocks]
+        return Tally(*summed, times, self.values + later.values, blocks)  # type: ignore[call-arg]
+
+    @property
+    def rows(self) -> Floats:
+        return self.overlaps.diagonal()
+
+
+def recount(tables: Sequence[Table], request: Request, whole: Sequence[pa.Table | None] = ()) -> list[Tally]:
+    """``whole`` may have all of a table's rows, which is then not read."""
+    at_hand = [
+        tally(rows, 0, request) if rows is not None and _holds(rows, table, request) else None
+        for table, rows in zip(tables, whole or [None] * len(tables), strict=True)
+    ]
+    unread = [(table, request) for table, own in zip(tables, at_hand, strict=True) if own is None]
+    read = iter(reduce_together(unread, _tally_block, label="Recounting") if unread else ())
+    return [own or next(read) for own in at_hand]
+
+
+def _holds(rows: pa.Table, table: Table, request: Request) -> bool:
+    lacking = [name for name in request.columns if name not in rows.column_names]
+    return len(rows) == table.rows and not any(find_name(name, table.columns) for name in lacking)
+
+
+def _tally_block(block: Block, request: Request) -> Tally:
+    each = [tally(run.data, run.offset, request) for run in block.runs(request.columns)]
+    total = reduce(operator.add, each) if each else tally(pa.table({}), 0, request)
+    return replace(total, blocks=[BlockTally(block.index, total.rows.copy(), *total.times[0])])
+
+
+def tally(rows: Data, offset: int, request: Request) -> Tally:
+    names, roles = request.columns, request.roles
+    held = {name: rows.column(name) if name in rows.schema.names else pa.nulls(len(rows)) for name in names}
+    data = pa.record_batch(
+        {n: a.combine_chunks() if isinstance(a, pa.ChunkedArray) else a for n, a in held.items()}
+    )
+    data = data if names else rows
+    known: dict[Term, Mask] = {}
+    masks = np.array([*(each.mask(data, known) for each in request.slices), request.rules.any_match(data)])
+    members = [np.flatnonzero(mask) for mask in masks]
+    seconds = as_seconds(data.column(roles.clock)) if roles.clock else np.full(len(data), np.nan)
+    times = np.array(
+        [[how.reduce(seconds[own], initial=np.nan) for how in (np.fmin, np.fmax)] for own in members]
+    )
+    stretches = np.searchsorted(request.stretches, seconds)
+    units = _units(data, roles.unit, offset)
+    return Tally(
+        _overlaps(masks),
+        masks @ request.summands(data).T if request.summands else np.zeros(0),
+        np.array([np.bincount(units[own], minlength=UNITS) for own in members], float) if roles.unit else np.zeros(0),
+        np.array([np.bincount(stretches[own], minlength=STRETCHES) for own in members], float),
+        times,
+        _values(data, request.described, members),
+    )  # fmt: skip
+
+
+def _overlaps(masks: Mask) -> Floats:
+    bits = np.packbits(masks, axis=1)
+    words = np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).view(np.uint64)
+    return np.array([np.bitwise_count(words & own).sum(axis=1) for own in words], float)
+
+
+def _units(data: Data, unit: str | None, offset: int) -> Integers:
+    """A row that names no unit is one by itself."""
+    if unit is None:
+        return np.zeros(0, np.int64)
+    alone = scrambled(offset + np.arange(len(data)))
+    keys = np.where(is_missing(data.column(unit)), alone, row_keys(data.select([unit])))
+    return (keys >> np.uint64(40)).astype(np.int64) % UNITS
+
+
+def _values(data: Data, traits: Sequence[Trait], members: Sequence[Integers]) -> Counts:
+    nothing = np.zeros(0, np.int64)
+    tables = [
+        pa.table({"slice": nothing, "trait": nothing, "value": pa.array([], pa.string()), "rows": nothing})
+    ]
+    for number, trait in enumerate(traits):
+        values, places = trait.codes(data)
+        for index, own in enumerate(members[:-1]):
+            counts = np.bincount(places[own], minlength=len(values))[:-1]
+            held = np.flatnonzero(counts)
+            held = held[np.argsort(-counts[held], kind="stable")[:_MOST_SHARED]]
+            keys = {"slice": np.full(len(held), index), "trait": np.full(len(held), number)}
+            tables.append(pa.table({**keys, "value": values.take(held), "rows": counts[held]}))
+    return Counts.of(
+        tables, ["slice", "trait", "value"], Bound(["slice", "trait"], ["value"], "rows", _MOST_SHARED)
+    )

@@ -1,0 +1,199 @@
+"""The counts of events as arrays: for each slice, a series over the periods that have any row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dredist.findings.counts import Counts
+from dredist.findings.events import WHOLE, EventCounts, Plan
+from dredist.findings.finding import Chart
+from dredist.findings.roles import Trait
+from dredist.findings.slices import Slice
+from dredist.types import Floats, Integers, Mask
+
+ALL = 0
+"""The slice that is the whole table."""
+_SLICE = ["facet", "one", "other"]
+_LONGEST_CHART = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Of one table."""
+
+    periods: Integers
+    """Those that have a row, in order. Each is a number of periods since 1970."""
+    cells: dict[str, np.ndarray]
+    """The sums of each slice and period that has a row, in order of ``slice`` and then of ``place`` in ``periods``."""
+    totals: dict[str, Floats]
+    """By slice, with the rows that have no time."""
+    sources: pd.DataFrame
+
+    @classmethod
+    def of(cls, counts: EventCounts, slices: Integers, size: int) -> Series:
+        cells = counts.cells
+        sums = {name: cells[name] for name in cells.table.column_names if name not in cells.keys}
+        timed = np.flatnonzero(cells["period"] != WHOLE)
+        timed = timed[np.lexsort((cells["period"][timed], slices[timed]))]
+        periods, places = np.unique(cells["period"][timed], return_inverse=True)
+        return cls(
+            periods,
+            {"slice": slices[timed], "place": places, **{name: own[timed] for name, own in sums.items()}},
+            {
+                name: np.bincount(slices, own, size).astype(float)
+                for name, own in sums.items()
+                if name not in ("first", "last")
+            },
+            counts.sources.table.to_pandas(),
+        )
+
+    @cached_property
+    def _starts(self) -> Integers:
+        return np.searchsorted(self.cells["slice"], np.arange(len(self.totals["rows"]) + 1))
+
+    def held(self, index: int, name: str) -> np.ndarray:
+        """A slice's sums in the periods in which it has a row."""
+        return self.cells[name][self._starts[index] : self._starts[index + 1]]
+
+    def of_slice(self, index: int, name: str = "rows") -> Floats:
+        """A slice's sums in each of ``periods``."""
+        return np.bincount(self.held(index, "place"), self.held(index, name), len(self.periods)).astype(float)
+
+    def dense(self, slices: Integers, name: str) -> Floats:
+        """The same for several slices, in ascending order."""
+        cells = np.flatnonzero(np.isin(self.cells["slice"], slices))
+        found = np.zeros((len(slices), len(self.periods)))
+        found[np.searchsorted(slices, self.cells["slice"][cells]), self.cells["place"][cells]] = self.cells[
+            name
+        ][cells]
+        return found
+
+    @cached_property
+    def traffic(self) -> Floats:
+        return self.of_slice(ALL)
+
+    @cached_property
+    def progress(self) -> tuple[Floats, Floats]:
+        """Some times in order, and the rows that had come by each."""
+        rows = self.traffic.cumsum()
+        times = np.column_stack([self.held(ALL, "first"), self.held(ALL, "last")])
+        return times.ravel(), np.column_stack([rows - self.traffic + 1, rows]).ravel()
+
+    @property
+    def length(self) -> float:
+        """In seconds."""
+        return float(np.ptp(self.progress[0])) if len(self.periods) else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    plan: Plan
+    keys: pd.DataFrame
+    """For each slice, its facet and its values."""
+    data: Series
+    reference: Series | None
+    lost: tuple[float, float]
+    """The most rows that a bound took from a slice, and from a source."""
+
+    @classmethod
+    def of(cls, plan: Plan, counts: Sequence[EventCounts]) -> Events:
+        """The examined table's counts come last."""
+        both = Counts(pa.concat_tables([each.cells.table.select(_SLICE) for each in counts]), _SLICE)
+        numbers = both.numbered(_SLICE)
+        keys = both.table.take(np.unique(numbers, return_index=True)[1]).to_pandas()
+        slices = np.split(numbers, np.cumsum([len(each.cells.table) for each in counts])[:-1])
+        *reference, data = (Series.of(each, own, len(keys)) for each, own in zip(counts, slices, strict=True))
+        lost = counts[-1].cells.lost, counts[-1].sources.lost
+        return cls(plan, keys, data, next(iter(reference), None), lost)
+
+    @property
+    def sides(self) -> list[Series]:
+        return [self.data] if self.reference is None else [self.data, self.reference]
+
+    @cached_property
+    def facet_of(self) -> Integers:
+        return self.keys["facet"].to_numpy()
+
+    @cached_property
+    def rows(self) -> Floats:
+        """Of each slice, in both tables."""
+        return np.sum([side.totals["rows"] for side in self.sides], axis=0)
+
+    @cached_property
+    def is_failure(self) -> Mask:
+        """Most of the slice's rows tell of one."""
+        return np.sum([side.totals["failures"] for side in self.sides], axis=0) > self.rows / 2
+
+    @cached_property
+    def lifetimes(self) -> tuple[Floats, Floats]:
+        """Each slice's first and last time in either table."""
+        first, last = np.full((2, len(self.rows)), np.nan)
+        for side in self.sides:
+            np.fmin.at(first, side.cells["slice"], side.cells["first"])
+            np.fmax.at(last, side.cells["slice"], side.cells["last"])
+        return first, last
+
+    @property
+    def length(self) -> float:
+        return float(self.lifetimes[1][ALL] - self.lifetimes[0][ALL])
+
+    def preference(self, index: int) -> float:
+        """Of slices with much the same rows, a template or a page says most, and one condition is plainer than two."""
+        roles = [trait.role for trait in self.traits(index)]
+        telling = 1.1 if {"message", "page"} & set(roles) else 1.05 if "status" in roles else 1.0
+        return telling * 0.98 ** len(roles) * (1.2 if self.is_failure[index] else 1) * (1 + 0.2 * (not roles))
+
+    def place(self, index: int) -> Slice | None:
+        """The service or host that the slice lies in, if it names one."""
+        return Slice(self.slice(index).terms[1:]) if len(self.traits(index)) > 1 else None
+
+    def traits(self, index: int) -> tuple[Trait, ...]:
+        return self.plan.facets[self.facet_of[index]]
+
+    def slice(self, index: int) -> Slice:
+        values = self.keys.iloc[index, 1:]
+        return Slice(
+            tuple(trait.term(value) for trait, value in zip(self.traits(index), values, strict=False))
+        )
+
+    def column(self, index: int) -> str:
+        return next((trait.column for trait in self.traits(index)), "")
+
+    def weights(self, is_tried: Mask, failure_weight: float = 1.0) -> Floats:
+        """Each slice's part of a test's budget: the same for every facet, and within it more for failures."""
+        own = is_tried * np.where(self.is_failure, failure_weight, 1.0)
+        by_facet = np.bincount(self.facet_of, own)
+        return own / np.maximum(by_facet[self.facet_of] * np.count_nonzero(by_facet), 1e-300)
+
+    def span(self, first: int, last: int) -> tuple[float, float]:
+        """In seconds, from one place in the data's periods to the end of another."""
+        if not len(periods := self.data.periods):
+            return np.nan, np.nan
+        return float(periods[first] * self.plan.period), float((periods[last] + 1) * self.plan.period)
+
+    def chart(
+        self, observed: Floats, expected: Floats | None = None, span: tuple[float, float] | None = None,
+        measure: str = "rows",
+    ) -> Chart | None:  # fmt: skip
+        """From values for the data's periods. Those between them, with no row at all, are drawn too."""
+        periods, length = self.data.periods, self.plan.period
+        if len(periods) < 2:
+            return None
+        every = np.arange(periods[0], periods[-1] + 1)[:_LONGEST_CHART]
+        drawn = pd.DataFrame({"observed": observed, "expected": expected}, periods, dtype=float).reindex(
+            every
+        )
+        counted = drawn["observed"].fillna(0) if measure == "rows" else drawn["observed"]
+        marked: Iterable[int] = (
+            np.flatnonzero(((every + 1) * length > span[0]) & (every * length < span[1])) if span else []
+        )
+        return Chart(
+            measure, tuple((every * float(length)).tolist()), tuple(counted),
+            () if expected is None else tuple(drawn["expected"].interpolate()), marked=tuple(map(int, marked)),
+        )  # fmt: skip
