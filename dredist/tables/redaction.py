@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +35,8 @@ _SHORTEST_CARD = 10**12
 _SHORTEST_UNMARKED = 12
 """A secret in a shorter text follows one of the marks ``=``, ``:`` or ``@``."""
 _MANY_NUMBERS, _LEAST_SECRET = 10, 100
+_MANY_TEXTS = 8000
+"""Arrow compiles a pattern anew for each array, which takes as long as searching so many texts."""
 _MASKED_CARD = r"\d{6}0{2,8}[01]\d{4}"
 
 
@@ -159,22 +162,35 @@ def _texts(name: str, array: pa.StringArray, rules: tuple[Rule, ...]) -> pa.Stri
         return array
     coded = array.dictionary_encode()
     values = coded.dictionary
-    is_suspect = pa.repeat(True, len(values)) if kind else _matches(values, rules)
-    is_suspect = pc.and_not(is_suspect, _other_numbers(name, values)) if kind is None else is_suspect
-    masked = suspects = values.filter(is_suspect)
-    if kind:
-        masked = pa.array([redact_value(value, kind) for value in suspects.to_pylist()], pa.string())
-    for rule in (rule for rule in rules if _may_match(masked, (rule,))):
-        is_found = _matches(masked, (rule,))
-        changed = pa.array(map(rule.apply, masked.filter(is_found).to_pylist()), pa.string())
-        masked = pc.replace_with_mask(masked, is_found, changed)
-    if masked.equals(suspects):
+    is_suspect = pa.repeat(True, len(values))
+    if kind is None:
+        if len(values) > _MANY_TEXTS:
+            is_suspect = pc.match_substring_regex(values.view(pa.binary()), any_of(rules).pattern)
+        is_suspect = pc.and_not(is_suspect, _other_numbers(name, values))
+    suspects = values.filter(is_suspect).to_pylist()
+    masked = [redact_value(value, kind) for value in suspects] if kind else suspects
+    masked = [_by_rules_that_fit(value, rules) for value in masked]
+    if masked == suspects:
         return array
-    return pc.replace_with_mask(values, is_suspect, masked).take(coded.indices)
+    return pc.replace_with_mask(values, is_suspect, pa.array(masked, pa.string())).take(coded.indices)
 
 
-def _matches(array: pa.Array, rules: tuple[Rule, ...]) -> pa.BooleanArray:
-    return pc.match_substring_regex(array.view(pa.binary()), any_of(rules).pattern)
+def _by_rules_that_fit(text: str, rules: tuple[Rule, ...]) -> str:
+    for place in sorted(_each_of(len(rules)).Match(text.encode()) or ()):
+        text = rules[place].apply(text)
+    return text
+
+
+@cache
+def _each_of(count: int) -> Any:
+    """Tells in one pass which of the first so many rules fit a text."""
+    import re2
+
+    patterns = re2.Set.SearchSet(any_of(RULES).options)
+    for rule in (*RULES, ADDRESSES)[:count]:
+        patterns.Add(any_of((rule,)).pattern)
+    patterns.Compile()
+    return patterns
 
 
 def _may_match(array: pa.StringArray, rules: tuple[Rule, ...]) -> bool:

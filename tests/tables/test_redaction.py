@@ -98,6 +98,11 @@ def test_other_names_mask_nothing(name):
         assert redact_column(name, array) is array
 
 
+def test_a_long_column_is_masked_like_a_short_one():
+    others = [f"line {k}" for k in range(9000)]
+    assert redact_column("note", pa.array([*others, *MASKED])).to_pylist() == [*others, *MASKED.values()]
+
+
 def test_counts_are_no_secrets_but_small_codes_are():
     assert redact_column("failed_password", pa.array([1, 3, 1234])).to_pylist() == [1, 3, 0]
     assert redact_column("cvv", pa.array([42])).to_pylist() == [0]
