@@ -23,7 +23,7 @@ from benchmarks.common import parser, seconds, target
 from dredist.engine.inputs import open_table
 from dredist.engine.passes import reduce_blocks
 from dredist.engine.sampling import sample_rows
-from dredist.tables.formats.text import spool
+from dredist.tables import spill
 from dredist.tables.table import Block
 
 _DISTINCT_ROWS = 100_000
@@ -67,7 +67,7 @@ def read(path: Path, rows: int, *, cached: bool) -> None:
     if cached:
         sample_rows(table, table.columns, 20_000, np.random.default_rng(0))
     else:
-        spool.clear()
+        spill.drop_idle()
     assert reduce_blocks(table, count_rows, table.columns, label="Reading") == rows
 
 

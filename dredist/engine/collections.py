@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,15 +17,20 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem
 
 from dredist.errors import InputError
+from dredist.tables import spill
 from dredist.tables.credentials import hiding_credentials
 from dredist.tables.files import locate, shown_name
 from dredist.tables.memory import MemoryPiece, has_names, to_arrow
+from dredist.tables.piece import batch_rows
 from dredist.tables.schema import common_type, is_text, plain_type
+from dredist.tables.spill import Receipt, Spill, Stored
 from dredist.tables.table import Block, Part, Table, block_rows
 from dredist.tables.values import is_missing
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
+
+_INDEX, _SCHEMA = "\0index", "\0schema"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +41,32 @@ class Collection:
     """One for each block. A task puts its value into the block."""
     frame: Any = None
     """The Dask DataFrame, if the collection is one."""
+    kept: dict[int, Kept] = field(default_factory=dict)
+    """The partitions that were spilled when they were counted."""
+
+    def forget(self) -> None:
+        """Nothing tells whether a frame's source has changed, so only the job that counted it uses the spill."""
+        self.kept.clear()
+
+
+class NotKept(Exception):
+    """A worker cannot find a spilled partition, so the pass must compute them again."""
+
+
+class Kept:
+    """Stands for a partition in a task. It is no dataclass, which Dask would take apart."""
+
+    def __init__(self, spill: Spill, receipt: Receipt) -> None:
+        self.spill, self.receipt = spill, receipt
+
+
+def name_worker() -> None:
+    """So that receipts say which worker of a cluster has the spill."""
+    if "distributed" in sys.modules:
+        from distributed import get_worker
+
+        with suppress(ValueError):
+            spill.worker.name = get_worker().address
 
 
 def collection_of(table: Table) -> Collection | None:
@@ -66,10 +99,29 @@ class PendingPiece:
         raise RuntimeError("A Dask collection is read through the engine, which binds its partitions.")
 
 
+@dataclass(frozen=True)
+class _SpilledPiece(PendingPiece):
+    stored: Stored
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return self.stored[_INDEX]
+
+    def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        yield from pa.table({name: self.stored[name] for name in columns}).to_batches(
+            batch_rows(len(columns))
+        )
+
+
 def bind(block: Block, partition: Any) -> Block:
     """The block, holding its computed partition."""
     (part,) = block.parts
     pending = part.piece
+    if isinstance(partition, Kept):
+        if not (found := partition.spill.open("", partition.receipt)):
+            raise NotKept
+        piece = _SpilledPiece(**vars(pending) | {"schema": found[0][_SCHEMA]}, stored=found[0])
+        return replace(block, parts=(replace(part, piece=piece),))
     if isinstance(partition, list):
         partition = {
             name: np.ravel(column) for name, column in zip(pending.schema.names, partition, strict=True)
@@ -92,7 +144,10 @@ def from_dask_frame(frame: Any, name: str) -> Table:
     # Optimising can merge partitions, so the counts must come from the very partitions that are read.
     frame = frame.optimize()
     partitions = frame.to_delayed()
-    measured = compute(*(delayed(_measure)(partition, name, frame.dtypes) for partition in partitions))
+    own = None if _is_in_memory(frame) else Spill.new()
+    count = delayed(partial(_count_and_keep, name=name, dtypes=frame.dtypes, own=own))
+    counted = compute(*map(count, partitions))
+    measured = [each for each, _ in counted]
     empty = pd.DataFrame({column: pd.Series(dtype=kind) for column, kind in frame.dtypes.items()})
     types = {field.name: field.type for field in to_arrow(empty, name).schema}
     # The meta does not show what a column of objects holds, such as the fields of a struct.
@@ -103,7 +158,31 @@ def from_dask_frame(frame: Any, name: str) -> Table:
             types[column] = common_type(plain_type(types[column]), plain_type(kind))
     schema = pa.schema([(column, types.get(column, pa.null())) for column in columns])
     table = _pending(name, schema, partitions, [rows for rows, _ in measured])
-    return replace(with_frame(table, frame), nameless=not has_names(empty))
+    kept = {place: Kept(own, receipt) for place, (_, receipt) in enumerate(counted) if own and receipt}
+    collection = Collection(partitions, frame, kept)
+    return replace(
+        table, collection=collection, nameless=not has_names(empty), require_unchanged=collection.forget
+    )
+
+
+def _is_in_memory(frame: Any) -> bool:
+    """Persisted, or made from pandas."""
+    leaves = (step for step in frame.expr.walk() if not step.dependencies())
+    return all(type(step).__name__.startswith(("FromPandas", "FromGraph")) for step in leaves)
+
+
+def _count_and_keep(
+    partition: pd.DataFrame, name: str, dtypes: pd.Series, own: Spill | None
+) -> tuple[tuple[int, dict[str, pa.DataType]], Receipt | None]:
+    measured = _measure(partition, name, dtypes)
+    if own is None or not len(partition):
+        return measured, None
+    name_worker()
+    table, writer = to_arrow(partition, name), own.writer(uuid.uuid4().hex)
+    # A slice would be written with all that it was cut from.
+    columns = {key: pa.concat_arrays(table[key].chunks) for key in table.column_names}
+    writer.add({**columns, _INDEX: partition.index, _SCHEMA: table.schema})
+    return measured, writer.close()
 
 
 def _measure(partition: pd.DataFrame, name: str, dtypes: pd.Series) -> tuple[int, dict[str, pa.DataType]]:

@@ -177,9 +177,9 @@ def _version_reader() -> Callable[[], str | None]:
     return installed
 
 
-def count_threads(client: Client) -> int:
+def threads_by_worker(client: Client) -> dict[str, int]:
     with talking_to(client):
-        return sum((_workers(client) or {}).values())
+        return _workers(client) or {}
 
 
 def _workers(client: Client) -> dict[str, int] | None:

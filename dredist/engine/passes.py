@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import operator
 import pickle
+import sys
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
+import dask
 from dask import delayed
 from dask.delayed import Delayed
 from fsspec import AbstractFileSystem
@@ -18,10 +21,10 @@ from fsspec import AbstractFileSystem
 from dredist._version import __version__
 from dredist.engine.allocator import reusing_memory
 from dredist.engine.cluster import client_for
-from dredist.engine.collections import bind, collection_of
+from dredist.engine.collections import NotKept, bind, collection_of, name_worker
 from dredist.engine.execution import execute, key_prefix
 from dredist.engine.failures import patiently
-from dredist.engine.health import count_threads, require_same_version, require_visible
+from dredist.engine.health import require_same_version, require_visible, threads_by_worker
 from dredist.kernel.threads import single_threaded_blas
 from dredist.tables.files import File
 from dredist.tables.table import Block, Table
@@ -33,6 +36,7 @@ MAX_TASKS = 8192
 """Beyond this many blocks, a task takes several. It is fixed, so that a cluster's size never changes a sum."""
 _FAN_IN = 8
 _MAX_SURVEY_TASKS = 1000
+_BYTES_PER_LINE = 100
 
 
 def block_tasks(
@@ -58,8 +62,9 @@ def reduce_blocks(
     change its arguments. With ``reads_rows=False``, a Dask collection's partitions are not computed.
     """
     table = table if reads_rows else replace(table, collection=None)
-    tree = _tree(table, _Work(function, context, merge), label, table.blocks if blocks is None else blocks)
-    return execute(tree.root, tree.leaves, tree.rows, label)
+    return _reduce(
+        [(table, _Work(function, context, merge), table.blocks if blocks is None else blocks)], label
+    )[0]
 
 
 def reduce_together(
@@ -70,9 +75,20 @@ def reduce_together(
     merge: Callable[[T, T], T] = operator.add,
 ) -> list[T]:
     """``reduce_blocks`` of each table with its context, in one pass, so that small tables leave no core idle."""
-    trees = [_tree(table, _Work(function, context, merge), label, table.blocks) for table, context in tables]
+    return _reduce(
+        [(table, _Work(function, context, merge), table.blocks) for table, context in tables], label
+    )
+
+
+def _reduce(jobs: Sequence[tuple[Table, _Work[Context, T], Sequence[Block]]], label: str) -> list[T]:
+    trees = [_tree(table, work, label, blocks) for table, work, blocks in jobs]
     leaves, rows = [leaf for tree in trees for leaf in tree.leaves], [n for tree in trees for n in tree.rows]
-    return execute([tree.root for tree in trees], leaves, rows, label)
+    try:
+        return execute([tree.root for tree in trees], leaves, rows, label)
+    except NotKept:
+        for collection in filter(None, (collection_of(table) for table, _, _ in jobs)):
+            collection.forget()
+        return _reduce(jobs, label)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +105,9 @@ def _tree(table: Table, work: _Work[Context, T], label: str, blocks: Sequence[Bl
     rows = [sum(block.rows for block in group) for group in groups]
     # Unless they outnumber the threads twice over, Dask queues tasks that share an input where that input is.
     client = client_for(sum(rows))
-    is_copied = client is not None and len(groups) <= 2 * count_threads(client)
-    leaves = level = _tasks(table, work, label, groups, is_copied=is_copied)
+    threads = threads_by_worker(client) if client else {}
+    is_copied = len(groups) <= 2 * sum(threads.values())
+    leaves = level = _tasks(table, work, label, groups, is_copied=is_copied, uses_spill=True, workers=threads)
     while len(level) > 1:
         prefix = key_prefix("merge")
         combine = delayed(partial(_merge_all, work.merge), name=prefix)
@@ -123,9 +140,13 @@ def map_items(function: Callable[[Item], T], items: Sequence[Item], /) -> list[T
     if not items:
         return []
     if isinstance(first := items[0], File):
+        # The survey is a job's longest pass, so the cluster that the others will need starts before it.
+        client_for(sum(item.size for item in items if isinstance(item, File)) // _BYTES_PER_LINE)
         require_shared(first.fs, first.path, first.size)
     prefix = key_prefix("survey")
-    step = max(-(-len(items) // _MAX_SURVEY_TASKS), min(len(items) // 16, 32), 1)
+    step = max(
+        -(-len(items) // _MAX_SURVEY_TASKS), min(len(items) // 16, 32) if isinstance(first, File) else 1, 1
+    )
     leaves = [
         delayed(partial(_map_some, __version__, _Parcel((function, items[i : i + step]))), name=prefix)(
             dask_key_name=(prefix, i)
@@ -165,18 +186,35 @@ def _tasks(
     groups: Sequence[Sequence[Block]],
     *,
     is_copied: bool = False,
+    uses_spill: bool = False,
+    workers: Collection[str] = (),
 ) -> list[Delayed]:
+    """Tasks that may be computed much later take a collection's partitions from its source, not from the spill."""
     prefix, parcel = key_prefix(name), _Parcel(work, compress=False)
     shared = parcel if is_copied else delayed(parcel, name=key_prefix("model"), traverse=False)
-    collection = collection_of(table)
-    return [
-        delayed(partial(_run_blocks, __version__, _Parcel(group, compress=not table.in_memory)), name=prefix)(
-            shared,
-            collection.partitions[group[0].index] if collection else None,
-            dask_key_name=(prefix, group[0].index),
+    collection, is_apart, tasks = collection_of(table), not _share_spills(workers), []
+    for group in groups:
+        index = group[0].index
+        partition: Any = None
+        receipt = getattr(group[0].parts[0].piece, "receipt", None)
+        if collection:
+            kept = collection.kept.get(index) if uses_spill else None
+            partition, receipt = (kept, kept.receipt) if kept else (collection.partitions[index], None)
+        run = delayed(
+            partial(_run_blocks, __version__, _Parcel(group, compress=not table.in_memory)), name=prefix
         )
-        for group in groups
-    ]
+        with _preferring(receipt.worker if receipt and is_apart and receipt.worker in workers else None):
+            tasks.append(run(shared, partition, dask_key_name=(prefix, index)))
+    return tasks
+
+
+def _share_spills(workers: Collection[str]) -> bool:
+    return sys.platform == "linux" and len({address.rpartition(":")[0] for address in workers}) < 2
+
+
+def _preferring(worker: str | None) -> AbstractContextManager[object]:
+    """Another worker takes the task only if that one is gone, or if it would otherwise stand idle."""
+    return dask.annotate(workers=[worker], allow_other_workers=True) if worker else nullcontext()
 
 
 def _run_blocks(version: str, group: _Parcel, shared: _Parcel, partition: Any) -> Any:
@@ -198,7 +236,9 @@ def _as_list(function: Callable[[Block, Context], T], block: Block, context: Con
 def _map_some(version: str, parcel: _Parcel) -> list[Any]:
     require_same_version(version)
     function, items = parcel.open()
-    return [patiently(function, item) for item in items]
+    name_worker()
+    with reusing_memory():
+        return [patiently(function, item) for item in items]
 
 
 def _flatten(*lists: list[T]) -> list[T]:

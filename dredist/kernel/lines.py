@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from dredist.kernel.compiling import compiled
 
@@ -26,6 +32,10 @@ _CONSTANTS_AT = 2 * len(TIME_PARTS)
 _SECOND, _DAY = 1_000_000, 86_400_000_000
 
 
+_as_instruction: Any = intrinsic
+"""Its own annotation keeps the first argument, which callers do not give."""
+
+
 def among(characters: bytes) -> np.ndarray:
     return np.isin(np.arange(256), list(characters))
 
@@ -36,18 +46,91 @@ IS_LETTER, IS_ALPHANUMERIC = among(LETTERS + b"_"), among(DIGITS + LETTERS + b"_
 SHAPE_OF = np.arange(256, dtype=np.uint8)
 """Bytes beyond ASCII become letters that no number or level has, so that a month's name keeps its identity."""
 SHAPE_OF[list(DIGITS)], SHAPE_OF[128:] = ord("9"), list(b"ghjklnqrstuvwxyz" * 8)
+_AS_NINE = np.where(_IS_DIGIT, ord("9"), np.arange(256)).astype(np.uint8)
+
+
+@_as_instruction
+def find(typing_context: Any, data: Any, start: Any, stop: Any, byte: Any) -> Any:
+    """Where a byte first stands from ``start`` on, or else ``stop``, which is no less. C's ``memchr`` does it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, first, last, wanted = arguments
+        base = context.make_array(signature.args[0])(context, builder, array).data
+        kind = ir.FunctionType(base.type, [base.type, wanted.type, first.type])
+        memchr = cgutils.get_or_insert_function(builder.module, kind, "memchr")
+        found = builder.call(memchr, [builder.gep(base, [first]), wanted, builder.sub(last, first)])
+        place = builder.sub(builder.ptrtoint(found, first.type), builder.ptrtoint(base, first.type))
+        return builder.select(cgutils.is_null(builder, found), last, place)
+
+    return types.intp(data, types.intp, types.intp, types.int32), generate
+
+
+@_as_instruction
+def _copy(typing_context: Any, out: Any, to: Any, data: Any, start: Any, count: Any) -> Any:
+    """C's ``memcpy``, which is several times quicker on short strings than the loop that numba makes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target, source = (
+            builder.gep(
+                context.make_array(signature.args[k])(context, builder, arguments[k]).data, [arguments[k + 1]]
+            )
+            for k in (0, 2)
+        )
+        cgutils.raw_memcpy(builder, target, source, arguments[4], 1)
+        return context.get_dummy_value()
+
+    return types.none(out, types.intp, data, types.intp, types.intp), generate
+
+
+@compiled
+def line_bounds(data: np.ndarray, bounds: np.ndarray) -> int:
+    """Each line's start, and the last one's end. Returns the number of lines, which is at least one."""
+    count, bounds[0] = 0, 0
+    while not count or bounds[count] < len(data):
+        bounds[count + 1] = min(find(data, bounds[count], len(data), 10) + 1, len(data))
+        count += 1
+    return count
+
+
+@compiled
+def has_odd_bytes(data: np.ndarray) -> bool:
+    """Any but printable ASCII, line feeds and tabs."""
+    found = np.uint8(0)
+    for at in range(len(data)):
+        byte = data[np.uint64(at)]
+        found |= np.uint8((np.int8(byte) < np.int8(32)) & (byte != np.uint8(10)) & (byte != np.uint8(9)))
+    return bool(found)
 
 
 @compiled
 def line_shapes(
-    data: np.ndarray, starts: np.ndarray, ends: np.ndarray, words: int, out: np.ndarray, bounds: np.ndarray
-) -> None:
-    """The first words of each line, with 9 for each digit and x for each byte of a hash."""
-    to = 0
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    words: int,
+    out: np.ndarray,
+    bounds: np.ndarray,
+    places: np.ndarray,
+) -> int:
+    """The first words of each line, with 9 for each digit and x for each byte of a hash.
+
+    A line that starts like the one before shares its shape. ``places`` says which of the shapes each line has, and
+    their number is returned.
+    """
+    to, count, seen, model = 0, 0, 0, np.empty(LONGEST_SHAPE, np.uint8)
     for row in range(len(starts)):
-        bounds[row] = to
+        if 0 < seen <= ends[row] - starts[row]:
+            differs = np.uint8(0)
+            for step in range(seen):
+                differs |= _AS_NINE[data[np.uint64(starts[row] + step)]] ^ model[np.uint64(step)]
+            if not differs:
+                places[row] = count - 1
+                continue
+        bounds[count], places[row] = to, count
+        count, seen = count + 1, 0
         left, run, digits, was_space = words, 0, 0, True
         for at in range(starts[row], min(ends[row], starts[row] + LONGEST_SHAPE)):
+            model[at - starts[row]] = _AS_NINE[data[at]]
             byte = data[at]
             if _IS_HEX[byte]:
                 run, digits = run + 1, digits + (byte < 58)
@@ -59,10 +142,25 @@ def line_shapes(
                 run, digits = 0, 0
             left -= was_space and byte > 32
             if byte == 10 or left < 0:
+                seen = at + 1 - starts[row]
                 break
             was_space = byte <= 32
             out[to] = SHAPE_OF[byte]
             to += 1
+    bounds[count] = to
+    return count
+
+
+@compiled
+def gather(
+    data: np.ndarray, starts: np.ndarray, ends: np.ndarray, out: np.ndarray, bounds: np.ndarray
+) -> None:
+    """Copy each stretch as it is."""
+    to = 0
+    for row in range(len(starts)):
+        bounds[row] = to
+        _copy(out, to, data, starts[row], ends[row] - starts[row])
+        to += ends[row] - starts[row]
     bounds[-1] = to
 
 
@@ -90,8 +188,7 @@ def cut_out(
             if stop > first and to > bounds[row]:
                 out[to] = 32
                 to += 1
-            for step in range(stop - first):
-                out[np.uint64(to + step)] = data[np.uint64(first + step)]
+            _copy(out, to, data, first, max(stop - first, 0))
             to += max(stop - first, 0)
     bounds[-1] = to
 
@@ -164,8 +261,9 @@ def first_addresses(data: np.ndarray, bounds: np.ndarray, spans: np.ndarray) -> 
     """Where each string's first line has its first IPv4 or IPv6 address, from the string's start."""
     for row in range(len(bounds) - 1):
         at, stop = np.int64(bounds[row]), np.int64(bounds[row + 1])
-        while at < stop and data[at] != 10:
-            byte = data[at]
+        stop = find(data, at, stop, 10)
+        while at < stop:
+            byte = data[np.uint64(at)]
             at += 1
             if byte != 46 and byte != 58:
                 continue

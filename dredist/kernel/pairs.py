@@ -5,14 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from dredist.kernel.compiling import compiled
-from dredist.kernel.lines import DIGITS, IS_ALPHANUMERIC, IS_LETTER, LETTERS, among
+from dredist.kernel.lines import DIGITS, IS_ALPHANUMERIC, IS_LETTER, LETTERS, among, find
 
 _LONGEST_KEY = 40
 _DEEPEST = 32
 """Brackets nested deeper count as never closed, which keeps the time linear."""
 _IS_IN_KEY, _IS_BEFORE_KEY = among(DIGITS + LETTERS + b"_.-"), among(b" \t([{,;'\"|\x1d")
 _ENDS_VALUE, _ENDS_KEY = among(bytes(range(33)) + b")]}'\""), among(bytes(range(33)) + b'="')
-_IS_QUOTE = among(b"\"'")
+_IS_QUOTE, _IS_MARK = among(b"\"'"), among(b"=([{}])")
+_IS_PLAIN = ~(_ENDS_VALUE | _IS_MARK)
 NESTING = among(b"([{").astype(np.int64) - among(b")]}")
 
 
@@ -76,17 +77,22 @@ def _bare_value_end(data: np.ndarray, start: int, first: int, stop: int, folds: 
 
 
 @compiled
-def find_pairs(data: np.ndarray, bounds: np.ndarray, folds: bool, found: np.ndarray) -> int:
-    """Each ``key=value`` in the first lines: its row, and where its key and its value start and end.
+def find_pairs(
+    data: np.ndarray, bounds: np.ndarray, chosen: np.ndarray, folds: bool, found: np.ndarray
+) -> int:
+    """Each ``key=value`` in the chosen first lines: its row, and where its key and its value start and end.
 
     With ``folds``, the pairs within printed objects are passed over.
     """
     count = 0
     for row in range(len(bounds) - 1):
         start, stop, depth = np.int64(bounds[row]), np.int64(bounds[row + 1]), 0
-        at = start
-        while at < stop and data[at] != 10:
-            byte = data[at]
+        at, line_end = start, find(data, start, stop, 10) if chosen[row] else start
+        while at < line_end:
+            byte = data[np.uint64(at)]
+            if not _IS_MARK[byte]:
+                at += 1
+                continue
             if folds and NESTING[byte]:
                 payload = payload_end(data, at, start, stop, depth) if NESTING[byte] > 0 else at
                 depth, at = depth + NESTING[byte] * (payload == at), max(payload, at + 1)
@@ -104,7 +110,11 @@ def find_pairs(data: np.ndarray, bounds: np.ndarray, folds: bool, found: np.ndar
                 if data[at] == 39 and (data[first:end] == 61).any():  # More pairs, as auditd writes them.
                     continue
             else:
-                first, end = at, _bare_value_end(data, at, start, stop, folds)
+                first = end = at
+                while end < stop and _IS_PLAIN[data[np.uint64(end)]]:
+                    end += 1
+                if end < stop and data[end] > 32:
+                    end = _bare_value_end(data, at, start, stop, folds)
                 while end > first and (data[end - 1] == 44 or data[end - 1] == 59):
                     end -= 1
             found[count, 0], found[count, 1], found[count, 2] = row, key, at - 1

@@ -218,6 +218,11 @@ def _file(fs: AbstractFileSystem, path: str, info: Mapping[str, Any], root: str)
     return File(fs, path, shown_name(fs, path), int(info.get("size") or 0), version, partition_of(path, root))
 
 
+def as_it_is_now(file: File) -> File:
+    file.fs.invalidate_cache(file.path)
+    return _file(file.fs, file.path, file.fs.info(file.path), file.path)
+
+
 def partition_of(path: str, root: str) -> dict[str, object]:
     """The values in folder names such as ``day=3`` between the root and a file."""
     pairs = (folder.partition("=") for folder in path[len(root) :].split("/")[:-1] if "=" in folder)

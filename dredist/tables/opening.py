@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -21,7 +21,7 @@ from dredist.tables.files import File, list_files, locate, redact
 from dredist.tables.formats.lake_file import LakeFile
 from dredist.tables.formats.lakes import files_of_object
 from dredist.tables.formats.registry import formats
-from dredist.tables.formats.text.live import changed, open_pinned
+from dredist.tables.formats.text.live import require_unchanged
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.piece import TextPiece
 from dredist.tables.formats.text.survey import Survey, survey_text
@@ -78,11 +78,11 @@ def _from_paths(paths: Sequence[Location], name: str, options: TextOptions, mapp
     table = from_files([file for files in found for file in files], name, options, mapper)
     pieces = [part.piece for block in table.blocks for part in block.parts]
     texts = {piece.source: piece.span.file for piece in pieces if isinstance(piece, TextPiece)}
-    fixed = {piece.source for piece in pieces} - texts.keys()
+    read = {piece.source for piece in pieces}
     # A lake table never rewrites a file.
     plain = [[file for file in files if not isinstance(file, LakeFile)] for files in found]
-    listed, files = list(compress(paths, plain)), [texts.get(f.name, f) for each in plain for f in each]
-    return replace(table, require_unchanged=partial(_require_unchanged, listed, files, fixed))
+    listed, files = list(compress(paths, plain)), [f for each in plain for f in each if f.name in read]
+    return replace(table, require_unchanged=partial(_require_unchanged, listed, files, texts))
 
 
 def _files_at(location: str) -> list[File]:
@@ -98,23 +98,17 @@ def _binary_pieces(file: File) -> list[Piece] | None:
 
 
 @hiding_credentials()
-def _require_unchanged(paths: Sequence[Location], before: Sequence[File], fixed: set[str]) -> None:
+def _require_unchanged(paths: Sequence[Location], before: Sequence[File], texts: Mapping[str, File]) -> None:
     """A text file may grow or be rotated, as logs are: only its earlier lines are read."""
     now: dict[str, File] = {}
     for path in paths:
         # What is gone by now was read in time, or the pass would have failed.
         with suppress(InputError, FileNotFoundError):
             now |= {file.name: file for file in list_files(*locate(path))}
-    for file in before:
-        found = now.get(file.name, file)
-        if found.token == file.token:
-            continue
-        is_same = file.name not in fixed and found.size > file.size
-        if file.fingerprint:
-            with suppress(FileNotFoundError), open_pinned(file) as raw:
-                is_same |= raw.name != file.path
-        if not is_same:
-            raise changed(file)
+    for file in (file for file in before if now.get(file.name, file).token != file.token):
+        if file.name not in texts:
+            raise InputError(f"{file.name} changed while it was being read. Run again, or work on a copy.")
+        require_unchanged(texts[file.name])
 
 
 def from_files(files: Sequence[File], name: str, options: TextOptions, mapper: Mapper) -> Table:

@@ -54,9 +54,11 @@ class Strings(NamedTuple):
 
 def lines_of(data: bytes) -> pa.StringArray:
     """The lines of some UTF-8, with their line ends, and without a copy."""
-    breaks = np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == 10) + 1
-    bounds = np.concatenate([[0], breaks, [len(data)]], dtype=np.int32, casting="same_kind")
-    return pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(data))
+    from dredist.kernel.lines import line_bounds
+
+    room = np.empty(len(data) + 2, np.int32)
+    count = line_bounds(np.frombuffer(data, np.uint8), room)
+    return pa.StringArray.from_buffers(count, pa.py_buffer(room[: count + 1].copy()), pa.py_buffer(data))
 
 
 def loosely_typed(name: str, column: pa.Array) -> pa.Field:
@@ -64,11 +66,17 @@ def loosely_typed(name: str, column: pa.Array) -> pa.Field:
 
     A value that can be read in two ways, such as 1,234 or 01/02/24, must not stop a log from being read.
     """
-    values = column.drop_null()
-    is_text = column.type == pa.string() and any(
-        pc.match_substring_regex(some.unique(), _UNAMBIGUOUS).false_count for some in (values[:32], values)
+    is_text = column.type == pa.string() and (
+        pc.match_substring_regex(column[:32], _UNAMBIGUOUS).false_count > 0
+        or not (
+            _are_digits(column) or pc.match_substring_regex(column.unique(), _UNAMBIGUOUS).false_count == 0
+        )
     )
     return pa.field(name, column.type, metadata={VERBATIM: b""} if is_text else None)
+
+
+def _are_digits(column: pa.StringArray) -> bool:
+    return pc.ascii_is_decimal(column).false_count == 0
 
 
 def as_mask(flags: pa.BooleanArray) -> Mask:
@@ -89,6 +97,11 @@ def scattered(values: pa.Array, rows: Integers, count: int) -> pa.Array:
     """An array of ``count`` values, which are null except at these ascending rows."""
     if len(rows) == count:
         return values
+    if values.type == pa.string():  # The bytes stay where they are.
+        text, lengths, valid = Strings.of(values), np.zeros(count + 1, np.int32), np.zeros(count, bool)
+        lengths[0], lengths[rows + 1] = text.bounds[0], np.diff(text.bounds)
+        valid[rows] = as_mask(values.is_valid()) if values.null_count else True
+        return Strings(text.data, lengths.cumsum(dtype=np.int32)).to_arrow(valid)
     places = np.full(count, -1)
     places[rows] = np.arange(len(rows))
     return values.take(pa.array(places, mask=places < 0))

@@ -89,7 +89,7 @@ def test_a_few_tasks_share_no_input_that_would_tie_them_to_one_worker(
 ):
     table = open_table(rig.tables[1])
     some = [replace(table.blocks[0], index=index) for index in range(blocks)]
-    monkeypatch.setattr(passes, "execute", lambda root, leaves, *_: [len(leaf.dask) - 1 for leaf in leaves])
+    monkeypatch.setattr(passes, "execute", lambda root, leaves, *_: [[len(leaf.dask) - 1 for leaf in leaves]])
     assert passes.reduce_blocks(table, print, "model", label="Asking", blocks=some) == [inputs] * blocks
 
 

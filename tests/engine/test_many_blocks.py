@@ -108,7 +108,9 @@ def test_the_graph_of_100_000_blocks_is_small(tmp_path, monkeypatch):
     pq.write_table(pa.table({f"x{j}": [1.0] for j in range(50)}), tmp_path / "a.parquet")
     table = open_table(tmp_path)
     blocks = [Block(table.blocks[0].parts, index, index, table.schema) for index in range(100_000)]
-    monkeypatch.setattr(passes, "execute", lambda root, leaves, rows, label: (dict(root.dask), sum(rows)))
+    monkeypatch.setattr(
+        passes, "execute", lambda roots, leaves, rows, label: [(dict(roots[0].dask), sum(rows))]
+    )
     graph, rows = passes.reduce_blocks(table, values, None, label="Reading", blocks=blocks)
     assert rows == 100_000 and len(graph) < 10_000
     assert len(cloudpickle.dumps(list(graph.values())[:500])) < 500 * 3000

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,6 +24,16 @@ def decoded(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(array, pa.ExtensionArray):
         array = array.storage
     return array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array
+
+
+def each_value(function: Callable[[pa.Array], pa.Array], array: pa.Array) -> pa.Array:
+    """A function of single values, applied to a dictionary's values only. Text stays encoded."""
+    if not isinstance(array, pa.DictionaryArray):
+        return function(array)
+    given = array.dictionary
+    if (values := function(given)) is given:
+        return array
+    return (values.dictionary_encode() if values.type == pa.string() else values).take(array.indices)
 
 
 def is_missing(array: pa.Array) -> np.ndarray:

@@ -4,10 +4,15 @@ import json
 import re
 from datetime import UTC, datetime
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from dredist.errors import InputError
+from dredist.tables.formats.logs import values
 from dredist.tables.formats.logs.families import FAMILIES
+from dredist.tables.formats.logs.headers import Style
+from dredist.tables.formats.text import access
 from tests.tables.text.helpers import read, tiny_spans
 
 WHEN = datetime(2024, 3, 15, 14, 5, 9, tzinfo=UTC)
@@ -299,3 +304,36 @@ def test_a_key_in_two_cases_is_one_column_unless_a_record_has_both():
     found = read('{"wait": 1}\n{"Wait": 2.5}\n{"WAIT": 3}\n')
     assert found.columns == {"wait": [1, 2.5, 3]} and "'wait' and 'Wait'" in found.notes
     assert read('{"T": 1}\n{"t": 2, "T": 3}\n').columns == {"T": [1, 3], "t": [None, 2]}
+
+
+_ACCESS_PARTS = [
+    "1.2.3.4", " ", "-", " ", "ann", " [", "15/Mar/2024:14:05:09 +0000", "] ", '"', "GET", " ", "/a", " ", "HTTP/1.1",
+    '"', " ", "200", " ", "17", ' "', "-", '" "', "curl 8", '"', " ", "rt=1",
+]  # fmt: skip
+
+
+def test_the_loop_for_usual_access_lines_agrees_with_the_pattern():
+    rng, lines = np.random.default_rng(0), []
+    for _ in range(4000):
+        parts = _ACCESS_PARTS[: rng.choice([19, 24, 26, rng.integers(27)])]
+        for place in rng.integers(0, len(parts), rng.integers(3)) if parts else ():
+            other = str(rng.choice(["", " ", '"', "-", ",", "\\", "]", "x", "7", "\n", "/"]))
+            parts[place] = str(rng.choice([other, parts[place] + other, other + parts[place]]))
+        lines.append("".join(parts))
+    (found, is_read), (expected, fits) = (
+        access._fields(pa.array(lines)),
+        access._by_pattern(pa.array(lines), 3),
+    )
+    assert is_read.tolist() == fits.tolist() and 1000 < fits.sum() < 3000
+    assert pa.table(found).to_pylist() == pa.table(expected).to_pylist()
+
+
+def test_measures_are_those_that_a_pattern_finds():
+    rng = np.random.default_rng(0)
+    words = ["12", "0.25", "7.", " ", " ", " ", "ms", "s", "µs", "secs", "KiB", "(", ")", "x", ".", "\n"]
+    lines = ["".join(rng.choice(words, 6)) for _ in range(5000)]
+    found = values.Messages(pa.array(lines), Style()).measures()
+    for name, units in values._UNITS.items():
+        pattern = re.compile(rf"(?:^|[ (\[])(\d+(?:\.\d+)?) ?({'|'.join(units)})(?:$|[\s,.;:)\]])")
+        expected = [one and float(one[1]) * units[one[2]] for one in map(pattern.search, lines)]
+        assert found[name].to_pylist() == expected

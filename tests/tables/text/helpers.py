@@ -8,10 +8,12 @@ from unittest import mock
 import fsspec
 import pyarrow as pa
 
+from dredist.tables import spill
 from dredist.tables.files import list_files, locate
-from dredist.tables.formats.text import jsonl, span, spool
+from dredist.tables.formats.text import batches, jsonl, span
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.survey import Survey, survey_text
+from dredist.tables.values import decoded
 
 _folders = count()
 
@@ -52,14 +54,16 @@ def read_path(path, mapper=map_here, **options) -> Read:
     survey = survey_text(list_files(*locate(path)), TextOptions(**options), mapper)
     pieces = [piece for piece in survey.pieces if piece.schema.names]
     tables = [table_of(piece) for piece in pieces]
-    spool.clear()
+    spill.drop_idle()
     for piece, table in zip(pieces, tables, strict=True):  # As on a worker that did not survey it.
         assert table_of(piece).equals(table) or str(table_of(piece).to_pydict()) == str(table.to_pydict())
     return Read(pa.concat_tables(tables, promote_options="default") if tables else pa.table({}), survey)
 
 
 def table_of(piece) -> pa.Table:
-    table = pa.Table.from_batches(list(piece.read(piece.schema.names)), piece.schema)
+    found = [[decoded(column) for column in batch.columns] for batch in piece.read(piece.schema.names)]
+    assert all([column.type for column in columns] == piece.schema.types for columns in found)
+    table = pa.Table.from_batches([pa.record_batch(columns, piece.schema) for columns in found])
     table.validate(full=True)
     assert len(table) == piece.rows
     return table
@@ -72,7 +76,7 @@ def tiny_spans(span_bytes=64, chunk_bytes=24):
         mock.patch.multiple(span, SPAN_BYTES=span_bytes, CHUNK_BYTES=chunk_bytes, _LOOK_AHEAD=8),
         mock.patch("dredist.tables.formats.text.span.blocks", _in_small_blocks(span.blocks)),
         mock.patch.object(jsonl, "_PART_BYTES", chunk_bytes // 2),
-        mock.patch.object(spool, "SMALLEST_SPAN_BYTES", 0),
+        mock.patch.object(batches, "_FEWEST_ENCODED", 0),
     ):
         yield
 

@@ -4,9 +4,6 @@ import csv
 import io
 import pickle
 import shutil
-import sys
-import tempfile
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -14,7 +11,7 @@ from hypothesis import strategies as st
 
 from dredist import InputError
 from dredist.tables.files import list_files, locate
-from dredist.tables.formats.text import span, spool
+from dredist.tables.formats.text import span
 from dredist.tables.formats.text.layout import MAX_LINE_BYTES
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.survey import survey_text
@@ -166,28 +163,3 @@ def test_a_half_written_last_line_is_left_out_once_it_has_grown_and_else_explain
 def test_the_token_covers_how_values_are_read(tmp_path):
     (tmp_path / "a.csv").write_text("a;b\n1,234;1\n")
     assert len({read_path(tmp_path, decimal=mark).survey.pieces[0].token for mark in ".,."}) == 2
-
-
-@pytest.mark.parametrize("room", ["plenty", "little", "no folder"])
-def test_later_passes_parse_again_only_without_room_to_spool(tmp_path, monkeypatch, room):
-    (tmp_path / "a.csv").write_text("a,b\n" + "1,x\n" * 100_000)
-    monkeypatch.setattr(spool, "MAX_BYTES", 100 if room == "little" else spool.MAX_BYTES)
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent" if room == "no folder" else tmp_path))
-    (piece,) = survey_text(list_files(*locate(tmp_path)), TextOptions(), map_here).pieces
-    opened, blocks = [], span.blocks
-    monkeypatch.setattr(span, "blocks", lambda *arguments: opened.append(1) or blocks(*arguments))
-    assert table_of(piece).to_pydict() == {"a": [1] * 100_000, "b": ["x"] * 100_000}
-    assert bool(opened) == (room != "plenty")
-    assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets another process open a nameless file")
-def test_another_process_uses_a_spool_only_if_it_is_the_right_one(tmp_path):
-    (tmp_path / "a.csv").write_text("a,b\n" + "1,x\n" * 100_000)
-    (piece,) = survey_text(list_files(*locate(tmp_path)), TextOptions(), map_here).pieces
-    held = spool._spools.copy()
-    spool.clear()  # As in a process that did not write it.
-    assert sum(map(len, piece.receipt.open())) == 100_000
-    assert replace(piece.receipt, stamp=bytes(16)).open() is None
-    held.clear()
-    assert piece.receipt.open() is None

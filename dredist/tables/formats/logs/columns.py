@@ -80,7 +80,7 @@ def log_table(columns: Columns, wrapped: Columns, style: Style, calendar: Calend
     if requests:
         _promote_request(columns, requests)
     said = whole if columns["message"] is message else Messages(columns["message"], style._replace(family=""))
-    columns[FORM_COLUMN] = said.forms.dictionary_decode()
+    columns[FORM_COLUMN] = said.forms
     for name in [name for name in wrapped if name in ("level", "host", "program", "pid")]:
         own = columns.pop(name, None)
         columns[name] = pc.coalesce(*([] if own is None else [own]), as_text(wrapped.pop(name)))

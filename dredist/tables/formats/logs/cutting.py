@@ -145,9 +145,10 @@ def _shapes(data: Integers, starts: Integers, ends: Integers, words: int) -> tup
     from dredist.kernel.lines import LONGEST_SHAPE, line_shapes
 
     out = Strings.empty(len(starts), int(np.minimum(ends - starts, LONGEST_SHAPE).sum()))
-    line_shapes(data, starts, ends, words, *out)
-    coded = out.to_arrow().dictionary_encode()
-    return coded.indices.to_numpy().astype(np.int64), coded.dictionary.to_pylist()
+    places = np.empty(len(starts), np.int64)
+    count = line_shapes(data, starts, ends, words, *out, places)
+    coded = Strings(out.data, out.bounds[: count + 1]).to_arrow().dictionary_encode()
+    return coded.indices.to_numpy().astype(np.int64)[places], coded.dictionary.to_pylist()
 
 
 def is_indented(shape: str) -> bool:

@@ -18,6 +18,7 @@ from dredist.tables.formats.logs.wrappers import FURTHEST_LINE, LONGEST_PAUSE, U
 from dredist.tables.formats.text.key_cases import KnownKeys, Speller
 from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, Window, line_starts
 from dredist.tables.formats.text.stream import to_utf8
+from dredist.tables.strings import Strings, lines_of
 from dredist.types import Integers, Mask
 
 MOST_LINES = 2000
@@ -94,14 +95,11 @@ class LogParser(Parser):
         headed = unwrapped.file_lines[lines.each(self._log.role) == _OPENS]
         return int(line_starts(window.data)[headed.min()]) if len(headed) else 0
 
-    def locate(self, window: Window) -> tuple[list[Chunk], int]:
-        return self.take(window, needs_columns=False)
-
-    def take(self, window: Window, *, needs_columns: bool = True) -> tuple[list[Chunk], int]:
+    def take(self, window: Window) -> tuple[list[Chunk], int]:
         unwrapped, lines, notes = self._read(window)
         records = self._records(unwrapped, lines)
         first_lines, last_lines = unwrapped.file_lines[records.firsts], unwrapped.last_lines[records.lasts]
-        offsets = np.append(line_starts(window.data), window.size)
+        offsets = Strings.of(lines_of(window.data)).bounds
         is_later = records.may_start & (offsets[first_lines] >= window.limit)
         wanted = int(is_later.argmax()) if is_later.any() else len(first_lines)
         end = int(first_lines[wanted]) if is_later.any() else len(offsets) - 1
@@ -112,7 +110,7 @@ class LogParser(Parser):
         if not wanted:
             return [], int(offsets[end])
         firsts, lasts = records.firsts[:wanted], records.lasts[:wanted]
-        table, repeats = self._table(unwrapped, lines.joined(firsts, lasts), firsts, needs_columns)
+        table, repeats = self._table(unwrapped, lines.joined(firsts, lasts), firsts)
         texts = None if unwrapped.texts is None else unwrapped.texts.take(firsts)
         heights = (last_lines - first_lines + 1)[:wanted]
         chunk = Chunk(table, first_lines[:wanted], [], notes, heights, repeats, texts)
@@ -121,6 +119,7 @@ class LogParser(Parser):
             _set_aside(chunk, is_junk, window.data, offsets)
         notes += [_JOINED] * bool((lasts > firsts).any()) + [_REPEATED] * (repeats is not None)
         notes += [_UNTIMED] * bool(chunk.table["time"].null_count and self._log.opener == "time")
+        window.known_lines[int(offsets[end])] = end
         return [chunk], int(offsets[end])
 
     def _read(self, window: Window) -> tuple[Unwrapped, Lines, list[str]]:
@@ -152,14 +151,11 @@ class LogParser(Parser):
         return self._log.style.family == "syslog" and self._log.style.reading_version > 2
 
     def _table(
-        self, unwrapped: Unwrapped, records: Lines, firsts: Integers, needs_columns: bool
+        self, unwrapped: Unwrapped, records: Lines, firsts: Integers
     ) -> tuple[pa.Table, Integers | None]:
-        log, repeats = self._log, None
-        if needs_columns or self._unfolds:
-            columns = header_columns(records, log.calendar, log.style)
-            repeats = syslog.take_repeats(columns) if self._unfolds else None
-        if not needs_columns:
-            return pa.table({"time": pa.nulls(len(firsts))}), repeats
+        log = self._log
+        columns = header_columns(records, log.calendar, log.style)
+        repeats = syslog.take_repeats(columns) if self._unfolds else None
         is_each = len(firsts) == len(unwrapped.file_lines) and not unwrapped.is_mixed
         wrapped = {
             name: column if is_each else column.take(firsts) for name, column in unwrapped.columns.items()
@@ -194,7 +190,9 @@ def _grouped(roles: Integers, unwrapped: Unwrapped) -> tuple[Integers, Integers,
 
 def _is_junk(lines: Lines) -> Mask:
     """Lines with as many control characters as random bytes have."""
-    low = np.flatnonzero(lines.data < 32)
+    from dredist.kernel.lines import has_odd_bytes
+
+    low = np.flatnonzero(lines.data < 32) if has_odd_bytes(lines.data) else np.zeros(0, int)
     places = low[_IS_BINARY[lines.data[low]]]
     if not len(places):
         return np.zeros(len(lines.starts), bool)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +15,12 @@ from dredist.tables.formats.logs.cutting import between, cut
 from dredist.tables.formats.logs.headers import JSON_OBJECT, LEVELS, Style
 from dredist.tables.formats.text.access import access_columns
 from dredist.tables.formats.text.jsonl import object_columns
+from dredist.tables.formats.text.layout import count_byte
 from dredist.tables.strings import Strings, as_mask, rewritten, scattered
 from dredist.tables.templates.forms import masked
 from dredist.tables.templates.secret_words import without_secret_words
 from dredist.tables.values.cells import blanked
-from dredist.types import Integers
+from dredist.types import Integers, Mask
 
 MOST_KEYS = 200
 """Where a stretch of a log has more keys than this, they are data, and only the common ones become columns."""
@@ -72,8 +73,6 @@ _UNITS: dict[str, dict[str, float]] = {
         "GiB": 2**30,
     },
 }
-_MEASURE = r"(?:^|[ (\[])(?P<number>\d+(?:\.\d+)?) ?(?P<unit>{})(?:$|[\s,.;:)\]])"
-_ANY_MEASURE = _MEASURE.format("|".join(unit for units in _UNITS.values() for unit in units))
 
 Columns = dict[str, pa.Array]
 
@@ -107,7 +106,7 @@ class Messages:
 
     def exceptions(self) -> pa.StringArray | None:
         """The last one that a stack trace names: in Python what was raised, and in Java the root cause."""
-        if not (Strings.of(self._messages).data == ord("\n")).any():
+        if not count_byte(Strings.of(self._messages).data, ord("\n")):
             return None
         rows = np.flatnonzero(as_mask(pc.match_substring(self._messages, "\n")))
         names = pc.struct_field(pc.extract_regex(self._messages.take(rows), _EXCEPTION), "name")
@@ -115,14 +114,12 @@ class Messages:
 
     def measures(self) -> Columns:
         """The first duration and the first size. A unit tells such numbers from ports, counters and the like."""
-        rows = np.flatnonzero(as_mask(pc.match_substring_regex(self._messages, _ANY_MEASURE)))
-        some = self._messages.take(rows)
-        found = {name: _measure(some, units) for name, units in _UNITS.items()} if len(rows) else {}
-        return {
-            name: scattered(c, rows, len(self._messages))
-            for name, c in found.items()
-            if c.null_count < len(c)
-        }
+        from dredist.kernel.fields import find_measures
+
+        found = np.full((len(_UNITS), len(self._messages)), np.nan)
+        find_measures(*Strings.of(self._messages), *_unit_arrays(), found)
+        columns = {name: pa.array(own, from_pandas=True) for name, own in zip(_UNITS, found, strict=True)}
+        return {name: column for name, column in columns.items() if column.null_count < len(column)}
 
     def levels(self) -> pa.StringArray:
         """For logs that have no place for a level, but start some messages with one."""
@@ -132,7 +129,11 @@ class Messages:
     def pairs(self) -> Columns:
         if self._is_logfmt:
             return self._in_forms_like("=", logfmt_columns)
-        return self._in_forms_like("=<", partial(pair_columns, folds=self._folds))
+        is_like = as_mask(pc.match_substring(self.forms.dictionary, "=<"))
+        if not is_like.any():
+            return {}
+        found = pair_columns(self._messages, is_like[self.forms.indices.to_numpy()], folds=self._folds)
+        return {name: column for name, column in found.items() if column.null_count < len(column)}
 
     def trace_ids(self) -> Columns:
         return self._in_forms_like(r"(?i)trace[_. -]?(id|parent)", trace_columns) if self._folds else {}
@@ -156,10 +157,14 @@ class Messages:
         return {name: scattered(c, rows, count) for name, c in found.items() if c.null_count < len(c)}
 
 
-def _measure(messages: pa.StringArray, units: dict[str, float]) -> pa.DoubleArray:
-    numbers, names = pc.extract_regex(messages, _MEASURE.format("|".join(units))).flatten()
-    factors = pa.array(list(units.values()), pa.float64()).take(pc.index_in(names, pa.array(list(units))))
-    return pc.multiply(numbers.cast(pa.float64()), factors)
+@cache
+def _unit_arrays() -> list[np.ndarray]:
+    every = [
+        (int.from_bytes(unit.encode()), kind, float(factor))
+        for kind, units in enumerate(_UNITS.values())
+        for unit, factor in units.items()
+    ]
+    return [np.array(each) for each in zip(*every, strict=True)]
 
 
 def _quoted_requests(messages: pa.StringArray) -> Columns:
@@ -181,13 +186,14 @@ def trace_columns(messages: pa.StringArray) -> Columns:
     return {name: blanked(column, NO_IDS) for name, column in ids.items()}
 
 
-def pair_columns(messages: pa.StringArray, *, folds: bool) -> Columns:
+def pair_columns(messages: pa.StringArray, chosen: Mask | None = None, *, folds: bool) -> Columns:
     """A column for each key among other words."""
     from dredist.kernel.pairs import find_pairs
 
     text = Strings.of(messages)
-    found = np.empty((np.count_nonzero(text.data == ord("=")), 5), np.int64)
-    return _columns(text, found[: find_pairs(*text, folds, found)], r'\\(["\\])')
+    chosen = np.ones(len(messages), bool) if chosen is None else chosen
+    found = np.empty((count_byte(text.data, ord("=")), 5), np.int64)
+    return _columns(text, found[: find_pairs(*text, chosen, folds, found)], r'\\(["\\])', int(chosen.sum()))
 
 
 def logfmt_columns(messages: pa.StringArray, *, is_rfc_5424: bool = False) -> Columns:
@@ -199,34 +205,37 @@ def logfmt_columns(messages: pa.StringArray, *, is_rfc_5424: bool = False) -> Co
     found = found[: find_logfmt(*text, found)]
     is_pair = found[:, 3] > 0
     if is_rfc_5424:
-        return _columns(text, found[is_pair], r'\\(["\\\]])')
+        return _columns(text, found[is_pair], r'\\(["\\\]])', len(messages))
     if not is_pair.all():  # A word that slipped out of an unquoted value could be a secret.
         words = between(text.data, found[:, 1], found[:, 2]).to_arrow()
         found = found[is_pair | as_mask(pc.match_substring_regex(words, "^[A-Za-z_][a-z_.-]{0,23}$"))]
-    return _columns(text, found, r'\\(["\\/nrt]|u[0-9a-fA-F]{4}(?:\\ud[c-f][0-9a-f]{2})?)')
+    return _columns(text, found, r'\\(["\\/nrt]|u[0-9a-fA-F]{4}(?:\\ud[c-f][0-9a-f]{2})?)', len(messages))
 
 
 def _unescaped(escape: re.Match[str]) -> str:
     return "]" if escape[1] == "]" else json.loads(f'"{escape[0]}"').encode(errors="replace").decode()
 
 
-def _columns(text: Strings, found: Integers, escapes: str) -> Columns:
+def _columns(text: Strings, found: Integers, escapes: str, searched: int) -> Columns:
     """Where a message repeats a key, its first value counts. Escapes count only within quotes."""
     rows, row_count = found[:, 0], len(text.bounds) - 1
     keys = between(text.data, found[:, 1], found[:, 2]).to_arrow().dictionary_encode()
-    values = between(text.data, found[:, 3], found[:, 4]).to_arrow_or_null()
-    if ord("\\") in text.data:
-        is_escaped = as_mask(pc.match_substring(values, "\\")) & (text.data[found[:, 3] - 1] != ord("="))
-        values = rewritten(values, is_escaped, partial(re.sub, escapes, _unescaped))
-    if not found[:, 3].all():
-        values = pc.if_else(found[:, 3] == 0, "true", values)
-    codes = keys.indices.to_numpy()
-    counts, order = np.bincount(codes), np.argsort(codes, kind="stable")
-    least = 1 if len(counts) <= MOST_KEYS else max(np.sort(counts)[-MOST_KEYS] + 1, row_count // 100)
+    codes, has_escapes = keys.indices.to_numpy(), bool(count_byte(text.data, ord("\\")))
+    counts = np.bincount(codes)
+    order = np.argsort(codes.astype(np.min_scalar_type(len(counts))), kind="stable")
+    least = 1 if len(counts) <= MOST_KEYS else max(np.sort(counts)[-MOST_KEYS] + 1, searched // 100)
     columns = {}
     for key, count, end in zip(keys.dictionary.to_pylist(), counts, np.cumsum(counts), strict=True):
-        if count >= least:
-            own = order[end - count : end]
-            own = own[np.diff(rows[own], prepend=-1) > 0]
-            columns[key] = scattered(values.take(own), rows[own], row_count)
+        if count < least:
+            continue
+        own = order[end - count : end]
+        own = own[np.diff(rows[own], prepend=-1) > 0]
+        held, firsts = rows[own], found[own, 3]
+        values = between(text.data, firsts, found[own, 4]).to_arrow_or_null()
+        if has_escapes:
+            is_escaped = as_mask(pc.match_substring(values, "\\")) & (text.data[firsts - 1] != ord("="))
+            values = rewritten(values, is_escaped, partial(re.sub, escapes, _unescaped))
+        if not firsts.all():
+            values = pc.if_else(firsts == 0, "true", values)
+        columns[key] = scattered(values, held, row_count)
     return columns

@@ -165,7 +165,11 @@ def unwrap(data: bytes, wrapper: str | None) -> Unwrapped:
 
 def _plain(lines: pa.StringArray) -> Strings:
     """Without colour codes, carriage returns, no-break spaces, and the zeros that a crash leaves in a file."""
+    from dredist.kernel.lines import has_odd_bytes
+
     text = Strings.of(lines)
+    if not has_odd_bytes(text.data):
+        return text
     odd = text.data[text.data.view(np.int8) < 28]  # Bytes beyond ASCII count as negative.
     if 27 in odd:
         lines = pc.replace_substring_regex(lines, COLOUR, "")

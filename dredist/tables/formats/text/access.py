@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +17,11 @@ from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, W
 from dredist.tables.formats.text.stream import to_utf8
 from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.schema import KIND, VERBATIM
-from dredist.tables.strings import COLOUR, Strings, as_mask, lines_of, loosely_typed
+from dredist.tables.strings import COLOUR, Strings, as_mask, lines_of, loosely_typed, scattered
 from dredist.tables.values.cells import blanked
+from dredist.tables.values.columns import each_value
 from dredist.tables.values.times import to_times
+from dredist.types import Mask
 
 _QUOTED = r'(?:[^"\\]|\\.)*'
 _AFTER_USER = (
@@ -53,17 +56,48 @@ def _sample(head: Head) -> pa.StringArray:
 
 def access_columns(lines: pa.StringArray, version: int = READING_VERSION) -> dict[str, pa.Array]:
     """The fields of each line, which are all null if it is not in the format."""
+    columns, is_read = _by_pattern(lines, version) if version == 1 else _fields(lines)
+    if version > 1:
+        first = {"virtual_host": columns.pop("virtual_host")} | _client(columns.pop("client"))
+        columns = first | columns
+    as_times = partial(to_times, type=pa.timestamp("us", "UTC"), month_first=False)
+    columns["time"] = each_value(as_times, columns["time"].dictionary_encode())
+    columns |= {name: columns[name].cast(pa.int64()) for name in ("status", "client_port") if name in columns}
+    sizes = columns["bytes"].cast(pa.int64())
+    columns["bytes"] = pc.if_else(is_read, sizes.fill_null(0), sizes)  # Apache writes 0 as a dash.
+    return columns
+
+
+def _fields(lines: pa.StringArray) -> tuple[dict[str, pa.Array], Mask]:
+    """A compiled loop cuts the usual lines, ten times as fast as the pattern that is left to cut the others."""
+    from dredist.kernel.fields import ACCESS_FIELDS, find_access_fields
+    from dredist.kernel.lines import gather
+
+    text, is_usual = Strings.of(lines), np.empty(len(lines), bool)
+    spans = np.empty((len(ACCESS_FIELDS), 2, len(lines)), np.int32)
+    find_access_fields(*text, spans, is_usual)
+    nothing = pa.nulls(len(lines), pa.string())
+    columns = dict.fromkeys(("virtual_host", "client", "forwarded_for"), nothing)
+    for name, (starts, ends) in zip(ACCESS_FIELDS, spans, strict=True):
+        out = Strings.empty(len(lines), int((ends - starts).sum()))
+        if len(out.data):
+            gather(text.data, starts, ends, *out)
+        columns[name] = out.to_arrow_or_null() if len(out.data) else nothing
+    if len(rows := np.flatnonzero(~is_usual)):
+        others, is_usual[rows] = _by_pattern(lines.take(rows), READING_VERSION)
+        for name, column in others.items():
+            if column.null_count < len(column):
+                columns[name] = pc.coalesce(columns[name], scattered(column, rows, len(lines)))
+    return columns, is_usual
+
+
+def _by_pattern(lines: pa.StringArray, version: int) -> tuple[dict[str, pa.Array], Mask]:
     found = pc.extract_regex(lines, _LINE_OF_VERSION_1 if version == 1 else _LINE)
     columns: dict[str, pa.Array] = {}
     for name, column in zip(found.type.names, found.flatten(), strict=True):
         split = None if version == 1 and name != "request" else _SPLITTERS.get(name)
         columns.update(split(column) if split else {name: column})
-    columns = {name: blanked(column, ["", "-"]) for name, column in columns.items()}
-    columns["time"] = to_times(columns["time"], pa.timestamp("us", "UTC"), month_first=False)
-    columns |= {name: columns[name].cast(pa.int64()) for name in ("status", "client_port") if name in columns}
-    sizes = columns["bytes"].cast(pa.int64())
-    columns["bytes"] = pc.if_else(found.is_valid(), sizes.fill_null(0), sizes)  # Apache writes 0 as a dash.
-    return columns
+    return {name: blanked(column, ["", "-"]) for name, column in columns.items()}, as_mask(found.is_valid())
 
 
 def _request(request: pa.StringArray) -> dict[str, pa.Array]:
@@ -77,7 +111,7 @@ def _client(client: pa.StringArray) -> dict[str, pa.Array]:
         return {"client": client}
     six, four, port = pc.extract_regex(client, _WITH_PORT).flatten()
     address = pc.coalesce(pc.binary_join_element_wise(six, four, ""), client)
-    return {"client": address, "client_port": port}
+    return {"client": blanked(address, ["-"]), "client_port": port}
 
 
 def _who(who: pa.StringArray) -> dict[str, pa.Array]:
@@ -87,7 +121,6 @@ def _who(who: pa.StringArray) -> dict[str, pa.Array]:
 
 _SPLITTERS = {
     "request": _request,
-    "client": _client,
     "forwarded_for": lambda proxies: {"forwarded_for": pc.utf8_ltrim(proxies, ", ")},
     "who": _who,
 }
@@ -96,6 +129,8 @@ _SPLITTERS = {
 def _trailing_columns(extra: pa.StringArray, taken: Collection[str]) -> dict[str, pa.Array]:
     """Each field after the user agent: under its key if it has one, or else as ``extra_1`` and so on."""
     columns: dict[str, pa.Array] = {}
+    coded = extra.dictionary_encode()
+    extra = coded.dictionary
     for place in range(1, _MOST_TRAILING_FIELDS + 1):
         if extra.null_count == len(extra):
             break
@@ -105,7 +140,7 @@ def _trailing_columns(extra: pa.StringArray, taken: Collection[str]) -> dict[str
             name = f"extra_{key or place}" if not key or key.lower() in taken else key
             own = pc.if_else(pc.equal(keys, key), values, None)
             columns[name] = pc.coalesce(columns[name], own) if name in columns else own
-    return columns
+    return {name: column.take(coded.indices) for name, column in columns.items()}
 
 
 class AccessParser(Parser):
@@ -127,7 +162,11 @@ class AccessParser(Parser):
             for line in np.flatnonzero(~good).tolist()
             if (text := lines[line].as_py())
         ]
-        return [Chunk(self._table(columns).filter(good), np.flatnonzero(good), bad, notes)], len(wanted)
+        table = self._table(columns)
+        window.known_lines[len(wanted)] = len(lines)
+        return [Chunk(table if good.all() else table.filter(good), np.flatnonzero(good), bad, notes)], len(
+            wanted
+        )
 
     def _table(self, columns: dict[str, pa.Array]) -> pa.Table:
         meanings = ACCESS_KINDS | dict.fromkeys(self._layout.addresses, b"ip")

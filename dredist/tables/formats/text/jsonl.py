@@ -27,12 +27,13 @@ from dredist.tables.formats.text.layout import (
     Unreadable,
     Window,
     as_bytes,
+    count_byte,
     count_lines,
     line_starts,
 )
 from dredist.tables.formats.text.stream import to_utf8
 from dredist.tables.schema import MAX_COLUMNS, MAX_NESTING
-from dredist.tables.strings import Strings, scattered
+from dredist.tables.strings import Strings, lines_of, scattered
 from dredist.tables.values import as_text
 from dredist.tables.values.spelling import tidy_name
 
@@ -57,7 +58,8 @@ class JsonParser(Parser):
     def take(self, window: Window) -> tuple[list[Chunk], int]:
         wanted = window.wanted_lines()
         data, notes = to_utf8(wanted, self._layout)
-        starts = line_starts(data)
+        starts = Strings.of(lines_of(data)).bounds[:-1]
+        window.known_lines[len(wanted)] = len(starts)
         _check_nesting(data, starts)
         chunks: list[Chunk] = []
         position = line = cells = 0
@@ -124,6 +126,9 @@ def _is_sparse(data: bytes) -> bool:
 
 def _check_nesting(data: bytes, starts: np.ndarray) -> None:
     """Before any parser recurses. Only a line with many brackets can be nested deeply."""
+    inner = count_byte(as_bytes(data), ord("{")) - np.sum(as_bytes(data)[starts] == ord("{"))
+    if inner < MAX_NESTING and b"[" not in data:
+        return
     folded = as_bytes(data) | 0x20  # Square brackets differ from braces in that one bit.
     opening = np.flatnonzero(folded == ord("{"))
     counts = np.diff(np.searchsorted(opening, starts), append=len(opening))

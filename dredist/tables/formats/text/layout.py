@@ -123,7 +123,8 @@ class Window:
         self.at_end = at_end
         """The file ends where these bytes end."""
         self.size = len(held) if at_end else held.rfind(b"\n") + 1
-        self._lines: dict[int, int] = {}
+        self.known_lines: dict[int, int] = {}
+        """How many lines end by each of some positions."""
 
     @cached_property
     def data(self) -> bytes:
@@ -138,9 +139,9 @@ class Window:
         return self.held[: self.line_end(self.limit - 1)]
 
     def lines_before(self, end: int) -> int:
-        if end not in self._lines:
-            self._lines[end] = count_lines(self.held, end)
-        return self._lines[end]
+        if end not in self.known_lines:
+            self.known_lines[end] = count_lines(self.held, end)
+        return self.known_lines[end]
 
     def ask_for_more(self, start: int) -> None:
         """Widen the window for the record that starts here, unless that cannot help."""
@@ -158,10 +159,6 @@ class Parser:
     def take(self, window: Window) -> tuple[list[Chunk], int]:
         """The wanted rows, and how many bytes they took."""
         raise NotImplementedError
-
-    def locate(self, window: Window) -> tuple[list[Chunk], int]:
-        """The same, for a caller that needs only each row's lines. The chunks may lack their columns."""
-        return self.take(window)
 
     def first_record(self, window: Window) -> int:
         """A guess at where a record starts, in a window that starts at some line in mid-file.

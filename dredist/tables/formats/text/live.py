@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import IO
 
 from dredist.errors import InputError
-from dredist.tables.files import File, rotated_log
+from dredist.tables.files import File, as_it_is_now, rotated_log
 
 _EDGE_BYTES, _LONGEST_CUT = 2**10, 2**16
 
@@ -20,7 +20,8 @@ _EDGE_BYTES, _LONGEST_CUT = 2**10, 2**16
 def pinned(file: File, *, has_plain_lines: bool) -> File:
     """With its fingerprint, and without a last line that has grown since it was listed."""
     if not file.is_local or not file.size:
-        return file
+        # A listing may spell the version otherwise than the look-ups that follow.
+        return replace(file, version=as_it_is_now(file).version)
     with open(file.path, "rb") as raw:
         size, size_now = file.size, os.fstat(raw.fileno()).st_size
         if size_now < size:
@@ -45,6 +46,20 @@ def open_pinned(file: File) -> IO[bytes]:
             return found
     os.stat(file.path)
     raise changed(file)
+
+
+def require_unchanged(file: File) -> None:
+    """Before what was read earlier is used. A file that has only grown or been rotated is unchanged."""
+    try:
+        if file.fingerprint:
+            with open_pinned(file) as raw:
+                if raw.name != file.path:
+                    return
+        now = as_it_is_now(file)
+    except FileNotFoundError:
+        raise InputError(f"{file.name} cannot be read: it is gone.") from None
+    if now.size <= file.size and now.token != file.token:
+        raise changed(file)
 
 
 def changed(file: File) -> InputError:

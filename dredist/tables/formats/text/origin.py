@@ -2,38 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
 from dredist.tables.formats.registry import format_named
-from dredist.tables.formats.text.layout import Chunk, line_starts
-from dredist.tables.formats.text.span import Span, Walk
-from dredist.tables.formats.text.stream import blocks, to_utf8
+from dredist.tables.formats.text.batches import Places
+from dredist.tables.formats.text.layout import as_bytes, count_byte, find_byte
+from dredist.tables.formats.text.span import Span
+from dredist.tables.formats.text.stream import Buffer, blocks, to_utf8
 from dredist.types import Integers
 
 
-def find_rows(span: Span, first_line: int, rows: Integers) -> tuple[list[int], list[str]]:
+def find_rows(
+    span: Span, first_line: int, batches: Iterable[Places], rows: Integers
+) -> tuple[list[int], list[str]]:
     """The first line and the text of these rows of a span. ``rows`` ascend, and count from 0."""
-    found: list[tuple[int, str]] = []
-    walk, passed, has_texts = Walk(span, needs_columns=False), 0, False
-    for chunk in walk:
-        here = rows[len(found) : np.searchsorted(rows, passed + len(chunk.lines))] - passed
-        if len(here):
-            lines = (first_line + chunk.lines[here]).tolist()
-            has_texts = chunk.texts is not None
-            texts = (
-                _texts(span, walk, chunk, here) if chunk.texts is None else chunk.texts.take(here).to_pylist()
-            )
-            found += zip(lines, texts, strict=True)
-        passed += len(chunk.lines)
-        if len(found) == len(rows):
+    lines, heights, texts, passed = list[int](), list[int](), list[str](), 0
+    for places in batches:
+        here = rows[len(lines) : np.searchsorted(rows, passed + len(places.steps))] - passed
+        lines += places.steps.cumsum()[here].tolist()
+        heights += places.heights[here].tolist()
+        texts += [] if places.texts is None else places.texts.take(here).to_pylist()
+        passed += len(places.steps)
+        if len(lines) == len(rows):
             break
+    numbers = [first_line + line for line in lines]
     if span.layout.as_lines:
-        originals = _before_rewriting(span, {line for line, _ in found})
-        found = [(originals[line][0], text if has_texts else originals[line][1]) for line, text in found]
-    return [line for line, _ in found], [text for _, text in found]
+        originals = _before_rewriting(span, set(numbers))
+        return [originals[n][0] for n in numbers], texts or [originals[n][1] for n in numbers]
+    return numbers, texts or list(_texts(span, np.array(lines), np.array(heights)))
 
 
 def _before_rewriting(span: Span, wanted: set[int]) -> dict[int, tuple[int, str]]:
@@ -42,9 +42,22 @@ def _before_rewriting(span: Span, wanted: set[int]) -> dict[int, tuple[int, str]
     return {n: (line, to_utf8(text, span.layout)[0].decode()) for n, (line, text) in originals if n in wanted}
 
 
-def _texts(span: Span, walk: Walk, chunk: Chunk, rows: Integers) -> Iterator[str]:
-    bounds = np.append(line_starts(walk.held), len(walk.held))
-    first = chunk.lines[rows] - walk.lines
-    after = first + (1 if chunk.heights is None else chunk.heights[rows])
-    for start, end in zip(bounds[first], bounds[np.minimum(after, len(bounds) - 1)], strict=True):
-        yield to_utf8(walk.held[start:end].rstrip(b"\r\n"), span.layout)[0].decode()
+def _texts(span: Span, lines: Integers, heights: Integers) -> Iterator[str]:
+    """Found by counting line ends, which is far quicker than parsing."""
+    with closing(blocks(span.file, span.layout, span.start)) as source:
+        buffer, first = Buffer(source), 0
+        while len(lines) and not buffer.at_end:
+            buffer.fill(2 * len(buffer.data))
+            data = buffer.data
+            if first + (count := count_byte(as_bytes(data), 10)) < lines[0]:
+                buffer.data, first = b"", first + count
+                continue
+            bounds = np.concatenate([[0], find_byte(as_bytes(data), 10) + 1, [len(data)]])
+            stops = np.maximum.accumulate(lines + heights) - first
+            held = int(np.searchsorted(stops, count + buffer.at_end, "right"))
+            for line, height in zip(lines[:held] - first, heights[:held], strict=True):
+                raw = data[bounds[line] : bounds[line + height]]
+                yield to_utf8(raw.rstrip(b"\r\n").lstrip(b"\0"), span.layout)[0].decode()
+            lines, heights = lines[held:], heights[held:]
+            passed = min(count, lines[0] - first) if len(lines) else 0
+            buffer.data, first = data[bounds[passed] :].lstrip(b"\0"), first + passed

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
+from dredist.tables.formats.text.batches import ABOUT, PLACES, About, Parsed, as_batches
 from dredist.tables.formats.text.layout import Unreadable
-from dredist.tables.formats.text.live import changed
+from dredist.tables.formats.text.live import changed, require_unchanged
 from dredist.tables.formats.text.origin import find_rows
-from dredist.tables.formats.text.scan import as_batch
 from dredist.tables.formats.text.span import Span, Walk
-from dredist.tables.formats.text.spool import Receipt
 from dredist.tables.names import find_name
 from dredist.tables.piece import batch_rows
+from dredist.tables.spill import Receipt, Spill
 from dredist.tables.values.cells import unmapped
+from dredist.tables.values.columns import decoded, each_value
 from dredist.tables.values.reading import Reading, convert
 from dredist.types import Integers
 
@@ -31,6 +35,7 @@ class TextPiece:
     rows: int
     schema: pa.Schema
     readings: dict[str, Reading]
+    spill: Spill
     receipt: Receipt | None
     service: str | None = None
     """What the column ``service`` holds where the lines name none. Empty if the file's name says nothing."""
@@ -51,13 +56,13 @@ class TextPiece:
         return f"{self.span.file.token}|{how[:32]}"
 
     def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        schema = pa.schema([self.schema.field(name) for name in columns])
         step, rows = batch_rows(len(columns)), 0
-        for parsed in self._parsed(set(columns)):
-            rows += len(parsed)
+        for parsed in self._parsed(columns):
+            about = parsed[ABOUT]
+            rows += about.rows
             if rows > self.rows:
                 break
-            batch = pa.record_batch([self._column(parsed, name) for name in columns], schema=schema)
+            batch = pa.record_batch([self._column(parsed, about, name) for name in columns], names=columns)
             yield from (batch.slice(first, step) for first in range(0, len(batch), step))
         if rows != self.rows:
             raise changed(self.span.file)
@@ -69,34 +74,49 @@ class TextPiece:
         return replace(self, schema=schema, readings={**self.readings, name: Reading(pa.string())})
 
     def lines_at(self, positions: Integers) -> tuple[list[int], list[str]]:
-        try:
-            lines, texts = find_rows(self.span, self.first_line, positions - self.start)
-        except Unreadable:
-            raise changed(self.span.file) from None
-        if len(lines) != len(positions):
+        places = (parsed[PLACES] for parsed in self._parsed(()))
+        lines, texts = find_rows(self.span, self.first_line, places, positions - self.start)
+        if len(texts) != len(positions):
             raise changed(self.span.file)
         return lines, texts
 
-    def _parsed(self, columns: set[str]) -> Iterable[pa.RecordBatch]:
-        casts = self.receipt.casts if self.receipt else ()
-        still_hold = all(self.readings[name].accepts(type) for name, type in casts if name in columns)
-        if self.receipt and still_hold and (kept := self.receipt.open()):
-            yield from kept
+    def _parsed(self, columns: Sequence[str]) -> Iterator[Parsed]:
+        """From the spill, if it has these columns as they are now to be read."""
+        kept = self.spill.open(self.span.token, self.receipt) or []
+        batches = [{ABOUT: stored[ABOUT]} for stored in kept]
+        abouts: list[About] = [batch[ABOUT] for batch in batches]
+        casts = ((name, about.casts[name]) for about in abouts for name in columns if name in about.casts)
+        is_usable = bool(kept) and all(self.readings[name].accepts(type) for name, type in casts)
+        pairs = zip(kept, abouts, strict=True)
+        left_out = {name for stored, about in pairs for name in about.messages if name not in stored}
+        if is_usable and left_out.isdisjoint(columns):
+            require_unchanged(self.span.file)
+            yield from (ChainMap(batch, stored) for batch, stored in zip(batches, kept, strict=True))  # type: ignore[arg-type]
             return
+        writer = None if is_usable else self.spill.writer(self.span.token)
         try:
-            yield from (as_batch(chunk) for chunk in Walk(self.span) if len(chunk.lines))
+            for batch in as_batches((chunk, set()) for chunk in Walk(self.span) if len(chunk.lines)):
+                if writer:
+                    writer.add(batch, batch[ABOUT].messages)
+                yield batch
         except Unreadable:
             raise changed(self.span.file) from None
+        if writer:
+            writer.close()
 
-    def _column(self, parsed: pa.RecordBatch, name: str) -> pa.Array:
-        index, type = parsed.schema.get_field_index(name), self.schema.field(name).type
-        own = (
-            None
-            if index < 0
-            else convert(parsed.schema.field(index), parsed.column(index), self.readings[name])
-        )
+    def _column(self, parsed: Parsed, about: About, name: str) -> pa.Array:
+        index, type = about.schema.get_field_index(name), self.schema.field(name).type
+        own = None if index < 0 else parsed[name]
+        if own is not None:
+            own = each_value(partial(self._converted, about.schema.field(index)), own)
         if self.service and name == SERVICE and type == pa.string():
-            return pa.repeat(self.service, len(parsed)) if own is None else own.fill_null(self.service)
-        if own is None:
-            return pa.nulls(len(parsed), type)
-        return unmapped(own) if type == pa.string() and self.span.layout.reading_version > 2 else own
+            if own is None:
+                return pa.DictionaryArray.from_arrays(np.zeros(about.rows, np.int32), [self.service])
+            return decoded(own).fill_null(self.service) if own.null_count else own
+        return pa.nulls(about.rows, type) if own is None else own
+
+    def _converted(self, about: pa.Field, column: pa.Array) -> pa.Array:
+        column = convert(about, column, self.readings[about.name])
+        if column.type != (type := self.schema.field(about.name).type):
+            column = column.cast(type)
+        return unmapped(column) if type == pa.string() and self.span.layout.reading_version > 2 else column

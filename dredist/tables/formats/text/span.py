@@ -26,6 +26,7 @@ from dredist.tables.formats.text.layout import (
 from dredist.tables.formats.text.stream import Buffer, blocks, can_split
 
 SPAN_BYTES = 2**25
+_MOST_SPANS, _LONGEST_SPAN = 8192, 2**30
 CHUNK_BYTES = 2**22
 _LOOK_AHEAD = 2**16
 
@@ -69,8 +70,10 @@ class Span:
         return replace(self, start=self.start - 1 + skipped, is_aligned=True)
 
 
-def cut(file: File, layout: Layout) -> list[Span]:
-    count = max(round((file.size - layout.offset) / SPAN_BYTES), 1) if can_split(layout) else 1
+def cut(file: File, layout: Layout, table_bytes: int) -> list[Span]:
+    """The client holds a few kilobytes for each span, so those of a huge table are longer."""
+    size = max(SPAN_BYTES, min(table_bytes // _MOST_SPANS, _LONGEST_SPAN))
+    count = max(round((file.size - layout.offset) / size), 1) if can_split(layout) else 1
     starts = [layout.offset + (file.size - layout.offset) * index // count for index in range(count)]
     # Wide tables need longer chunks, or the fixed cost of each column outweighs its values.
     chunk_bytes = CHUNK_BYTES * min(1 + len(layout.names) // 100, 4)
@@ -83,8 +86,8 @@ def cut(file: File, layout: Layout) -> list[Span]:
 class Walk:
     """Yields a span's chunks, with lines counted from 0 at its start. The same span gives the same chunks."""
 
-    def __init__(self, span: Span, *, needs_columns: bool = True) -> None:
-        self._span, self._needs_columns = span, needs_columns
+    def __init__(self, span: Span) -> None:
+        self._span = span
         self.position = span.start
         self.lines = 0
         self.layout = span.layout
@@ -94,13 +97,12 @@ class Walk:
     def __iter__(self) -> Iterator[Chunk]:
         span = self._span
         parser = span.parser()
-        take = parser.take if self._needs_columns else parser.locate
         with closing(blocks(span.file, span.layout, span.start)) as source:
             buffer = Buffer(source)
             while span.stop is None or self.position < span.stop:
                 wanted = span.chunk_bytes if span.stop is None else span.stop - self.position
                 try:
-                    chunks, used, lines = _take(take, buffer, min(wanted, span.chunk_bytes))
+                    chunks, used, lines = _take(parser.take, buffer, min(wanted, span.chunk_bytes))
                 except _LongLine:
                     yield from self._pass_long_line(buffer)
                     continue

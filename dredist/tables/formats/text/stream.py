@@ -16,7 +16,7 @@ from dredist.tables.files import File
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.live import changed, open_pinned
 
-_FIRST_BLOCK, _LARGEST_BLOCK = 2**16, 2**18
+_FIRST_BLOCK, _LARGEST_BLOCK = 2**16, 2**20
 _SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18"
 """What pzstd writes first. xopen does not know it."""
 _NOT_UTF_8 = "text that is not UTF-8 was read as Windows-1252; --encoding names another encoding"

@@ -25,6 +25,7 @@ from dredist.tables.names import one_of
 from dredist.tables.piece import Mapper, Piece
 from dredist.tables.redaction import is_secret
 from dredist.tables.schema import MAX_COLUMNS
+from dredist.tables.spill import Spill
 from dredist.tables.values.evidence import Evidence
 from dredist.tables.values.form import Form
 from dredist.tables.values.reading import Reading
@@ -72,16 +73,16 @@ def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> 
     sniffed = [each for found in mapper(partial(sniff_all, options=options), groups) for each in found]
     files, layouts = [file for file, _ in sniffed], [layout for _, layout in sniffed]
     _reconcile(files, layouts)
-    spans = [
-        span for file, layout in zip(files, layouts, strict=True) if layout for span in cut(file, layout)
-    ]
-    scanned = _scan_files(spans, options, mapper)
+    total, spill = sum(file.size for file in files), Spill.new()
+    laid_out = ((file, layout) for file, layout in zip(files, layouts, strict=True) if layout)
+    spans = [span for file, layout in laid_out for span in cut(file, layout, total)]
+    scanned = _scan_files(spans, options, mapper, spill)
     settlement = Settlement((each.columns for each in scanned), options)
     pieces: list[Piece] = []
     forms: dict[str, Form] = {}
     for each in scanned:
         readings = settlement.readings(each.columns, each.layout.separator)
-        pieces += _pieces(each, readings, settlement)
+        pieces += _pieces(each, readings, settlement, spill)
         for name in readings.keys() - forms.keys() if options.reading_version > 1 else ():
             forms[name] = replace(
                 settlement.form(name, readings[name]), row_labels=_is_index(name, each.layout)
@@ -143,11 +144,11 @@ def _each(function: Callable[[_Item], _Result], items: list[_Item]) -> list[_Res
     return [function(item) for item in items]
 
 
-def _scan_files(spans: list[Span], options: TextOptions, mapper: Mapper) -> list[FileScan]:
+def _scan_files(spans: list[Span], options: TextOptions, mapper: Mapper, spill: Spill) -> list[FileScan]:
     skip = options.on_bad_rows == "skip"
 
     def run(some: list[Span]) -> list[Scan]:
-        return _map(mapper, partial(scan, skip=skip), some, [span.nbytes for span in some])
+        return _map(mapper, partial(scan, skip=skip, spill=spill), some, [span.nbytes for span in some])
 
     # Not grouped by path, as a list may name one file twice.
     ends = [index + 1 for index, span in enumerate(spans) if span.stop is None]
@@ -203,12 +204,14 @@ def _describe(found: Scan, first_line: int) -> str:
     return f"{_place(found.span, first_line + bad.line)}: {bad.reason}{text}."
 
 
-def _pieces(scanned: FileScan, readings: dict[str, Reading], settlement: Settlement) -> Iterator[Piece]:
+def _pieces(
+    scanned: FileScan, readings: dict[str, Reading], settlement: Settlement, spill: Spill
+) -> Iterator[Piece]:
     schema = pa.schema([settlement.field(name) for name in readings])
     start = 0
     for found, line in scanned.scans:
         if found.rows:
-            yield TextPiece(found.span, line, start, found.rows, schema, readings, found.receipt)
+            yield TextPiece(found.span, line, start, found.rows, schema, readings, spill, found.receipt)
             start += found.rows
 
 
