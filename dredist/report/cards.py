@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from dredist.findings.finding import LOSSES, Finding
 from dredist.findings.rows import Rows
+from dredist.findings.wording import span_in_words
 from dredist.report import axes
 from dredist.report.charts import Bars, Picture, chart_of, plot_of
 from dredist.report.findings import Examples, is_log
@@ -58,7 +59,7 @@ def _card(gist: Overview, finding: Finding, rank: int, folder: str | None) -> Ca
     earlier = "Usually" if math.isnan(finding.expected) else "Before"
     return Card(
         finding.id, f"{'Alert' if alert else 'Hint'} {rank}", alert, finding.text.removesuffix(finding.story).strip(),
-        when=axes.span(*span) if span else "", span=span,
+        when=axes.span(*span) if span and span_in_words(*span) not in finding.text else "", span=span,
         facts={earlier: finding.before, "Now": finding.after} if finding.before and finding.after else {},
         story=finding.story, also=finding.also,
         pictures=pictures(gist, finding) if rank <= _ILLUSTRATED else (),

@@ -123,12 +123,15 @@ class Line(Plot):
 
     @cached_property
     def marks(self) -> Integers:
-        """The marked places to draw, with the one that lies furthest out first."""
+        """The marked places to draw. The first is spelled out: an incident's first snapshot, or the furthest out."""
         marked = np.array(self.chart.marked, int)
         observed, expected, low, high = self.values[:, marked]
         beyond = np.fmax(low - observed, observed - high) if self.has_band else abs(observed - expected)
-        furthest = marked[np.argsort(-beyond, kind="stable")[:1]]
-        return pd.unique(np.append(furthest, marked[:: len(marked) // _MOST_MARKS + 1]))
+        first = marked[:1] if self.has_labels else marked[np.argsort(-beyond, kind="stable")[:1]]
+        if self.has_expected and not self.has_band:
+            # The span was judged as a whole, so many of its points may be ordinary.
+            return first
+        return pd.unique(np.append(first, marked[:: len(marked) // _MOST_MARKS + 1]))
 
     def across(self, x: float | Floats) -> Floats:
         return np.asarray(np.interp(x, self.edges[[0, -1]], [0, 100])).round(2)
@@ -138,11 +141,11 @@ class Line(Plot):
 
     @cached_property
     def _levels(self) -> Floats:
-        # The first bands come from little history and are very wide, so only the marked and the typical set the axis.
-        bands = [side[np.isfinite(side)] for side in self.values[2:]]
-        typical = [np.median(side) for side in bands if len(side)]
-        shown = [*self.values[:2], *self.values[2:, self.marks], typical, [0] * self.is_filled]
-        return axes.levels(np.concatenate(shown))
+        # A very wide band must not flatten the line, so it may run off the chart.
+        own = np.append(self.values[:2], [0] * self.is_filled)
+        low, high = axes.levels(own)[[0, -1]]
+        typical = [np.median(side[np.isfinite(side)]) for side in self.values[2:] if np.isfinite(side).any()]
+        return axes.levels(np.append(own, np.clip(typical, 2 * low - high, 2 * high - low)))
 
     @property
     def levels(self) -> list[tuple[float, str]]:
@@ -201,7 +204,7 @@ class Line(Plot):
 
     @property
     def listed(self) -> range:
-        """The places whose figures are given in a table: those around the furthest mark, or the last."""
+        """The places whose figures are given in a table: those around the first mark, or the last."""
         count = len(self.chart.x)
         last = min(count, max(self.marks[0] + _MOST_LISTED // 3, _MOST_LISTED)) if len(self.marks) else count
         return range(max(0, last - _MOST_LISTED), last)

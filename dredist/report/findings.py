@@ -105,11 +105,11 @@ class Examples:
         common: dict[str, set[str]] = {}
         for sort, line in zip(sorts, lines, strict=True):
             common[sort] = common.get(sort, set(line)) & set(line)
+        # "Message repeated 5 times" is five rows, but one line.
+        distinct = dict.fromkeys(zip(places(rows, is_short=True), sorts, map(tuple, lines), strict=True))
         return [
             (place, [(part, k % 2 == 0 and part not in common[sort]) for k, part in enumerate(line)])
-            for place, sort, line in zip(
-                places(rows, is_short=True)[: self.shown], sorts, lines, strict=False
-            )
+            for place, sort, line in list(distinct)[: self.shown]
         ]
 
 

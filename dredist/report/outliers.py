@@ -88,9 +88,8 @@ def sections(result: OutlierResult) -> list[Section]:
     if result.n_flagged and result._is_guaranteed:
         fit += f" On average, at most {rate} of {units} flagged like this are ordinary."
     worst = result._findings.worst
-    examples = (
-        Examples("Whole" if units == "rows" else "Their events", worst, _WORST_IN_REPORT) if worst else None
-    )
+    title = "The rows themselves" if units == "rows" else "Their events"
+    examples = Examples(title, worst, _WORST_IN_REPORT) if worst else None
     ignored = pd.DataFrame(result._ignored, columns=["where", "rows", "why", "until"]).fillna("")
     return [
         Section(

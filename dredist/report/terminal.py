@@ -13,25 +13,25 @@ from dredist.report.findings import is_log, row_lines
 from dredist.report.overview import Overview
 from dredist.report.text import cell, inert
 
-_ROWS, _LONGEST_LINE = 2, 300
+_ROWS, _COMPARED, _ALSO, _LONGEST_LINE = 2, 10, 2, 300
 
 
 def show(gist: Overview, console: Console, folder: str | None) -> None:
     _print(console, gist.headline, "bold red" if gist.alert else "bold")
+    found = cards(gist, folder)
+    alerts = [card for card in found if card.alert]
+    for rank, card in enumerate(alerts, 1):
+        console.print()
+        _print(console, f"{rank}. {card.text}  [{card.id}]", "bold", 0, 3)
+        _show_details(card, console)
+    if alerts and gist.details:
+        console.print()
     for line in gist.details:
         _print(console, line)
-    found = cards(gist, folder)
-    for rank, card in enumerate(found, 1):
+    if hints := found[len(alerts) :]:
         console.print()
-        _print(
-            console,
-            f"{rank}. {'' if card.alert else 'Hint: '}{card.text}  [{card.id}]",
-            "bold" * card.alert,
-            0,
-            3,
-        )
-        if card.alert:
-            _show_details(card, console)
+    for rank, card in enumerate(hints, len(alerts) + 1):
+        _print(console, f"{rank}. Hint: {card.text}  [{card.id}]", "", 0, 3)
     has_table = gist.table is not None and len(gist.table) > 0
     if has_table:
         console.print()
@@ -47,11 +47,14 @@ def show(gist: Overview, console: Console, folder: str | None) -> None:
 
 def _show_details(card: Card, console: Console) -> None:
     facts = "; ".join(f"{name.lower()}: {value}" for name, value in card.facts.items())
-    for line in filter(None, [card.when, facts, card.story, *(f"also: {text}" for text in card.also)]):
+    also = [f"also: {text}" for text in card.also[:_ALSO]]
+    also += [f"and {len(card.also) - _ALSO} more, put down to the same cause"] * (len(card.also) > _ALSO)
+    for line in filter(None, [card.when, facts, card.story, *also]):
         _print(console, line, "", 3, 5)
     if examples := card.examples:
         longest = _LONGEST_LINE if is_log(examples.rows) else max(console.width - 3, 140)
-        for line in row_lines(examples.rows.worst(_ROWS), examples.named, is_short=True):
+        lines = row_lines(examples.rows.worst(_COMPARED), examples.named, is_short=True)
+        for line in list(dict.fromkeys(lines))[:_ROWS]:
             _print(console, spell(line, longest), "dim", 3, 5)
 
 
