@@ -31,6 +31,8 @@ class Findings:
     """By id, how many of the examples are the first that ``source`` would give."""
     timeline: Chart | None = None
     """All rows by period, if the table has times."""
+    follow: str | None = None
+    """The column that ties a log's lines together: a trace, or else a source or a user."""
 
     def __len__(self) -> int:
         return len(self.items)

@@ -182,13 +182,14 @@ class _Slice:
         new, old = (each.at(np.linspace(0.1, 0.9, 9)) for each in (now, before))
         kind = "higher" if np.count_nonzero(new > old) > np.count_nonzero(new < old) else "lower"
         if self.pair.is_private:
-            words = {"claim": f"{column} is {move or f'{kind} than usual'}{where}"}
+            words: dict[str, Any] = {"claim": f"{column} is {move or f'{kind} than usual'}{where}"}
         else:
             claim = f"{move}{where}" if move else f"{now.in_words()}{where}, usually {before.in_words()}"
             words = {
                 "claim": f"{column} is {claim}",
                 "before": f"{column} {before.in_words()}",
                 "after": now.in_words(),
+                "chart": now.against(before, column),
             }
         own = self if explained is None else replace(self, also_explained=[explained])
         return own._candidate(what, True, kind=kind, **words)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.encoding.encoder import Encoder
-from dredist.engine.sampling import sample_rows
+from dredist.engine.sampling import sample_rows, skim_rows
 from dredist.findings.candidate import Candidate, Inputs
 from dredist.findings.checks.changes import changes
 from dredist.findings.events import MOST_SOURCES, MOST_VALUES, Plan, count_events
@@ -29,7 +29,7 @@ from dredist.tables.values import as_seconds
 Tested = list[tuple[float, Candidate]]
 """Each candidate with its test's share of the false alarms."""
 _MOST_OF_A_TEST = 24
-_NOTED_FROM = 10
+_NOTED_FROM, _TIMES = 10, 2000
 _COMMON_ROWS, _COMMON_SHARE = 20, 0.005
 
 
@@ -92,6 +92,16 @@ class Tables:
         request = Request(list(dict.fromkeys(slices)), self.roles, rules, stretches=self.stretches)
         *before, now = recount(list(filter(None, [self.reference, self.data])), request, whole)
         return Exact(request, now, next(iter(before), None))
+
+
+def timeline_of(table: Table, clock: str | None) -> Chart | None:
+    """All rows by period, for a job that counts no events otherwise."""
+    if clock is None:
+        return None
+    times = as_seconds(skim_rows(table, [clock], _TIMES, np.random.default_rng(0)).data[clock])
+    plan = Plan.of(Roles(clock), [times], table.rows)
+    events = Events.of(plan, count_events([table], plan))
+    return events.chart(events.data.traffic)
 
 
 def changed_slices(

@@ -13,6 +13,7 @@ import pyarrow as pa
 from dredist.findings.collection import Findings
 from dredist.findings.exact import Exact
 from dredist.findings.finding import LOSSES, Finding
+from dredist.findings.roles import Roles
 from dredist.findings.rows import SCORE, Rows, Scorer, Wanted, completed, fetch_together, with_all_columns
 from dredist.findings.slices import OfList, Slice
 from dredist.findings.stories import sequel, story
@@ -137,7 +138,9 @@ def with_examples(
         if exact := source.exact:
             items = [story(each, followed[each.id], exact) if each.id in followed else each for each in items]
     examples = {id: rows for id, rows in examples.items() if len(rows)}
-    return Findings(items, examples, source, surely_worst=sure)
+    roles = source.exact.request.roles if source.exact else Roles()
+    tie = roles.trace or roles.source or roles.user
+    return Findings(items, examples, source, surely_worst=sure, follow=tie.column if tie else None)
 
 
 def _in_few_blocks(wanted: Wanted) -> Wanted:

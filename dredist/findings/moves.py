@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from dredist.encoding.wording import spell
+from dredist.findings.finding import Chart
 from dredist.findings.wording import offset_in_words, rounded, times_in_words
 from dredist.types import Floats
 
 _HUGE = 1e100
 _LEVELS = np.linspace(0.05, 0.95, 37)
+_FEWEST = 8
+_CHARTED = {"5th percentile": 0.05, "median": 0.5, "95th percentile": 0.95}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +48,15 @@ class Numbers:
             return f"{low:.12g} to {high:.12g}"
         return " to ".join(dict.fromkeys([spell(low), spell(high)]))
 
+    def against(self, usual: Numbers, measure: str) -> Chart:
+        shown = _CHARTED if len(self) >= _FEWEST else {"median": 0.5}
+        levels = np.array(list(shown.values()))
+        return Chart(measure, tuple(shown), tuple(self.at(levels)), tuple(usual.at(levels)))
+
 
 def simple_move(before: Numbers, now: Numbers) -> str | None:
     """In words, the factor or offset that takes nearly all of the first sample to the second, if there is one."""
-    if min(len(before), len(now)) < 8:
+    if min(len(before), len(now)) < _FEWEST:
         return None
     old, new = before.at(_LEVELS), now.at(_LEVELS)
     if max(np.abs(old).max(), np.abs(new).max()) >= _HUGE or (new[0] == new[-1] and old[0] != old[-1]):

@@ -52,19 +52,18 @@ def cards(gist: Overview, folder: str | None = None) -> list[Card]:
 
 
 def _card(gist: Overview, finding: Finding, rank: int, folder: str | None) -> Card:
-    # Until every job sets it on its findings, the result's verdict stands for them all.
-    alert = finding.alert or (gist.alert and not any(each.alert for each in gist.findings))
     rows = gist.findings.examples.get(finding.id)
     span = None if math.isnan(finding.start + finding.end) else (finding.start, finding.end)
     earlier = "Usually" if math.isnan(finding.expected) else "Before"
     return Card(
-        finding.id, f"{'Alert' if alert else 'Hint'} {rank}", alert, finding.text.removesuffix(finding.story).strip(),
+        finding.id, f"{'Alert' if finding.alert else 'Hint'} {rank}", finding.alert,
+        finding.text.removesuffix(finding.story).strip(),
         when=axes.span(*span) if span and span_in_words(*span) not in finding.text else "", span=span,
         facts={earlier: finding.before, "Now": finding.after} if finding.before and finding.after else {},
         story=finding.story, also=finding.also,
         pictures=pictures(gist, finding) if rank <= _ILLUSTRATED else (),
         examples=_examples(finding, rows) if rows and rank <= _ILLUSTRATED else None,
-        where=finding.where, steps=_steps(finding, rows, folder) if folder else {},
+        where=finding.where, steps=_steps(finding, rows, folder, gist.findings.follow) if folder else {},
     )  # fmt: skip
 
 
@@ -77,19 +76,17 @@ def _examples(finding: Finding, rows: Rows) -> Examples:
 def pictures(gist: Overview, finding: Finding) -> list[Picture]:
     if finding.chart and finding.chart.x:
         return [plot_of(finding.chart)]
-    if picture := gist.picture_of(finding):
-        return [picture]
-    if not is_about_counts(finding):
-        return []
-    return [Bars(chart_of("rows", [""], [finding.rows], [finding.expected]))]
+    if _is_about_counts(finding):
+        return [Bars(chart_of("rows", [""], [finding.rows], [finding.expected]))]
+    return list(filter(None, [gist.picture_of(finding)]))
 
 
-def is_about_counts(finding: Finding) -> bool:
+def _is_about_counts(finding: Finding) -> bool:
     is_counted = not math.isnan(finding.expected) and finding.rows != finding.expected
     return is_counted and finding.kind not in ("higher", "lower", "relation", "effect")
 
 
-def _steps(finding: Finding, rows: Rows | None, folder: str) -> dict[str, str]:
+def _steps(finding: Finding, rows: Rows | None, folder: str, follow: str | None) -> dict[str, str]:
     folder = f"./{folder}" if folder.startswith("-") else folder
     steps = {}
     if rows:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +11,8 @@ import pandas as pd
 
 from dredist.encoding.wording import spell
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW
+from dredist.findings.finding import Finding
+from dredist.findings.rows import SCORE
 from dredist.jobs.entities.model import EntityModel
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.report import axes
@@ -16,7 +20,7 @@ from dredist.report.charts import Bars, Picture, chart_of
 from dredist.report.findings import Examples, places
 from dredist.report.overview import Overview, Section, input_facts, input_notes, left_out, unused_columns
 from dredist.report.text import count_of, figures, percent, plural
-from dredist.solve.discovery import bin_floors
+from dredist.solve.discovery import at_or_above, bin_floors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,8 +36,20 @@ def overview(result: OutlierResult) -> Overview:
         table = worst.assign(reason=[spell(reason, _LONGEST_REASON) for reason in worst["reason"]])
     return Overview(
         _headline(result), result.alert, _details(result), input_facts(inputs, _unit(result)), table,
-        input_notes(inputs), result._findings,
+        input_notes(inputs), result._findings, partial(_scores_of, result),
     )  # fmt: skip
+
+
+def _scores_of(result: OutlierResult, finding: Finding) -> Bars | None:
+    """For a finding that only its rows' scores brought about."""
+    rows, (reference, data) = result._findings.examples.get(finding.id), result._histograms
+    if rows is None or rows.added is None or SCORE not in rows.added.column_names:
+        return None
+    above = at_or_above(reference if result.model.has_reference else data)
+    usual = [bin_floors()[np.flatnonzero(above >= share * above[0])[-1]] for share in (0.01, 0.5)]
+    labels = "its strangest row", "1 in 100 rows is above", "half are above"
+    chart = chart_of("score (higher is stranger)", labels, [rows.added[SCORE].to_numpy().max(), *usual])
+    return Bars(replace(chart, marked=(0,)))
 
 
 def _unit(result: OutlierResult) -> str:
@@ -45,7 +61,7 @@ def _headline(result: OutlierResult) -> str:
     inputs, alerts = result._inputs, sum(finding.alert for finding in result._findings)
     name = inputs["inputs"]["data"]
     name = name if " where " in name else name.rstrip("/").rpartition("/")[2]
-    found = count_of(alerts, "alert") if alerts else "Outliers" if result.alert else "Nothing alerts"
+    found = count_of(alerts, "alert") if alerts else "Nothing alerts"
     return f"{found} in {spell(name, 80)} ({count_of(inputs['rows']['data'], _unit(result))})."
 
 
@@ -54,7 +70,8 @@ def _details(result: OutlierResult) -> list[str]:
     if found := max(result.n_flagged, result.n_extreme):
         others = "the reference" if result.model.has_reference else "the rest of the table"
         verb = ("is" if found == 1 else "are") + (" unlike" if found == result.n_flagged else " far beyond")
-        details.append(f"{found:,} of {count_of(rows, unit)} ({percent(found / rows)}) {verb} {others}.")
+        but = "" if result.alert else ", which is not enough to alert"
+        details.append(f"{found:,} of {count_of(rows, unit)} ({percent(found / rows)}) {verb} {others}{but}.")
     if result._ignored:
         details.append(
             f"Ignored {count_of(result.n_ignored, 'row')} by {count_of(len(result._ignored), 'rule')}."
@@ -87,6 +104,9 @@ def sections(result: OutlierResult) -> list[Section]:
     )
     if result.n_flagged and result._is_guaranteed:
         fit += f" On average, at most {rate} of {units} flagged like this are ordinary."
+    cautions = [
+        str(each) for each in result._inputs.get("cautions", ()) if each not in result._inputs["notes"]
+    ]
     worst = result._findings.worst
     title = "The rows themselves" if units == "rows" else "Their events"
     examples = Examples(title, worst, _WORST_IN_REPORT) if worst else None
@@ -101,7 +121,7 @@ def sections(result: OutlierResult) -> list[Section]:
         Section("Ignored", table=ignored),
         Section("Columns", table=columns[columns["used"]].drop(columns="used")),
         left_out(result._inputs.get("left_out", unused_columns(columns))),
-        Section("The fit", fit, pictures(result)),
+        Section("The fit", " ".join([fit, *cautions]), pictures(result)),
     ]
 
 

@@ -11,7 +11,6 @@ import pandas as pd
 from dredist.encoding.wording import spell
 from dredist.findings.finding import Finding
 from dredist.jobs.shift import ShiftResult
-from dredist.report.cards import is_about_counts
 from dredist.report.charts import Picture, Scatter
 from dredist.report.distributions import distribution, most_moved
 from dredist.report.overview import Overview, Section, input_facts, input_notes, left_out
@@ -122,7 +121,7 @@ def _relation(result: ShiftResult, name: str) -> str:
 
 def _picture_of(result: ShiftResult, finding: Finding) -> Picture | None:
     is_watched = finding.column in result._comparison.reference.basis.names
-    return _picture(result, finding.column) if is_watched and not is_about_counts(finding) else None
+    return _picture(result, finding.column) if is_watched else None
 
 
 def _picture(result: ShiftResult, name: str) -> Picture:

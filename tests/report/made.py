@@ -41,7 +41,6 @@ def result_with(findings, examples=(), notes=()):
     return dataclasses.replace(
         real,
         _findings=held,
-        alert=any(each.alert for each in findings),
         _inputs=real._inputs | {"notes": list(notes)},
     )
 

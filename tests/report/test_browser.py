@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from itertools import product
 from urllib.parse import urldefrag, urlparse
 from urllib.request import url2pathname
 
@@ -83,14 +84,16 @@ def visit(browser, site):
 def test_a_page_can_be_read_on_any_screen(visit, name):
     page = visit(name)
     page.evaluate(UNFOLD)
-    for viewport, theme in ((PHONE, "dark"), (DESKTOP, "light")):
+    for viewport, theme in product((PHONE, DESKTOP), ("light", "dark")):
         page.set_viewport_size(viewport)
         page.emulate_media(color_scheme=theme)
         assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
         assert page.evaluate(SMALLEST_TEXT) >= 11
         is_dark = int(page.evaluate("getComputedStyle(document.body).backgroundColor")[4:].split(",")[0]) < 64
         assert is_dark == (theme == "dark")
-        faults = Axe().run(page).response["violations"]
+        if (viewport is PHONE) != is_dark:
+            continue  # axe is slow, so it sees each width and each theme once.
+        faults = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
         assert [
             (each["id"], each["nodes"][0]["html"], each["nodes"][0]["failureSummary"]) for each in faults
         ] == []

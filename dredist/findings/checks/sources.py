@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from dredist.findings.candidate import Candidate, Inputs
-from dredist.findings.events import WHOLE
+from dredist.findings.events import WHOLE, Plan
+from dredist.findings.finding import Chart
 from dredist.findings.noise import outstanding, split_evidence
 from dredist.findings.series import Events
 from dredist.findings.slices import Slice
-from dredist.findings.wording import terms_in_words
+from dredist.findings.wording import duration_in_words, terms_in_words
 
 _GROUP = ["facet", "one", "other", "is_whole"]
 _MOST_SOURCES, _FEWEST_ROWS, _FAILURE_WEIGHT = 3, 10, 10
@@ -74,4 +75,12 @@ def _candidate(events: Events, index: int, own: pd.DataFrame, evidence: float, u
         gravity=float(size * np.log(events.data.traffic.size * size / usual + 1) * events.preference(index)),
         claim=f"{terms_in_words(who)} is far more active than others", start=span[0], end=span[1],
         during=None if window == WHOLE else plan.roles.during(*span), is_extreme=True,
+        chart=_chart(plan, window == WHOLE, size, usual),
     )  # fmt: skip
+
+
+def _chart(plan: Plan, is_whole: bool, size: float, usual: float) -> Chart:
+    measure = f"rows beyond its share, in its busiest {duration_in_words(plan.window)}"
+    if is_whole and plan.target:
+        measure = f"distinct values of {plan.target.column}, beyond its share"
+    return Chart(measure, ("this source", "the busiest usual one"), (round(size), round(usual)), marked=(0,))

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.encoding.wording import spell
+from dredist.findings.finding import Chart
 from dredist.jobs.entities.baseline import ODDEST_STEP, SURPRISE, UNMATCHED, Baseline
 from dredist.jobs.entities.measures import DURATION, EVENTS, EXACT_DISTINCT, STEPS, Distinct
 from dredist.jobs.entities.profile import TEMPLATE, Profile
@@ -102,6 +103,14 @@ class UsualRanges:
     def usually(self, deviation: Deviation) -> str:
         ends = _usual_range(self._usual[deviation.measure])
         return " to ".join(dict.fromkeys(spell(float(end)) for end in ends))
+
+    def chart(self, deviation: Deviation) -> Chart:
+        name, usual = deviation.measure, _usual_range(self._usual[deviation.measure])
+        measure = (
+            f"events with {self._events[name]}" if name in self._events else self._distinct.get(name, name)
+        )
+        labels = f"this {self._profile.entity}", f"usually at {'most' if deviation.is_high else 'least'}"
+        return Chart(measure, labels, (deviation.value, float(usual[int(deviation.is_high)])), marked=(0,))
 
     def _unmatched(self, entity: pa.RecordBatch) -> str:
         sets = [

@@ -14,9 +14,11 @@ import pyarrow.compute as pc
 from dredist.encoding.wording import spell
 from dredist.findings.checks.scores import gap_evidence, rank_evidence
 from dredist.findings.collection import Findings
+from dredist.findings.examine import timeline_of
 from dredist.findings.examples import KEPT_ROWS, RowSource
 from dredist.findings.finding import Finding
 from dredist.findings.recount import Request, recount
+from dredist.findings.roles import Roles
 from dredist.findings.rows import SCORE, Wanted, completed, fetch_together
 from dredist.findings.select import select
 from dredist.findings.slices import OneOf, Range, Slice
@@ -95,8 +97,9 @@ class Suspects:
             who += f" from {span[0]:%Y-%m-%d %H:%M} to {span[1]:%Y-%m-%d %H:%M} UTC{several}"
         expected = self.ranges.usual_events * sum(map(len, named))
         return replace(
-            found, expected=expected, text=f"{who}: {reason}", gravity=self.scores[worst], is_listed=True
-        )
+            found, expected=expected, text=f"{who}: {reason}", gravity=self.scores[worst], is_listed=True,
+            chart=self.ranges.chart(self.deviations[worst][0]),
+        )  # fmt: skip
 
     def _span(self, rows: list[int]) -> tuple[pd.Timestamp, pd.Timestamp] | None:
         starts = self.rows[self.profile.window].take(rows)
@@ -170,11 +173,14 @@ def _count_notable(run: ScoredTable) -> int:
 
 
 def _with_events(events: Table, suspects: Suspects, items: list[Finding]) -> Findings:
-    entity, keys = suspects.profile.entity, suspects.keys
+    entity, clock, keys = suspects.profile.entity, suspects.profile.time, suspects.keys
     slices = [item.selection for item in items]
     if items:
-        (counted,) = recount([events], Request([Slice(), *slices]))
-        items = [replace(item, rows=int(rows)) for item, rows in zip(items, counted.rows[1:], strict=False)]
+        (counted,) = recount([events], Request([Slice(), *slices], Roles(clock)))
+        items = [
+            replace(item, rows=int(rows), **{} if item.during else {"start": first, "end": last})
+            for item, rows, (first, last) in zip(items, counted.rows[1:], counted.times[1:], strict=False)
+        ]
     scorer = _EntityScore(entity, pa.array(keys, pa.string()), suspects.scores)
     slices.append(Slice((OneOf(entity, tuple(dict.fromkeys(keys[:_MOST_FINDINGS]))),)))
     *found, worst = completed(
@@ -182,4 +188,5 @@ def _with_events(events: Table, suspects: Suspects, items: list[Finding]) -> Fin
     )
     examples = {item.id: rows for item, rows in zip(items, found, strict=True)}
     sure = {id: len(rows) for id, rows in examples.items()}
-    return Findings(items, examples, RowSource(events, None, scorer), worst, surely_worst=sure)
+    source = RowSource(events, None, scorer)
+    return Findings(items, examples, source, worst, surely_worst=sure, timeline=timeline_of(events, clock))

@@ -15,6 +15,7 @@ from dredist.engine.sampling import random_generator
 from dredist.errors import InputError
 from dredist.findings.collection import Findings, HasFindings
 from dredist.findings.exact import Exact
+from dredist.findings.examine import timeline_of
 from dredist.findings.examples import Order, RowSource, with_examples
 from dredist.findings.grid import Grid
 from dredist.findings.recount import Request, recount
@@ -31,7 +32,7 @@ from dredist.jobs.result import Result, input_summary
 from dredist.kernel.threads import single_threaded_blas
 from dredist.store.output import OutputFolder
 from dredist.tables.names import as_names
-from dredist.tables.schema import is_sequence
+from dredist.tables.schema import is_instant, is_sequence
 from dredist.tables.table import Table
 from dredist.types import Location, Names, Seed, TableLike
 
@@ -96,6 +97,8 @@ def explain_mean(
     findings, moves = _summed(
         tables, sides, measure, _slices(observations.grid, causes, measure), causes, false_alarms, sample
     )
+    clock = next((field.name for field in tables[1].schema if is_instant(field.type)), None)
+    findings = replace(findings, timeline=timeline_of(tables[1], clock))
     inputs = ignored.added_to(input_summary(dict(zip(("reference", "current"), tables, strict=True))))
     inputs["notes"] += _notes(tables, sides, measure)
     if folder:

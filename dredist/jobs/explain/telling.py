@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from dredist.findings.exact import kind_by_counts
-from dredist.findings.finding import Finding
+from dredist.findings.finding import Chart, Finding
 from dredist.findings.slices import Slice
 from dredist.findings.wording import rows_in_words, share_in_words, terms_in_words
 from dredist.jobs.explain.metric import Totals
@@ -67,6 +67,7 @@ def tell(metric: str, inside: Slice, move: Move) -> Finding:
             kind if kind in ("new", "vanished") else "grown" if move.shares[1] > move.shares[0] else "shrunk"
         )
         before, after = map(share_in_words, move.shares)
+        chart = Chart("share of the table", ("these rows",), move.shares[1:], move.shares[:1])
         own, rest = means_in_words((move.after if move.after.weight else move.before).mean, move.rest)
         claim = (
             f"{terms_in_words(*inside.terms)} went from {before} to {after} of the table, "
@@ -75,6 +76,8 @@ def tell(metric: str, inside: Slice, move: Move) -> Finding:
     else:
         kind = "higher" if move.after.mean > move.before.mean else "lower"
         before, after = means_in_words(move.before.mean, move.after.mean)
+        old, new = (move.before.mean, move.whole[0].mean), (move.after.mean, move.whole[1].mean)
+        chart = Chart(f"mean of {metric}", ("these rows", "all rows"), new, old)
         place = (
             "across the table"
             if inside.terms[0].column == metric
@@ -86,7 +89,7 @@ def tell(metric: str, inside: Slice, move: Move) -> Finding:
         text += "; it swings about as much within the reference"
     means = means_in_words(move.before.mean, move.after.mean)
     earlier, now = map(_side, (move.before, move.after), means, move.shares)
-    return Finding(kind, metric, inside, rows, expected, text, earlier, now)
+    return Finding(kind, metric, inside, rows, expected, text, earlier, now, chart=chart)
 
 
 def _part(move: Move) -> str:
