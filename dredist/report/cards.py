@@ -24,7 +24,7 @@ _ILLUSTRATED = 20
 class Card:
     id: str
     status: str
-    """As in "Alert 1" or "Resolved"."""
+    """As in "Alert" or "Resolved"."""
     alert: bool
     text: str
     when: str = ""
@@ -40,13 +40,15 @@ class Card:
     """Commands, by what they do."""
     days: Sequence[str] = ()
     """The snapshots to link to."""
+    rank: int | None = None
+    """``dredist show`` takes it in place of the id."""
 
 
 def command(*words: str) -> str:
     return shlex.join(["dredist", *words])
 
 
-def cards(gist: Overview, folder: str | None = None) -> list[Card]:
+def cards_of(gist: Overview, folder: str | None = None) -> list[Card]:
     """``folder`` holds the results, if they were written."""
     return [_card(gist, finding, rank, folder) for rank, finding in enumerate(gist.findings, 1)]
 
@@ -56,12 +58,12 @@ def _card(gist: Overview, finding: Finding, rank: int, folder: str | None) -> Ca
     span = None if math.isnan(finding.start + finding.end) else (finding.start, finding.end)
     earlier = "Usually" if math.isnan(finding.expected) else "Before"
     return Card(
-        finding.id, f"{'Alert' if finding.alert else 'Hint'} {rank}", finding.alert,
+        finding.id, "Alert" if finding.alert else "Hint", finding.alert,
         finding.text.removesuffix(finding.story).strip(),
         when=axes.span(*span) if span and span_in_words(*span) not in finding.text else "", span=span,
         facts={earlier: finding.before, "Now": finding.after} if finding.before and finding.after else {},
-        story=finding.story, also=finding.also,
-        pictures=pictures(gist, finding) if rank <= _ILLUSTRATED else (),
+        story=finding.story, also=finding.also, rank=rank,
+        pictures=pictures_of(gist, finding) if rank <= _ILLUSTRATED else (),
         examples=_examples(finding, rows) if rows and rank <= _ILLUSTRATED else None,
         where=finding.where, steps=_steps(finding, rows, folder, gist.findings.follow) if folder else {},
     )  # fmt: skip
@@ -73,7 +75,7 @@ def _examples(finding: Finding, rows: Rows) -> Examples:
     return Examples(title, rows, _ROWS, [*dict.fromkeys([finding.column, *finding.slice.columns])])
 
 
-def pictures(gist: Overview, finding: Finding) -> list[Picture]:
+def pictures_of(gist: Overview, finding: Finding) -> list[Picture]:
     if finding.chart and finding.chart.x:
         return [plot_of(finding.chart)]
     if _is_about_counts(finding):

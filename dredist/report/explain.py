@@ -8,7 +8,7 @@ from dredist.findings.wording import terms_in_words
 from dredist.jobs.explain.conditions import TELLS_APART
 from dredist.jobs.explain.job import ExplainResult
 from dredist.jobs.explain.telling import means_in_words
-from dredist.report import cards
+from dredist.report.cards import pictures_of
 from dredist.report.charts import Bars, Picture, chart_of
 from dredist.report.overview import Overview, Section, input_facts, input_notes, left_out
 from dredist.tables.names import listing
@@ -52,7 +52,7 @@ def pictures(result: ExplainResult) -> list[Picture]:
     gist = overview(result)
     return [
         _overall(result),
-        *(each for finding in result._findings for each in cards.pictures(gist, finding)),
+        *(each for finding in result._findings for each in pictures_of(gist, finding)),
     ]
 
 

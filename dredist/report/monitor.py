@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dredist.findings.finding import Chart
 from dredist.findings.rows import Rows
+from dredist.monitor.evidence import Evidence
 from dredist.monitor.names import span
 from dredist.monitor.result import MonitorResult
 from dredist.monitor.state import Incident
@@ -51,15 +51,17 @@ def overview(result: MonitorResult) -> Overview:
             f"{len(result.alerts):,} of {count_of(len(result.verdicts), 'snapshot')} since {result.verdicts[0].name} "
             "alerted" + f", in {count_of(len(result.incidents), 'incident')}" * bool(result.incidents) + "."
         )
-    news = [e for e in _in_order(result) if not e.resolved or set(e.snapshots) & set(result.new_alerts)]
-    shown = news[: max(_LISTED, sum(not each.resolved for each in news))]
-    rows = [(each.id, each.status, span(each.snapshots), each.findings[0].text) for each in shown]
-    rows += [("", "", "", f"and {len(news) - len(shown):,} more, in the report")] * (len(news) > len(shown))
+    is_told = any(not incident.resolved for incident in result.incidents)
     return Overview(
-        f"{result.name}: {headline(result)}", result.alert, details, {"Source": result.source},
-        pd.DataFrame(rows, columns=["incident", "status", "snapshots", "finding"]),
-        list(dict.fromkeys([*result.problems, *result.notes])),
+        f"{result.name}: {headline(result, is_short=is_told)}", result.alert, details, {"Source": result.source},
+        notes=list(dict.fromkeys([*result.problems, *result.notes])),
     )  # fmt: skip
+
+
+def cards(result: MonitorResult) -> list[Card]:
+    """For the terminal and the notebook: what is open, and the last few others that this run found."""
+    news = [e for e in _in_order(result) if not e.resolved or set(e.snapshots) & set(result.new_alerts)]
+    return [_card(result, each, {}) for each in news[: sum(not each.resolved for each in news) + _LISTED]]
 
 
 def _in_order(result: MonitorResult) -> list[Incident]:
@@ -116,7 +118,7 @@ def pictures(result: MonitorResult) -> list[Picture]:
 
 
 def _timeline(verdicts: Sequence[Verdict]) -> Line:
-    chart = chart_of("rows", [v.name for v in verdicts], [v.entry.rows for v in verdicts])
+    chart = chart_of("rows per snapshot", [v.name for v in verdicts], [v.entry.rows for v in verdicts])
     return Line(
         replace(chart, marked=tuple(k for k, v in enumerate(verdicts) if v.alert)),
         marked="alert",
@@ -129,10 +131,10 @@ def page(result: MonitorResult) -> str:
     places = {verdict.name: place for place, verdict in enumerate(verdicts)}
     incidents = _in_order(result)[: sum(not each.resolved for each in result.incidents) + _PAST_INCIDENTS]
     ids = {incident.id for incident in incidents}
-    is_told = any(not incident.resolved for incident in incidents)
+    gist = overview(result)
     return html.page(
         f"monitor of {result.name}",
-        replace(overview(result), headline=f"{result.name}: {headline(result, is_short=is_told)}"),
+        replace(gist, details=[*gist.details, *result.learnt[:1]]),
         "monitor.html",
         cards=[_card(result, incident, places) for incident in incidents],
         timeline=_timeline(verdicts) if verdicts else None,
@@ -149,19 +151,13 @@ def _command(result: MonitorResult, verb: str, *words: str) -> str:
     return command("monitor", verb, result.config, *words, *["--table", result.table] * bool(result.table))
 
 
-def _charts(result: MonitorResult, incident: Incident) -> tuple[Chart | None, Chart | None]:
-    if not (evidence := result.evidence.get(incident.id)):
-        return None, None
-    return evidence.chart, evidence.profile
-
-
 def _card(result: MonitorResult, incident: Incident, places: Mapping[str, int]) -> Card:
     (first, *others), names = incident.findings, incident.snapshots
-    evidence, days = result.evidence.get(incident.id), [name for name in names if name in places]
-    chart, profile = _charts(result, incident)
+    evidence, days = result.evidence.get(incident.id, Evidence()), [name for name in names if name in places]
+    chart, profile, rows = evidence.chart, evidence.profile, evidence.rows
     drawn: list[Picture] = [Line(chart, marked="alert")] if chart and chart.x else []
     drawn += [Bars(profile, observed=names[0], expected="usually")] if profile and profile.x else []
-    steps, rows = {}, evidence and evidence.rows
+    steps = {}
     if arrived := [v.name for v in result.arrived if v.name in names]:
         steps["Find its rows"] = _command(result, "explain", arrived[0])
     if incident.status == "open":
@@ -206,7 +202,7 @@ def _sections(result: MonitorResult) -> list[Section]:
     }
     table = pd.DataFrame([each for each in watched.items() if each[1]], columns=["setting", "value"])
     return [
-        Section("What is watched", " ".join(result.learnt), table=table),
+        Section("What is watched", " ".join(result.learnt[1:]), table=table),
         left_out(newest.left_out),
         Section("The fit", "Beside its signals, each snapshot is compared as a whole.", pictures(result)[1:]),
     ]

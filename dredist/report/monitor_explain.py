@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dredist.monitor.explain import Explanation
-from dredist.report import cards
+from dredist.report.cards import pictures_of
 from dredist.report.charts import Picture
 from dredist.report.overview import Overview, Section
 from dredist.report.text import count_of
@@ -20,7 +20,7 @@ def overview(result: Explanation) -> Overview:
 
 def pictures(result: Explanation) -> list[Picture]:
     gist = overview(result)
-    return [each for finding in result._findings for each in cards.pictures(gist, finding)]
+    return [each for finding in result._findings for each in pictures_of(gist, finding)]
 
 
 def sections(result: Explanation) -> list[Section]:

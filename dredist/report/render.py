@@ -1,7 +1,7 @@
 """Any result as a page, a notebook card, a figure or terminal text.
 
 For a result of kind K, the module ``dredist.report.K`` has ``overview(result)``, ``pictures(result)`` and
-``sections(result)``. It may also have a ``page`` or a ``figure`` of its own.
+``sections(result)``. It may also have a ``page``, ``cards`` or a ``figure`` of its own.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from dredist.report import html, terminal
-from dredist.report.cards import cards
+from dredist.report.cards import Card, cards_of
 from dredist.report.charts import Line
 from dredist.report.overview import Overview
 from dredist.report.text import inert
@@ -47,19 +47,26 @@ def page(result: Result, folder: str | None = None) -> str:
     gist = view.overview(result)
     timeline = gist.findings.timeline
     return html.page(
-        result.kind.replace("_", " "), gist, cards=cards(gist, folder), sections=view.sections(result),
+        result.kind.replace("_", " "), gist, cards=cards_of(gist, folder), sections=view.sections(result),
         timeline=Line(timeline, is_filled=True) if timeline and timeline.x else None,
     )  # fmt: skip
 
 
 def card(result: Result) -> str:
     gist = overview(result)
-    pictures = [] if gist.findings else _view(result).pictures(result)
-    return html.render("notebook.html", gist=gist, cards=cards(gist), pictures=pictures)
+    found = _cards(result, gist)
+    pictures = [] if found else _view(result).pictures(result)
+    return html.render("notebook.html", gist=gist, cards=found, pictures=pictures)
 
 
 def show(result: Result, console: Console, folder: str | None = None) -> None:
-    terminal.show(overview(result), console, folder)
+    gist = overview(result)
+    terminal.show(gist, _cards(result, gist, folder), console)
+
+
+def _cards(result: Result, gist: Overview, folder: str | None = None) -> list[Card]:
+    view = _view(result)
+    return view.cards(result) if hasattr(view, "cards") else cards_of(gist, folder)
 
 
 def _view(result: Result) -> ModuleType:

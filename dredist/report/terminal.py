@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import pandas as pd
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from dredist.encoding.wording import spell
-from dredist.report.cards import Card, cards
+from dredist.report.cards import Card
 from dredist.report.findings import is_log, row_lines
 from dredist.report.overview import Overview
 from dredist.report.text import cell, inert
@@ -16,13 +18,12 @@ from dredist.report.text import cell, inert
 _ROWS, _COMPARED, _ALSO, _LONGEST_LINE = 2, 10, 2, 300
 
 
-def show(gist: Overview, console: Console, folder: str | None) -> None:
+def show(gist: Overview, found: Sequence[Card], console: Console) -> None:
     _print(console, gist.headline, "bold red" if gist.alert else "bold")
-    found = cards(gist, folder)
     alerts = [card for card in found if card.alert]
-    for rank, card in enumerate(alerts, 1):
+    for card in alerts:
         console.print()
-        _print(console, f"{rank}. {card.text}  [{card.id}]", "bold", 0, 3)
+        _print(console, _title(card), "bold", 0, 3)
         _show_details(card, console)
     if alerts and gist.details:
         console.print()
@@ -30,8 +31,8 @@ def show(gist: Overview, console: Console, folder: str | None) -> None:
         _print(console, line)
     if hints := found[len(alerts) :]:
         console.print()
-    for rank, card in enumerate(hints, len(alerts) + 1):
-        _print(console, f"{rank}. Hint: {card.text}  [{card.id}]", "", 0, 3)
+    for card in hints:
+        _print(console, _title(card), "", 0, 3)
     has_table = gist.table is not None and len(gist.table) > 0
     if has_table:
         console.print()
@@ -45,11 +46,17 @@ def show(gist: Overview, console: Console, folder: str | None) -> None:
         console.print(Text(f"{purpose}:\n  {inert(command)}"), soft_wrap=True)
 
 
+def _title(card: Card) -> str:
+    if card.rank:
+        return f"{card.rank}. {'' if card.alert else 'Hint: '}{card.text}  [{card.id}]"
+    return f"{card.status}, {card.when}: {card.text}  [{card.id}]"
+
+
 def _show_details(card: Card, console: Console) -> None:
     facts = "; ".join(f"{name.lower()}: {value}" for name, value in card.facts.items())
     also = [f"also: {text}" for text in card.also[:_ALSO]]
     also += [f"and {len(card.also) - _ALSO} more, put down to the same cause"] * (len(card.also) > _ALSO)
-    for line in filter(None, [card.when, facts, card.story, *also]):
+    for line in filter(None, [card.when if card.rank else "", facts, card.story, *also]):
         _print(console, line, "", 3, 5)
     if examples := card.examples:
         longest = _LONGEST_LINE if is_log(examples.rows) else max(console.width - 3, 140)

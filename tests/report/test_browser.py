@@ -1,5 +1,6 @@
 """The pages in Chromium, at a phone's width and a desktop's, in both themes."""
 
+import re
 import shlex
 import shutil
 from itertools import product
@@ -23,7 +24,9 @@ OFFLINE = (
 PAGES = ("log.html", "hostile.html", "watch-report/report.html", "monitors/index.html")
 PHONE, DESKTOP = {"width": 360, "height": 640}, {"width": 1280, "height": 800}
 FOLDER = "/data/it's $HOME; here"
-UNFOLD = "document.querySelectorAll('details').forEach(part => part.open = true)"
+# One table of figures stands for them all, as axe is slow on many cells.
+UNFOLD = """[...document.querySelectorAll("details:not(.figures)"), document.querySelector(".figures") ?? {}]
+    .forEach(part => part.open = true)"""
 SMALLEST_TEXT = """() => {
     const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), sizes = [];
     while (walker.nextNode()) if (walker.currentNode.data.trim()) {
@@ -159,6 +162,13 @@ def test_the_monitor_links_both_ways_and_its_commands_run(visit, site):
     assert page.locator("article:target").count() == 1
     words = next(shlex.split(step) for step in steps if " explain " in step)
     assert words[:2] == ["dredist", "monitor"] and helpers.command(*words[2:]) == 0
+
+
+def test_the_monitors_terminal_tells_the_open_incident_and_how_to_acknowledge_it(site, capsys):
+    helpers.command("report", site / "watch.toml")
+    text = " ".join(capsys.readouterr().out.split())
+    incident = re.search(rf"Open, {helpers.day(14)} to {helpers.day(15)}.*?kind = 'b'.*?\[(\w+)\]", text)
+    assert f"dredist monitor ack {site / 'watch.toml'} {incident[1]}" in text
 
 
 def test_print_is_light_and_unfolded(visit):

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import dredist
-from dredist.report import cards, render
+from dredist.report import render
+from dredist.report.cards import cards_of
 
 
 def calls(seed, rows=3000):
@@ -24,7 +25,7 @@ def slowed(rows):
 
 
 def first_chart(result):
-    return cards.cards(render.overview(result))[0].pictures[0].chart
+    return cards_of(render.overview(result))[0].pictures[0].chart
 
 
 def test_a_number_that_moved_is_drawn_within_its_place():
