@@ -338,8 +338,9 @@ RULES = (
     Rule("|".join(_PREFIXES), _prefixed),
     Rule(rf"[2-6]\d{{3}}(?:\d{{9,15}}|{_GROUPS})", _card, _LIKELY_CARD),
 )  # fmt: skip
+_LOCAL, _LABEL = r"\x00-$&(-*,/:-@\[-^`{-\x7f", r"[^\x00-,./:-@\[-`{-\x7f]{1,63}"
 ADDRESSES = Rule(
-    r"[^\x00-$&(-*,/:-@\[-^`{-\x7f]{1,64}((?:@|%40)(?:[^\x00-,./:-@\[-`{-\x7f]{1,63}\.)+[A-Za-z]{2,})",
+    rf"[^{_LOCAL}'][^{_LOCAL}]{{0,63}}((?:@|%40)(?:(?:{_LABEL}\.)+[A-Za-z]{{2,}}|[\w.-]*(?:…|\.\.\.)))",
     _address,
 )
 """E-mail addresses, which are masked only on request."""

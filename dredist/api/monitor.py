@@ -12,10 +12,10 @@ from dredist.api.results import Shown, publish
 from dredist.api.shift import ShiftResult
 from dredist.findings.folder import FINDINGS
 from dredist.monitor import compare, explain, result, run
+from dredist.monitor.cleaning import masked_history
 from dredist.monitor.config import read_config
 from dredist.monitor.folder import INDEX, ReportFolder
 from dredist.monitor.frames import history_dataset, history_frame, incidents_frame
-from dredist.monitor.migration import open_history
 from dredist.store.output import output_folder
 from dredist.types import Location
 
@@ -82,12 +82,12 @@ class Monitor:
     @property
     def history(self) -> pd.DataFrame:
         """A row for each snapshot, indexed by name: its status, figures, incident and first finding."""
-        return history_frame(open_history(read_config(self._path)).state)
+        return history_frame(masked_history(read_config(self._path)).state)
 
     @property
     def incidents(self) -> pd.DataFrame:
         """A row for each incident, oldest first: its id, status, snapshots and first finding."""
-        return incidents_frame(open_history(read_config(self._path)).state.incidents)
+        return incidents_frame(masked_history(read_config(self._path)).state.incidents)
 
     def to_xarray(self) -> xr.Dataset:
         """``history``, with each column's effect.
@@ -97,7 +97,7 @@ class Monitor:
         xarray.Dataset
             Over ``snapshot``, and for ``column_effect`` also over ``watched``.
         """
-        return history_dataset(open_history(read_config(self._path)).state)
+        return history_dataset(masked_history(read_config(self._path)).state)
 
     def compare(
         self, reference: str, current: str, *, out: Location | None = None, overwrite: bool = False
@@ -185,7 +185,7 @@ def compare_ranges(
 def explanation_folder(path: Location, snapshot: str) -> str:
     """Where `dredist monitor explain` writes unless it is told."""
     config = read_config(path)
-    name = (snapshot == "latest" and open_history(config).state.newest()) or snapshot
+    name = (snapshot == "latest" and masked_history(config).state.newest()) or snapshot
     return f"{config.out}/explain-{re.sub(r'[^0-9A-Za-z_-]', '_', name)}"
 
 

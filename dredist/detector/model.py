@@ -13,6 +13,7 @@ from dredist.encoding.encoder import Encoder
 from dredist.engine.per_row import RowMap, kept_columns, map_rows
 from dredist.fitting.pair import open_for
 from dredist.store.stored import Stored, write_stored
+from dredist.tables.redaction import Redaction
 from dredist.types import Location, Names, PerRow, TableLike
 
 FORMAT_VERSION = 2
@@ -55,6 +56,11 @@ class OutlierModel:
     def encoder(self) -> Encoder:
         """How the columns become numbers."""
         return self.measures.layout.encoder
+
+    @property
+    def redaction(self) -> Redaction:
+        """What it masks. One from before masking spares the columns in which it knows secrets."""
+        return self.encoder.redaction
 
     @property
     def measures(self) -> Measures:

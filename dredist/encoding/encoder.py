@@ -212,8 +212,9 @@ class Encoder:
 
     def describe(self) -> pd.DataFrame:
         """A row for each column: name, used, kind, encoding (or why it is left out) and usual values."""
-        used = [(c.name, True, c.kind, c.description, c.usual) for c in self.columns]
-        unused = [(name, False, "", reason, "") for name, reason in self.left_out.items()]
+        shown = self.redaction.shown
+        used = [(shown(c.name), True, c.kind, c.description, shown(c.usual)) for c in self.columns]
+        unused = [(shown(name), False, "", reason, "") for name, reason in self.left_out.items()]
         return pd.DataFrame(used + unused, columns=["name", "used", "kind", "encoding", "usual"])
 
     def to_dict(self) -> dict[str, Any]:

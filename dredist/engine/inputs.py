@@ -92,7 +92,7 @@ def _masked_like(table: Table, like: Encoder | Table) -> Table:
         table = noted(
             table,
             f"The model is from before dredist masked secrets, and holds some of {listing(sorted(spared))}. "
-            "Results may show them too. Fit it again, and delete the old one.",
+            "It is not copied to the results. Make it again, and delete the old one.",
         )
     if FORM_COLUMN in spared:
         table = replace(table, form_counts=None)

@@ -64,13 +64,13 @@ def select(
             chosen.append(each)
         elif each.text and each.text not in (chosen[place].text, *chosen[place].also):
             chosen[place] = replace(chosen[place], also=(*chosen[place].also, each.text))
-    return _numbered(chosen[:most])
+    return numbered(chosen[:most])
 
 
-def _numbered(findings: Iterable[Finding]) -> list[Finding]:
+def numbered(findings: Iterable[Finding]) -> list[Finding]:
     seen: Counter[str] = Counter()
-    numbered = []
+    items = []
     for each in findings:
-        numbered.append(replace(each, recurrence=seen[each.id]))
+        items.append(replace(each, recurrence=seen[each.id]))
         seen[each.id] += 1
-    return numbered
+    return items

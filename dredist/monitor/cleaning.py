@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from dredist.errors import InputError
 from dredist.monitor.config import Config
 from dredist.monitor.generations import _learn
 from dredist.monitor.history import History
+from dredist.monitor.migration import open_history
 from dredist.monitor.sources import discover
 from dredist.monitor.state import Entry, Generation, State
 from dredist.redaction import redact_known
@@ -43,25 +45,41 @@ _VALUES = {
 _CONFIGURED = {"settings", "tuning", "source"}
 
 
+def masked_history(config: Config) -> History:
+    """For reading only: what an old store holds is masked in memory."""
+    history = open_history(config)
+    history.store.held = {}
+    _mask(history, config)
+    return history
+
+
 def clean_store(history: History, config: Config) -> None:
     """Rewrite what old generations hold, commit, and delete the files that this replaced. It happens once."""
-    state, masker = history.state, _Masker(addresses=not config.keep_rows)
-    old = [each for each in state.generations if _is_unmasked(history, each)]
-    if not old:
+    state = history.state
+    if not any(_is_unmasked(history, each) for each in state.generations):
         return
-    files, newest = history.store.everything(), state.generations[-1]
-    knew_secrets = {each.basis: _clean_generation(history, each, masker) for each in old}
-    cleaned = State.model_validate(masker.document(state.model_dump()))
-    for name in State.model_fields:
-        setattr(state, name, getattr(cleaned, name))
+    files = history.store.everything()
     # Masked values are not those that its sums are of, and would alert.
-    if newest is old[-1] and list(knew_secrets.values())[-1]:
+    if _mask(history, config):
         listing = discover(config, state)
         own = [s for s in listing.snapshots if state.generation_for(s.name) is state.generations[-1]]
         generation = _learn(history, config, listing, own if config.baseline.range else own[-_READ_AGAIN:])
         state.generations += [generation] if generation else []
     history.commit()
     history.store.delete(files, sparing=state.files() | {each.basis for each in state.generations})
+
+
+def _mask(history: History, config: Config) -> bool:
+    """Whether the newest generation's basis knew secrets."""
+    state, masker = history.state, _Masker(addresses=not config.keep_rows)
+    is_old = [_is_unmasked(history, each) for each in state.generations]
+    if not any(is_old):
+        return False
+    knew = [_clean_generation(history, each, masker) for each in compress(state.generations, is_old)]
+    cleaned = State.model_validate(masker.document(state.model_dump()))
+    for name in State.model_fields:
+        setattr(state, name, getattr(cleaned, name))
+    return is_old[-1] and knew[-1]
 
 
 def _is_unmasked(history: History, generation: Generation) -> bool:
@@ -81,7 +99,7 @@ def _clean_generation(history: History, generation: Generation, masker: _Masker)
             with suppress(InputError):
                 sketch = next(history.sketches(generation, [name]))
                 if masker.sketch(sketch):
-                    entry.sketch = history.store.put(sketch.to_bytes(), "sketch")
+                    entry.sketch = history.put_sketch(sketch)
         if has_secret_numbers:
             # Tallies hold each column's least and greatest value.
             entry.tallies = None
@@ -163,7 +181,9 @@ class _Masker:
             return item
         name, masked = item.get("name", name), {}
         for key, value in item.items():
-            if key not in _VALUES or isinstance(value, dict):
+            # A constant column's scale is its value.
+            is_own = key in _VALUES or (key == "scale" and name in self.cards)
+            if not is_own or isinstance(value, dict):
                 masked[key] = self._described(value, str(name))
             else:
                 masked[key] = (

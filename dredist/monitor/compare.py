@@ -8,8 +8,8 @@ from typing import Any
 
 from dredist.errors import InputError
 from dredist.jobs.shift import ShiftResult, find_shift
+from dredist.monitor.cleaning import masked_history
 from dredist.monitor.config import read_config
-from dredist.monitor.migration import open_history
 from dredist.monitor.names import Range, order, span
 from dredist.monitor.state import Generation, State
 from dredist.store.output import OutputFolder
@@ -24,7 +24,7 @@ def compare_ranges(
 ) -> ShiftResult:
     """Snapshots that are in both ranges count only as current."""
     config = read_config(path)
-    history = open_history(config)
+    history = masked_history(config)
     after = select(history.state, current)
     before = sorted(set(select(history.state, reference)) - set(after), key=order)
     if not before:

@@ -14,9 +14,9 @@ from dredist.findings.examples import RowSource
 from dredist.findings.finding import Finding
 from dredist.findings.rows import Rows, fetch_rows
 from dredist.jobs.result import Result
+from dredist.monitor.cleaning import masked_history
 from dredist.monitor.compare import select
 from dredist.monitor.config import Config
-from dredist.monitor.migration import open_history
 from dredist.monitor.names import order, span
 from dredist.monitor.opening import open_snapshot
 from dredist.monitor.signals.finding import Filter, SignalFinding
@@ -46,7 +46,7 @@ class Explanation(HasFindings, Result):
 
 
 def explain_snapshot(config: Config, given: str) -> Explanation:
-    history = open_history(config)
+    history = masked_history(config)
     state = history.state
     if given in state.missing:
         raise InputError(f"{given} never arrived, so it has no rows to explain.")

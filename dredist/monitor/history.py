@@ -43,7 +43,8 @@ class History:
 
     def add_basis(self, basis: SketchBasis) -> str:
         name = self.store.new_basis_name()
-        basis.save(self.store.basis_location(name))
+        if self.store.held is None:
+            basis.save(self.store.basis_location(name))
         self._bases[name] = basis
         return name
 

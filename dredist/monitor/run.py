@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Container
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from dredist.errors import InputError
@@ -13,7 +14,7 @@ from dredist.kernel.threads import single_threaded_blas
 from dredist.monitor import unjudged, webhook
 from dredist.monitor.alerting import deliver, raise_alerts
 from dredist.monitor.arrivals import find_missing
-from dredist.monitor.cleaning import clean_store
+from dredist.monitor.cleaning import clean_store, masked_history
 from dredist.monitor.config import Config
 from dredist.monitor.evidence import gather_evidence
 from dredist.monitor.folder import ReportFolder
@@ -31,6 +32,7 @@ from dredist.monitor.reading import Reader
 from dredist.monitor.result import MonitorResult
 from dredist.monitor.sources import discover
 from dredist.monitor.state import Incident
+from dredist.redaction import redact
 from dredist.store.history import HistoryStore, Overtaken
 
 _SECONDS_BETWEEN_COMMITS = 10
@@ -60,7 +62,7 @@ def run_monitor(config: Config, publish: Publish, *, new_basis: str | None = Non
 
 def report_monitor(config: Config, publish: Publish, *, out: str | None = None) -> MonitorResult:
     """Write the report and the summary from the store alone, which is left as it is."""
-    history = open_history(config)
+    history = masked_history(config)
     history.check()
     generation = history.state.generations[-1]
     # Another baseline would need new measurements, which are left to the next run.
@@ -116,7 +118,7 @@ def _attempt(
         _note_arrivals(config, history, listing)
     else:
         listing.notes.append(f"Waiting for the first {FEWEST_ROWS} rows.")
-    notes = _settle_problems(history, listing, reader, known_damage)
+    notes = _settle_problems(config, history, listing, reader, known_damage)
     raise_alerts(config, state)
     history.commit()
     failure = deliver(config, history, address) if address else []
@@ -163,7 +165,7 @@ def _note_arrivals(config: Config, history: History, listing: Listing) -> None:
 
 
 def _settle_problems(
-    history: History, listing: Listing, reader: Reader, known_damage: Container[str]
+    config: Config, history: History, listing: Listing, reader: Reader, known_damage: Container[str]
 ) -> list[str]:
     """Returns the notes. A lost sketch is a problem in the run that finds it, and only a note from then on."""
     state = history.state
@@ -178,8 +180,9 @@ def _settle_problems(
         (notes if name in known_damage else problems).append(
             f"{damage} Its rows are gone, so baselines leave it out."
         )
-    state.problems = [with_keys(text) for text in dict.fromkeys(problems)]
-    return [with_keys(text) for text in notes]
+    shown = partial(redact, addresses=not config.keep_rows)
+    state.problems = [with_keys(shown(text)) for text in dict.fromkeys(problems)]
+    return [with_keys(shown(text)) for text in notes]
 
 
 def _few(notes: list[str]) -> list[str]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dredist.encoding.wording import spell
 from dredist.report.charts import Bars, chart_of
 from dredist.report.text import percent
 from dredist.sketches.bins import NumberBins
 from dredist.sketches.comparison import Comparison
+from dredist.tables.redaction import redact_column
 
 _RANGES = 9
 _SMALLEST_SHARE = 0.005
@@ -74,7 +76,12 @@ def _categories(found: Comparison, name: str, counts: np.ndarray) -> list[tuple[
     # A value that an incomplete list lacks may be there all the same, unless it is too frequent to be missed.
     known = [v for v in {**before, **after} if (v in before or all_before) and (v in after or all_after)]
     known += [v for v, rows in after.items() if v not in known and rows > 0.05 * found.current.rows]
-    parts = [(spell(v), before.get(v, 0) / sides[0].rows, after.get(v, 0) / sides[1].rows) for v in known]
+    labels = {value: value for value in known}
+    if name in found.reference.basis.encoder.redaction.spared:
+        labels = dict(zip(known, redact_column(name, pa.array(known, pa.string())).to_pylist(), strict=True))
+    parts = [
+        (spell(labels[v]), before.get(v, 0) / sides[0].rows, after.get(v, 0) / sides[1].rows) for v in known
+    ]
     parts = [part for part in parts if max(part[1:]) >= _SMALLEST_SHARE or all_before]
     parts.sort(key=lambda part: -((part[1] - part[2]) ** 2) / (part[1] + part[2]) - 1e-6 * part[1])
     parts = sorted(parts[:_RANGES], key=lambda part: -part[1])

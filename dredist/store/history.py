@@ -45,6 +45,8 @@ class HistoryStore:
         self._root = root.rstrip("/")
         self._local = isinstance(self._fs, LocalFileSystem)
         self.name = shown_name(self._fs, self._root)
+        self.held: dict[str, bytes] | None = None
+        """Where ``put`` keeps its files instead, if the store must stay as it is."""
 
     def lock(self) -> AbstractContextManager[Any]:
         """On disk, runs take turns. The system frees the lock of a process that dies."""
@@ -95,11 +97,17 @@ class HistoryStore:
     def put(self, content: bytes, kind: Literal["sketch", "tallies"]) -> str:
         """Store a file and return its name, which holds its size and checksum."""
         name = f"{_stem(content)}.{kind}"
-        write_durably(self._fs, self._path(name), content)
+        if self.held is None:
+            write_durably(self._fs, self._path(name), content)
+        else:
+            self.held[name] = content
         return name
 
     def get(self, names: Sequence[str]) -> Iterator[bytes | None]:
         """Each file's content, or None if it is missing."""
+        return map((self.held or {}).get, names, self._stored(names))
+
+    def _stored(self, names: Sequence[str]) -> Iterator[bytes | None]:
         for start in range(0, len(names), _FETCHED_TOGETHER):
             paths = [self._path(name) for name in names[start : start + _FETCHED_TOGETHER]]
             if self._local:
@@ -114,7 +122,7 @@ class HistoryStore:
         """Those that are missing or of the wrong size, and those of ``read`` whose content has changed."""
         sizes = {
             name: entry["size"] for folder in _FOLDERS.values() for name, entry in self._list(folder).items()
-        }
+        } | {name: len(content) for name, content in (self.held or {}).items()}
         found = {name for name in names if sizes.get(name) != int(re.split(r"[-.]", name)[1])}
         contents = zip(read, self.get(read), strict=True)
         return found | {

@@ -25,9 +25,7 @@ from dredist.store.ledger import BAD_ROWS, MODEL, REPORT, SCORES, SUMMARY, Ledge
 from dredist.store.partitions import Partitions
 from dredist.tables.files import locate, shown_name
 from dredist.tables.names import listing
-from dredist.tables.redaction import Redaction
 from dredist.tables.table import Table
-from dredist.tables.where import redact_where
 
 UNFINISHED = ".unfinished"
 MARKER = ".dredist"
@@ -73,7 +71,7 @@ class OutputFolder(Folder):
         if not self.url:
             raise InputError("The output folder has no name. Give --out a new or empty folder.")
         super().__init__(self.url)
-        self._may_overwrite, self._redaction = overwrite, Redaction()
+        self._may_overwrite = overwrite
         with self._explaining_refusals():
             if self.fs.isfile(self.path):
                 raise InputError(f"{self.name} is a file. Give --out a new or empty folder.")
@@ -145,7 +143,6 @@ class OutputFolder(Folder):
     def begin(self, inputs: Sequence[Table] = (), *, sparing: Sequence[str] = ()) -> None:
         """Clear dredist's earlier results. Call it once the inputs have been read."""
         self.admit(inputs)
-        self._redaction = next((table.redaction for table in inputs if table.redaction.spared), Redaction())
         # Where there are no locks, another run may have finished meanwhile.
         self._require_unfinished()
         for folder in (self.path, f"{self.path}/{SCORES}"):
@@ -153,9 +150,9 @@ class OutputFolder(Folder):
         self._ledger.delete(sparing)
         if UNFINISHED not in sparing:
             self.drop_unfinished()
-        if sources := [table.set_aside for table in inputs if table.bad_rows and table.set_aside]:
+        if damaged := [table for table in inputs if table.bad_rows and table.set_aside]:
             with self._create(BAD_ROWS) as stream:
-                for line in (line for source in sources for line in source()):
+                for line in (line for table in damaged for line in table.bad_lines()):
                     stream.write(json.dumps(line).encode() + b"\n")
 
     def drop_unfinished(self) -> None:
@@ -204,7 +201,7 @@ class OutputFolder(Folder):
     def finish(self, summary: Mapping[str, Any]) -> None:
         self.reserve(SUMMARY)
         self._ledger.seal()
-        super().finish(_shown(_plain(summary), self._redaction) if self._redaction.spared else summary)
+        super().finish(summary)
         self.drop_unfinished()
         self._remove(_SCRATCH)
 
@@ -214,16 +211,6 @@ def output_folder(
 ) -> AbstractContextManager[OutputFolder | None]:
     """How every job claims its folder, before any work."""
     return nullcontext() if out is None else OutputFolder(out, overwrite=overwrite, writes=writes).claimed()
-
-
-def _shown(value: Any, redaction: Redaction, key: str = "") -> Any:
-    if isinstance(value, dict):
-        return {redaction.shown(name): _shown(item, redaction, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_shown(item, redaction, key) for item in value]
-    if not isinstance(value, str):
-        return value
-    return redact_where(value)[0] if key == "where" else redaction.shown(value)
 
 
 def to_json(value: Any) -> str:

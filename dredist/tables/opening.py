@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -14,7 +14,6 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from dredist import redaction
 from dredist.errors import InputError
 from dredist.tables.credentials import hiding_credentials
 from dredist.tables.files import File, list_files, locate, redact
@@ -28,7 +27,6 @@ from dredist.tables.formats.text.survey import Survey, survey_text
 from dredist.tables.memory import MemoryPiece, has_names, to_arrow
 from dredist.tables.names import find_name
 from dredist.tables.piece import Mapper, Piece
-from dredist.tables.redaction import is_secret
 from dredist.tables.schema import unify
 from dredist.tables.table import Part, Table, block_rows
 from dredist.tables.templates.forms import is_raw_log
@@ -127,23 +125,13 @@ def from_files(files: Sequence[File], name: str, options: TextOptions, mapper: M
     for key, kind in partition_types.items():
         if find_name(key, schema.names) is None:
             schema = schema.append(pa.field(key, kind))
-    set_aside = survey.set_aside and partial(
-        _masked_lines, survey.set_aside, any(map(is_secret, schema.names))
-    )
     table = Table(
         name, schema, [], partition_columns=tuple(partition_types), notes=(*survey.notes, *notes),
-        bad_rows=survey.bad_rows, set_aside=set_aside, reading_version=options.reading_version,
+        bad_rows=survey.bad_rows, set_aside=survey.set_aside, reading_version=options.reading_version,
         column_forms={name: survey.forms[name] for name in schema.names if name in survey.forms},
         sparse=tuple(name for name in survey.sparse if name in schema.names),
     )  # fmt: skip
     return table.regrouped([Part(piece, piece.rows, files[rank[piece.source]].partition) for piece in pieces])
-
-
-def _masked_lines(lines: Callable[[], Iterator[Line]], has_secret_column: bool) -> Iterator[Line]:
-    """Nothing tells which field of a malformed line is the secret one."""
-    for line in lines():
-        text = redaction.MASK if has_secret_column else redaction.redact(line["text"])
-        yield line | {"text": text, "reason": redaction.redact(line["reason"])}
 
 
 def _partition_types(files: Sequence[File]) -> dict[str, pa.DataType]:

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.errors import InputError
-from dredist.redaction import redact
+from dredist.redaction import MASK, redact
 from dredist.tables.conditions import Condition, or_masked
 from dredist.tables.names import find_name, own_name, unmasked
 from dredist.tables.piece import Piece
 from dredist.tables.reading_version import READING_VERSION
-from dredist.tables.redaction import Redaction, redact_forms
+from dredist.tables.redaction import Redaction, is_secret, redact_forms
 from dredist.tables.schema import conform
 from dredist.tables.sizes import BATCH_BYTES, bounded, most_bytes
 from dredist.tables.some_rows import SomeRows
@@ -326,6 +326,18 @@ class Table:
             return self
         blocks = [replace(block, redaction=redaction) for block in self.blocks]
         return replace(self, blocks=blocks, redaction=redaction)
+
+    def bad_lines(self) -> Iterator[dict[str, Any]]:
+        """Those that were set aside. Nothing tells which field of a malformed line is the secret one."""
+        shown, has_secret = (
+            partial(redact, addresses=self.redaction.addresses),
+            any(map(is_secret, self.columns)),
+        )
+        for line in self.set_aside() if self.set_aside else ():
+            yield line | {
+                "text": MASK if has_secret else shown(line["text"]),
+                "reason": shown(line["reason"]),
+            }
 
     def without_addresses(self) -> Table:
         """With e-mail addresses masked too. What is learnt from it remembers that."""

@@ -1,6 +1,7 @@
 """What is masked in text and in columns, and what stays readable. Every secret is made up."""
 
 import decimal
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -141,6 +142,10 @@ def test_addresses_are_masked_on_request_and_many_share_a_mask():
     masks = {redact(f"to zoë.{k}@example.com", addresses=True) for k in range(2000)}
     assert 200 < len(masks) <= 256
     assert all(mask.startswith("to [") and mask.endswith("]***@example.com") for mask in masks)
+
+
+def test_an_address_is_masked_within_quotes_and_when_cut_short():
+    assert re.fullmatch(r"'\[..\]\*{3}@exa\.{3}'", redact("'o'brien@exa...'", addresses=True))
 
 
 def test_errors_are_masked():

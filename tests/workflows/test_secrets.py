@@ -14,6 +14,7 @@ from dredist.cli.app import main
 from dredist.engine.inputs import open_table
 from dredist.monitor.config import read_config
 from dredist.monitor.migration import open_history
+from dredist.store.output import OutputFolder
 
 CARDS = [5555555555554444, 378282246310005, 4111111111111111]
 MARKS = ["hunter", "EXAMPLEKEY", *map(str, CARDS)]
@@ -141,6 +142,26 @@ def test_a_model_that_knows_secrets_scores_as_it_did():
 
 
 @pytest.mark.usefixtures("released")
+def test_a_model_that_knows_secrets_gives_none_away(capsys):
+    table(1, odd=200).to_parquet("b.parquet")
+    assert not leaks(printed(capsys, "score", "model.zarr", "b.parquet", "--out", "o"), folder="o")
+    result = dredist.outliers(dredist.load("model.zarr"), "b.parquet")
+    finding = result.findings.iloc[0]
+    assert result.alert
+    assert not leaks(result.findings.to_csv(), str(result.summary()), *result.flagged["reason"])
+    assert len(dredist.read(dredist.source("b.parquet", where=finding["where"]))) == finding["rows"] == 200
+    assert set(result.rows_of(finding["id"], top=None)["number"]) == {CARDS[2]}
+
+
+@pytest.mark.usefixtures("released")
+def test_an_old_store_is_reported_masked_and_left_as_it_is(capsys):
+    before = sorted(Path("watch-store").rglob("*"))
+    assert not leaks(printed(capsys, "monitor", "report", "watch.toml"), folder="watch-report")
+    assert Path("watch-report/report.html").exists()
+    assert sorted(Path("watch-store").rglob("*")) == before
+
+
+@pytest.mark.usefixtures("released")
 def test_an_old_folder_is_shown_masked(capsys):
     assert leaks(folder="results") == MARKS
     shown = printed(capsys, "show", "results")
@@ -163,9 +184,24 @@ def test_an_old_store_is_cleaned_and_goes_on():
     assert history.total(first, first.names()).value_counts("key")[0].keys() == {"***0000", "***0001"}
 
 
-@pytest.mark.parametrize("job", [dredist.shift])
+@pytest.mark.parametrize("job", [dredist.outliers, dredist.shift])
 def test_without_samples_no_address_is_kept(tmp_path, job):
     tables = [pd.DataFrame({"to": [f"ann{k % n}@example.com" for k in range(600)]}) for n in (3, 5)]
     result = job(*(each.assign(ms=table(0)["ms"]) for each in tables), sample=False, out=tmp_path)
     assert result.alert
     assert not leaks(folder=tmp_path, marks=[f"ann{k}@" for k in range(5)])
+
+
+def test_without_samples_a_saved_model_and_malformed_lines_give_no_address_away(tmp_path):
+    a, b = (table(n)[["ms"]].assign(to=[f"ann{k % n}@example.com" for k in range(600)]) for n in (3, 5))
+    (path := tmp_path / "b.csv").write_text(b.to_csv(index=False) + "1,ann1@example.com,2\n")
+    data = dredist.source(path, on_bad_rows="skip")
+    assert dredist.outliers(dredist.outliers(a, a).model, data, sample=False, out=tmp_path / "o").n_flagged
+    assert not leaks(folder=tmp_path / "o", marks=[f"ann{k}@" for k in range(5)])
+
+
+def test_a_checkpoint_holds_no_secret(files, monkeypatch):
+    monkeypatch.setattr(OutputFolder, "drop_unfinished", lambda _: None)
+    dredist.outliers(*files, out="o")
+    assert any(Path("o/.unfinished").rglob("*.json"))
+    assert not leaks(folder="o")

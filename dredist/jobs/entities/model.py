@@ -16,6 +16,7 @@ from dredist.jobs.entities.profile import Profile
 from dredist.jobs.entities.table import entity_table, with_baseline
 from dredist.store.stored import Stored, write_stored
 from dredist.tables.names import require_name
+from dredist.tables.redaction import Redaction
 from dredist.tables.table import Table
 from dredist.types import Location, Names, PerRow, TableLike
 
@@ -58,6 +59,12 @@ class EntityModel(OutlierModel):
     def detector(self) -> OutlierModel:
         """The model of the entities' rows."""
         return OutlierModel(**{name: value for name, value in vars(self).items() if name != "behaviour"})
+
+    @property
+    def redaction(self) -> Redaction:
+        """That of the events, if it spares any of their columns."""
+        of_events = self.behaviour.reading.redaction
+        return of_events if of_events.spared else self.encoder.redaction
 
     def score(self, data: TableLike, *, keep: Names | None = None) -> PerRow:
         """Gather these events into entities, and score each."""

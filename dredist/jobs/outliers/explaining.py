@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from dredist.findings.examine import Tables, decide, run_tests
 from dredist.findings.examples import KEPT_ROWS, RowSource, with_examples
 from dredist.findings.finding import Finding
 from dredist.findings.pair import Pair
+from dredist.findings.redaction import redact_findings
 from dredist.findings.rows import Rows, completed, whole_columns, with_all_columns
 from dredist.findings.rules import Rules
 from dredist.jobs.outliers.blame import Departures
@@ -31,6 +32,7 @@ from dredist.jobs.outliers.options import Options
 from dredist.jobs.outliers.reasons import Reasons
 from dredist.jobs.outliers.tally import MAX_FLAGGED, Tally
 from dredist.solve.discovery import bin_floors
+from dredist.tables.redaction import Redaction
 from dredist.tables.table import Batch, Table
 from dredist.types import Floats, Integers, Mask
 
@@ -131,6 +133,16 @@ class Explanation:
     notes: Sequence[str] = ()
     summary: dict[str, Any] = field(default_factory=dict)
     """Further fields of summary.json."""
+
+    def redacted(self, redaction: Redaction) -> Explanation:
+        """With the columns that the model read unmasked masked after all."""
+        if not redaction.spared:
+            return self
+        worst, extreme = (
+            rows.assign(reason=rows["reason"].map(cache(redaction.shown)))
+            for rows in (self.worst, self.extreme)
+        )
+        return replace(self, findings=redact_findings(self.findings, redaction), worst=worst, extreme=extreme)
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,7 +257,9 @@ def _reasons(run: ScoredTable, rows: Rows, items: Sequence[Finding]) -> pd.DataF
         if item.kind in FAULTS and item.column in model.encoder.names:
             favoured[item.selection.mask(rows.data)] = model.encoder.names.index(item.column)
     departures = Departures.of(model.measures, rows.data)
-    return Reasons(departures, run.samples.ordinary, favoured, not run.options.sample).frame()
+    return Reasons(
+        departures, run.samples.ordinary, favoured, not run.options.sample, run.table.redaction
+    ).frame()
 
 
 def worst_first(frame: pd.DataFrame) -> pd.DataFrame:

@@ -28,11 +28,13 @@ from dredist.jobs.outliers.result import OutlierResult
 from dredist.jobs.outliers.tally import MAX_FLAGGED, Judge, Tally
 from dredist.jobs.outliers.writing import fit_once, keep_flagged, only_candidates, open_checkpoint
 from dredist.jobs.result import input_summary
+from dredist.redaction import ADDRESSES
 from dredist.solve.discovery import benjamini_hochberg, bin_floors, raised_for_one
 from dredist.store.checkpoint import Checkpoint
 from dredist.store.ledger import FLAGGED_SCORES, SCORES
 from dredist.store.output import OutputFolder
 from dredist.tables.names import as_names, require_name
+from dredist.tables.redaction import Redaction
 from dredist.tables.table import Table
 from dredist.types import TableLike
 
@@ -108,6 +110,17 @@ class _Job:
     def fdr(self) -> float:
         return float(self.options.fdr)
 
+    def _still_to_mask(self, model: OutlierModel) -> Redaction:
+        """A saved model reads as it was fitted, which may be with secrets or with addresses."""
+        if self.options.sample or model.redaction.addresses:
+            return model.redaction
+        return model.redaction._replace(addresses=True, spared=frozenset(self.tables["data"].columns))
+
+    def _knows_too_much(self, model: OutlierModel) -> bool:
+        """To be copied to the folder."""
+        known = "" if self.options.sample else str(model.encoder.to_dict())
+        return bool(model.redaction.spared) or ADDRESSES.apply(known) != known
+
     def _clock(self, fit: Fit) -> str | None:
         table = self.tables["data"]
         return find_clock(table, fit.model.encoder, self.options.time or table.split_column)
@@ -145,7 +158,8 @@ class _Job:
             written = checkpoint.publish(written, SCORES, inputs)
             if frame is None:
                 result = replace(result, _scores=partial(lazy_frame, table, job, written))
-        folder.save_model(result.model)
+        if not self._knows_too_much(result.model):
+            folder.save_model(result.model)
         for name, rows in ((FLAGGED_FILE, result.flagged), (EXTREME_FILE, result.extreme)):
             folder.write_table(name, pa.Table.from_pandas(rows, preserve_index=False))
         return result
@@ -161,6 +175,7 @@ class _Job:
             self.rules, self._clock(fit), self.options,
         )  # fmt: skip
         found = self.explain(run)
+        found = found.redacted(self._still_to_mask(found.model))
         for each in self.tables.values():
             each.require_unchanged()
         inputs, matched = (

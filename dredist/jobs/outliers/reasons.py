@@ -12,6 +12,7 @@ import pyarrow as pa
 from dredist.encoding.wording import spell_column
 from dredist.jobs.outliers.blame import Departures
 from dredist.jobs.outliers.oddness import MISSING, TURNED, USUAL, oddness
+from dredist.tables.redaction import Redaction, redact_table
 from dredist.types import Floats, Integers, Mask
 
 _MOST_REASONS = 3
@@ -30,6 +31,7 @@ class Reasons:
     """For each row, the column of the finding that holds it, or -1. If its value is odd, it is named first."""
     is_private: bool = False
     """Name columns, and no values."""
+    redaction: Redaction = Redaction()  # noqa: RUF009 (a named tuple)
 
     @cached_property
     def _codes(self) -> Integers:
@@ -56,9 +58,14 @@ class Reasons:
 
     def frame(self) -> pd.DataFrame:
         """For each row, ``top_column`` and ``reason``: its odd values beside the usual ones."""
-        departures, columns = self.departures, self.departures.columns
-        values = cache(lambda j: spell_column(departures.rows[columns[j].name]))
+        departures, columns, spared = self.departures, self.departures.columns, self.redaction.spared
         is_new = cache(departures.is_new)
+
+        @cache
+        def values(j: int) -> list[str]:
+            name, column = columns[j].name, departures.rows[columns[j].name]
+            # A secret that was cut short could no longer be told.
+            return spell_column(redact_table(pa.table({name: column}))[0] if name in spared else column)
 
         def phrase(row: int, j: int) -> str:
             if self._codes[row, j] == TURNED:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from dredist.engine.inputs import open_tables
 from dredist.errors import InputError
+from dredist.findings.redaction import redact_findings
 from dredist.findings.select import FALSE_ALARMS, check_false_alarms
 from dredist.jobs.ignoring import Ignored, without_ignored
 from dredist.jobs.result import input_summary
@@ -67,6 +69,7 @@ def find_shift(
             )
         tables, ignored = _rows_to_compare(tables, ignore)
         reading = read_sketches(sketches, tables, basis, limits)
+        reading = replace(reading, findings=redact_findings(reading.findings, basis.encoder.redaction))
     else:
         assert not (isinstance(reference, Sketch) or isinstance(current, Sketch))
         opened = open_tables(reference=reference, **{"current data": current})
@@ -82,7 +85,8 @@ def find_shift(
         result = _result(reading, limits, ignored.added_to(input_summary(tables)))
     if folder:
         folder.begin(list(tables.values()))
-        folder.save_model(reading.comparison.reference)
+        if not basis.encoder.redaction.spared:
+            folder.save_model(reading.comparison.reference)
     return result
 
 
