@@ -44,6 +44,8 @@ _NAMES = {
 _ABOUT_A_SECRET = re.compile(
     r"(?:^|_)(?:is|has|have|needs?|uses?|using|requires?|n|num|count|distinct|per|first|max|min|len|length)_"
 )
+_MEASURE = re.compile(r" = e?'|\ba rare |^(?:mean|highest|total) ")
+"""The columns of a table of entities, which count events."""
 _GROUP_OF_SECRETS = re.compile(r"(?i)(?:^|\.)(?:secret|password|credential)s?\.")
 _IDENTIFIER = re.compile(
     r"(?:^|_)(?:(?:g?u|uu|order|trace|span|tx|request|user)?id|order|invoice|trace|span|tracking|serial|seq|offset|ts|time|timestamp"
@@ -69,7 +71,7 @@ def _words(name: str) -> str:
 def kind_of_name(name: str) -> Kind | None:
     """What a column, key or parameter of this name holds, if it is a secret."""
     words = _words(name)
-    if _ABOUT_A_SECRET.search(_words(name.rpartition(".")[2])):
+    if _MEASURE.search(name) or _ABOUT_A_SECRET.search(_words(name.rpartition(".")[2])):
         return None
     kind = next((kind for kind, ending in _NAMES.items() if ending.search(words)), None)
     if kind is None and _GROUP_OF_SECRETS.search(name):

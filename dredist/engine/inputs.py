@@ -20,7 +20,7 @@ from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.names import find_name, listing, require_name
 from dredist.tables.opening import as_table, from_files
 from dredist.tables.origins import has_lines
-from dredist.tables.redaction import is_secret
+from dredist.tables.redaction import WORKING_DIRECTORY, is_secret
 from dredist.tables.reforming import as_found, noted, on_given_text, with_uuids
 from dredist.tables.source import Source
 from dredist.tables.table import Block, Part, Table
@@ -131,7 +131,7 @@ def _unfiltered(source: Source, role: str, names: Sequence[str] | None, like: Fo
     ):
         # Results line up with such a frame only if they derive from the user's own, not from an optimised copy.
         table = with_frame(table, source.data.to_frame() if source.data.ndim == 1 else source.data)
-    if secret := [name for name in table.columns if is_secret(name)]:
+    if secret := [name for name in table.columns if is_secret(name) and name not in WORKING_DIRECTORY]:
         note = f"The values of {listing(secret)} are masked as secrets. If they are none, rename the columns."
         table = noted(table, note)
     if isinstance(source.data, Table) or source.text.reading_version == 1:

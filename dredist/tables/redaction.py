@@ -37,6 +37,8 @@ _SHORTEST_UNMARKED = 12
 _MANY_NUMBERS, _LEAST_SECRET = 10, 100
 _MANY_TEXTS = 8000
 """Arrow compiles a pattern anew for each array, which takes as long as searching so many texts."""
+WORKING_DIRECTORY = ("PWD", "OLDPWD")
+"""As sudo logs it. ODBC names a password so."""
 _MASKED_CARD = r"\d{6}0{2,8}[01]\d{4}"
 
 
@@ -167,6 +169,8 @@ def _texts(name: str, array: pa.StringArray, rules: tuple[Rule, ...]) -> pa.Stri
         if len(values) > _MANY_TEXTS:
             is_suspect = pc.match_substring_regex(values.view(pa.binary()), any_of(rules).pattern)
         is_suspect = pc.and_not(is_suspect, _other_numbers(name, values))
+    elif name in WORKING_DIRECTORY:
+        is_suspect = pc.invert(pc.starts_with(values, "/"))
     suspects = values.filter(is_suspect).to_pylist()
     masked = [redact_value(value, kind) for value in suspects] if kind else suspects
     masked = [_by_rules_that_fit(value, rules) for value in masked]

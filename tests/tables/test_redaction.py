@@ -104,6 +104,12 @@ def test_a_long_column_is_masked_like_a_short_one():
     assert redact_column("note", pa.array([*others, *MASKED])).to_pylist() == [*others, *MASKED.values()]
 
 
+def test_measures_of_entities_and_working_directories_stay():
+    for name in ("program = 'chpasswd'", "a rare password", "distinct ip with a rare token"):
+        assert redact_column(name, pa.array([1234])).to_pylist() == [1234]
+    assert redact_column("PWD", pa.array(["/home/ann", "abc"])).to_pylist() == ["/home/ann", "***"]
+
+
 def test_counts_are_no_secrets_but_small_codes_are():
     assert redact_column("failed_password", pa.array([1, 3, 1234])).to_pylist() == [1, 3, 0]
     assert redact_column("cvv", pa.array([42])).to_pylist() == [0]
