@@ -5,7 +5,7 @@ import pytest
 
 from dredist import InputError
 from dredist.api.monitor import compare_ranges, run_monitor
-from dredist.store.history import HistoryStore, Overtaken
+from dredist.store.history import FORMAT, HistoryStore, Overtaken
 from tests.monitor.helpers import day, field, write_days
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "monitor-1"
@@ -25,8 +25,8 @@ def test_a_store_of_format_1_opens_and_goes_on(tmp_path):
 def test_a_newer_format_is_refused(tmp_path):
     HistoryStore(str(tmp_path)).commit(0, {})
     (state,) = (tmp_path / "states").iterdir()
-    state.write_text(state.read_text().replace('"format":2', '"format":3'))
-    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
+    state.write_text(state.read_text().replace(f'"format":{FORMAT}', '"format":99'))
+    with pytest.raises(InputError, match=r"format 99.*Upgrade"):
         HistoryStore(str(tmp_path)).read()
 
 

@@ -55,8 +55,8 @@ def find_outliers(
     if options.flagged_only and folder is None:
         raise InputError("`flagged_only` chooses what is written, so it needs a folder. Give --out one.")
     tables = open_inputs(reference, data, is_narrowed=options.is_narrowed)
-    if not (options.sample or isinstance(reference, OutlierModel)):
-        tables = {role: table.without_addresses() for role, table in tables.items()}
+    if not options.sample:
+        tables = {role: _without_addresses(table, reference) for role, table in tables.items()}
     table, columns, exclude = tables["data"], options.columns, options.exclude
     time = options.time and require_name(options.time, table.columns, table.name, "`time`")
     kept, rules = kept_columns(table, options.keep, RESERVED), Rules.read(options.ignore, table)
@@ -81,6 +81,14 @@ def find_outliers(
     folder.admit(list(tables.values()))
     checkpoint = open_checkpoint(folder, tables, reference, options.random_state, settings)
     return job.write(checkpoint, fit_once(checkpoint, fit))
+
+
+def _without_addresses(table: Table, reference: object) -> Table:
+    """A saved model must get the values that it was fitted on, so its results are masked afterwards."""
+    masked = table.without_addresses()
+    if not isinstance(reference, OutlierModel):
+        return masked
+    return replace(table, name=masked.name, notes=masked.notes, set_aside=masked.bad_lines)
 
 
 def open_inputs(
