@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dredist.tables.schema import is_number
-from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, distinct
+from dredist.tables.schema import is_number, is_text
+from dredist.tables.values import as_numbers, as_seconds, decoded, distinct, is_missing
 from dredist.tables.vectors import holds_number_lists, weighted_sums
 
 FOLDS = 5
@@ -49,18 +49,22 @@ def row_keys(data: pa.RecordBatch | pa.Table) -> np.ndarray:
     """A uint64 for each row that depends on its values alone, so that copies of a row share it."""
     keys = np.zeros(len(data), np.uint64)
     for column in data.columns:
-        keys = scrambled(keys ^ (keys >> np.uint64(32)) ^ _value_keys(decoded(column)))
+        keys = scrambled(keys ^ (keys >> np.uint64(32)) ^ _value_keys(column))
     return keys
 
 
 def _value_keys(array: pa.Array) -> np.ndarray:
+    if not (isinstance(array, pa.DictionaryArray) and is_text(array.type.value_type)):
+        array = decoded(array)
     if is_number(array.type):
         # Adding zero makes -0.0 and 0.0 one value.
         return pd.util.hash_array(as_numbers(array)[0].astype(np.float64) + 0.0)
     if holds_number_lists(array.type):
         return pd.util.hash_array(weighted_sums(array) + 0.0)
     values, places = distinct(array)
-    return pd.util.hash_array(as_text(values).to_numpy(zero_copy_only=False))[places]
+    keys = pd.util.hash_array(values.fill_null("").to_numpy(zero_copy_only=False), categorize=False)
+    keys[is_missing(values)] = np.iinfo(np.uint64).max
+    return keys[places]
 
 
 def repeated_share(keys: np.ndarray) -> float:

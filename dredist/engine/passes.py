@@ -39,6 +39,16 @@ _MAX_SURVEY_TASKS = 1000
 _BYTES_PER_LINE = 100
 
 
+@dataclass(frozen=True)
+class AtOnce(Generic[T]):
+    """A ``merge`` that is quicker on several results together than on two at a time."""
+
+    total: Callable[[Sequence[T]], T]
+
+    def __call__(self, first: T, second: T) -> T:
+        return self.total([first, second])
+
+
 def block_tasks(
     table: Table, function: Callable[[Block, Context], object], context: Context, name: str
 ) -> list[Delayed]:
@@ -226,7 +236,7 @@ def _run_blocks(version: str, group: _Parcel, shared: _Parcel, partition: Any) -
 
 
 def _merge_all(merge: Callable[[T, T], T], *results: T) -> T:
-    return reduce(merge, results)
+    return merge.total(results) if isinstance(merge, AtOnce) else reduce(merge, results)
 
 
 def _as_list(function: Callable[[Block, Context], T], block: Block, context: Context) -> list[T]:

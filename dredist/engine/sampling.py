@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -211,10 +211,11 @@ def _take(block: Block, request: _Request) -> Drawn:
 
 def _from_each_batch(block: Block, request: _Request) -> Iterator[Drawn]:
     positions, offset = request.positions, block.offset
+    wanted = partial(within_batch, positions=positions)
     for part in block.parts:
         first, last = np.searchsorted(positions, [offset, offset + part.rows])
         if last > first:
-            for batch in replace(block, parts=(part,), offset=offset).batches(request.columns):
+            for batch in replace(block, parts=(part,), offset=offset).batches(request.columns, wanted):
                 if len(within := within_batch(batch, positions)):
                     yield replace(_from_batch(batch, part, within), most_bytes=request.most_bytes).cut_down()
                 # A reader that has given all its rows is left to finish, and to check them.

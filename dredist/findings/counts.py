@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-_MERGED_BY = {"first": "min", "last": "max"}
+from dredist.types import Floats, Integers
+
+_EXTREMES = {"first": np.fmin, "last": np.fmax}
 
 
 @dataclass(frozen=True)
@@ -35,41 +37,90 @@ class Counts:
     def of(cls, tables: Sequence[pa.Table], keys: Sequence[str], bound: Bound | None = None) -> Counts:
         """From rows whose keys may repeat."""
         rows = pa.concat_tables(tables)
-        merged = [(name, _MERGED_BY.get(name, "sum")) for name in rows.column_names if name not in keys]
-        sums = rows.group_by(list(keys), use_threads=False).aggregate(merged)
-        sums = sums.rename_columns({f"{name}_{how}": name for name, how in merged})
-        return cls(sums.select(rows.column_names), keys, bound)._bounded()
+        codes = {name: _codes(rows[name]) for name in keys}
+        groups, members = grouped(*codes.values())
+        if len(members) < len(rows):
+            sums = {name: rows[name].to_numpy() for name in rows.column_names if name not in keys}
+            columns = {name: rows[name].take(members) for name in keys} | summed(groups, len(members), sums)
+            rows = pa.table({name: columns[name] for name in rows.column_names}).cast(rows.schema)
+            codes = {name: own[members] for name, own in codes.items()}
+        if bound is None or len(rows) <= bound.most:
+            return cls(rows, keys, bound)
+        items, members = grouped(*(codes[name] for name in (*bound.group, *bound.item)))
+        weights = np.bincount(items, rows[bound.weight].to_numpy())
+        is_kept = heaviest(grouped(*(codes[name][members] for name in bound.group))[0], weights, bound.most)
+        kept = rows if is_kept.all() else rows.filter(is_kept[items])
+        return cls(kept, keys, bound, float(weights[~is_kept].max(initial=0)))
+
+    @staticmethod
+    def total(parts: Sequence[Counts]) -> Counts:
+        """Several times quicker than adding them one by one."""
+        if len(parts) == 1:
+            return parts[0]
+        total = Counts.of([part.table for part in parts], parts[0].keys, parts[0].bound)
+        return replace(total, lost=total.lost + sum(part.lost for part in parts))
 
     def __add__(self, other: Counts) -> Counts:
-        total = Counts.of([self.table, other.table], self.keys, self.bound)
-        return replace(total, lost=total.lost + self.lost + other.lost)
+        return Counts.total([self, other])
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.table[name].to_numpy()
 
     def numbered(self, keys: Sequence[str]) -> np.ndarray:
         """For each row, a number from 0 that it shares with the rows that agree in these keys."""
-        numbers = np.zeros(len(self.table), np.int64)
-        for name in keys:
-            coded = self.table[name].combine_chunks().dictionary_encode("encode")
-            numbers = numbers * len(coded.dictionary) + coded.indices.to_numpy()
-            numbers = pa.array(numbers).dictionary_encode().indices.to_numpy().astype(np.int64)
-        return numbers
-
-    def _bounded(self) -> Counts:
-        if self.bound is None or len(self.table) <= self.bound.most:
-            return self
-        items = self.numbered([*self.bound.group, *self.bound.item])
-        weights, groups = np.bincount(items, self[self.bound.weight]), np.zeros(items.max() + 1, np.int64)
-        groups[items] = self.numbered(self.bound.group)
-        is_kept = heaviest(groups, weights, self.bound.most)
-        lost = float(weights[~is_kept].max(initial=0))
-        return replace(self, table=self.table.filter(is_kept[items]), lost=lost)
+        return grouped(*(_codes(self.table[name]) for name in keys))[0]
 
 
-def heaviest(groups: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
+def _codes(column: pa.ChunkedArray) -> Integers:
+    if pa.types.is_integer(column.type) and not column.null_count:
+        return column.to_numpy()
+    return column.combine_chunks().dictionary_encode("encode").indices.to_numpy()
+
+
+def grouped(*keys: Integers) -> tuple[Integers, Integers]:
+    """Each row's group, numbered in order of appearance, and the first row of each group."""
+    joined, span = np.zeros(len(keys[0]), np.int64), 1
+    for key in keys if len(joined) else ():
+        least = int(key.min())
+        if (width := int(key.max()) - least + 1) > 2**31:
+            key, least, width = _codes(pa.chunked_array([key])), 0, len(key)
+        if span * width >= 2**62:
+            joined, span = _numbered(joined, span)[0], len(key)
+        if width > 1:
+            joined *= width
+            joined += key
+            joined -= least
+            span *= width
+    return _numbered(joined, span)
+
+
+def _numbered(keys: Integers, span: int) -> tuple[Integers, Integers]:
+    from dredist.kernel.grouping import number_keys
+
+    groups, members = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+    return groups, members[: number_keys(keys, span, groups, members)]
+
+
+def summed(groups: Integers, size: int, sums: Mapping[str, Floats]) -> dict[str, Floats]:
+    found = {}
+    for name, own in sums.items():
+        found[name] = (
+            np.full(size, np.nan) if name in _EXTREMES else np.bincount(groups, own, size).astype(float)
+        )
+        if name in _EXTREMES:
+            _EXTREMES[name].at(found[name], groups, own)
+    return found
+
+
+def heaviest(groups: Integers, weights: np.ndarray, most: int) -> np.ndarray:
     """Which items are among the ``most`` heaviest of their group. Of equals, the earlier is."""
-    order = np.lexsort((-weights, groups))
-    is_kept = np.empty(len(order), bool)
-    is_kept[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order]) < most
+    sizes, is_kept = np.bincount(groups), np.ones(len(groups), bool)
+    if sizes.max(initial=0) <= most:
+        return is_kept
+    order, ends = np.argsort(groups.astype(np.min_scalar_type(len(sizes))), kind="stable"), sizes.cumsum()
+    for group in np.flatnonzero(sizes > most):
+        items = order[ends[group] - sizes[group] : ends[group]]
+        least = np.partition(own := weights[items], -most)[-most]
+        is_kept[items] = own > least
+        is_kept[items[own == least][: most - np.count_nonzero(own > least)]] = True
     return is_kept

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from dredist.engine.passes import reduce_together
+from dredist.engine.passes import AtOnce, reduce_together
 from dredist.findings.counts import Bound, Counts, heaviest
+from dredist.findings.counts import grouped as _grouped
+from dredist.findings.counts import summed as _summed
 from dredist.findings.roles import Roles, Trait
 from dredist.tables.table import Block, Table
 from dredist.tables.values import as_numbers, as_seconds, distinct
@@ -100,16 +101,18 @@ class EventCounts:
     sources: Counts
     """By slice, source and window: ``size``, the rows beyond the source's share. In ``WHOLE``, distinct targets."""
 
-    def __add__(self, other: EventCounts) -> EventCounts:
-        return EventCounts(self.cells + other.cells, self.sources + other.sources)
+    @staticmethod
+    def total(parts: Sequence[EventCounts]) -> EventCounts:
+        return EventCounts(Counts.total([p.cells for p in parts]), Counts.total([p.sources for p in parts]))
 
 
 def count_events(tables: Sequence[Table], plan: Plan) -> list[EventCounts]:
-    return reduce_together([(table, plan) for table in tables], _count_block, label="Counting events")
+    work = [(table, plan) for table in tables]
+    return reduce_together(work, _count_block, label="Counting events", merge=AtOnce(EventCounts.total))
 
 
 def _count_block(block: Block, plan: Plan) -> EventCounts:
-    return reduce(operator.add, (_count(rows, plan) for rows in _joined_batches(block, plan.columns)))
+    return EventCounts.total([_count(rows, plan) for rows in _joined_batches(block, plan.columns)])
 
 
 def _joined_batches(block: Block, columns: Sequence[str]) -> Iterator[pa.Table]:
@@ -147,33 +150,6 @@ def _count(data: pa.Table, plan: Plan) -> EventCounts:
         logs = signed_log(values)
         sums |= {f"n{k}": known.astype(float), f"sum{k}": values, f"log{k}": logs, f"square{k}": logs * logs}
     return EventCounts(_cells(plan, coded, periods, sums), _sources(plan, data, coded, periods))
-
-
-def _grouped(*keys: Integers) -> tuple[Integers, Integers]:
-    """Each row's group, and a row of each group."""
-    groups: Integers = np.zeros(len(keys[0]), np.int64)
-    for key in keys:
-        span = int(key.max(initial=0)) - int(key.min(initial=0)) + 1
-        if span * (int(groups.max(initial=0)) + 1) >= 2**62:
-            groups, key, span = _numbered(groups), _numbered(key), len(key)
-        groups = groups * span + (key - key.min(initial=0))
-    groups = _numbered(groups)
-    members = np.empty(groups.max(initial=-1) + 1, np.int64)
-    members[groups] = np.arange(len(groups))
-    return groups, members
-
-
-def _numbered(keys: Integers) -> Integers:
-    return pa.array(keys).dictionary_encode().indices.to_numpy().astype(np.int64)
-
-
-def _summed(groups: Integers, size: int, sums: dict[str, Floats]) -> dict[str, Floats]:
-    found = {name: np.full(size, np.nan) for name in ("first", "last")}
-    np.fmin.at(found["first"], groups, sums["first"])
-    np.fmax.at(found["last"], groups, sums["last"])
-    return found | {
-        n: np.bincount(groups, own, size).astype(float) for n, own in sums.items() if n not in found
-    }
 
 
 def _slice_keys(facet: int, coded: Sequence[_Coded], rows: Integers) -> dict[str, pa.Array]:

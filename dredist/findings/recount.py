@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dredist.engine.folds import row_keys, scrambled
 from dredist.engine.passes import reduce_together
-from dredist.findings.counts import Bound, Counts
+from dredist.findings.counts import Bound, Counts, heaviest
 from dredist.findings.roles import Roles, Trait
 from dredist.findings.rules import Rules
 from dredist.findings.slices import Slice, Term
@@ -124,16 +124,22 @@ def tally(rows: Data, offset: int, request: Request) -> Tally:
     times = np.array(
         [[how.reduce(seconds[own], initial=np.nan) for how in (np.fmin, np.fmax)] for own in members]
     )
-    stretches = np.searchsorted(request.stretches, seconds)
+    stretches = np.searchsorted(request.stretches, seconds) if len(request.stretches) else None
     units = _units(data, roles.unit, offset)
     return Tally(
         _overlaps(masks),
         masks @ request.summands(data).T if request.summands else np.zeros(0),
         np.array([np.bincount(units[own], minlength=UNITS) for own in members], float) if roles.unit else np.zeros(0),
-        np.array([np.bincount(stretches[own], minlength=STRETCHES) for own in members], float),
+        np.array([_by_stretch(stretches, own) for own in members], float),
         times,
         _values(data, request.described, members),
     )  # fmt: skip
+
+
+def _by_stretch(stretches: Integers | None, rows: Integers) -> Integers:
+    if stretches is None:
+        return np.append(len(rows), np.zeros(STRETCHES - 1, int))
+    return np.bincount(stretches[rows], minlength=STRETCHES)
 
 
 def _overlaps(masks: Mask) -> Floats:
@@ -146,9 +152,9 @@ def _units(data: Data, unit: str | None, offset: int) -> Integers:
     """A row that names no unit is one by itself."""
     if unit is None:
         return np.zeros(0, np.int64)
-    alone = scrambled(offset + np.arange(len(data)))
-    keys = np.where(is_missing(data.column(unit)), alone, row_keys(data.select([unit])))
-    return (keys >> np.uint64(40)).astype(np.int64) % UNITS
+    keys, alone = row_keys(data.select([unit])), np.flatnonzero(is_missing(data.column(unit)))
+    keys[alone] = scrambled(offset + alone)
+    return ((keys >> np.uint64(40)) & np.uint64(UNITS - 1)).astype(np.int64)
 
 
 def _values(data: Data, traits: Sequence[Trait], members: Sequence[Integers]) -> Counts:
@@ -158,12 +164,18 @@ def _values(data: Data, traits: Sequence[Trait], members: Sequence[Integers]) ->
     ]
     for number, trait in enumerate(traits):
         values, places = trait.codes(data)
-        for index, own in enumerate(members[:-1]):
-            counts = np.bincount(places[own], minlength=len(values))[:-1]
+        slices, common, rows = [nothing], [nothing], [nothing]
+        for index, own in ((index, own) for index, own in enumerate(members[:-1]) if len(own)):
+            counts = np.bincount(places if len(own) == len(places) else places[own])[: len(values) - 1]
             held = np.flatnonzero(counts)
-            held = held[np.argsort(-counts[held], kind="stable")[:_MOST_SHARED]]
-            keys = {"slice": np.full(len(held), index), "trait": np.full(len(held), number)}
-            tables.append(pa.table({**keys, "value": values.take(held), "rows": counts[held]}))
+            if len(held) > _MOST_SHARED:
+                held = held[heaviest(np.zeros(len(held), np.uint8), counts[held], _MOST_SHARED)]
+            common.append(held[np.argsort(-counts[held], kind="stable")])
+            slices.append(np.full(len(held), index))
+            rows.append(counts[common[-1]])
+        held = np.concatenate(common)
+        keys = {"slice": np.concatenate(slices), "trait": np.full(len(held), number)}
+        tables.append(pa.table({**keys, "value": values.take(held), "rows": np.concatenate(rows)}))
     return Counts.of(
         tables, ["slice", "trait", "value"], Bound(["slice", "trait"], ["value"], "rows", _MOST_SHARED)
     )

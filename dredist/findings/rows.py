@@ -19,7 +19,7 @@ from dredist.tables.origins import has_lines, origins
 from dredist.tables.piece import Piece
 from dredist.tables.redaction import holds_masks, redact_lines, redact_table
 from dredist.tables.schema import is_text, plain_type
-from dredist.tables.table import Batch, Block, Table
+from dredist.tables.table import Batch, Block, Chooser, Table
 from dredist.tables.values import decoded
 from dredist.types import Integers, Mask
 
@@ -153,10 +153,12 @@ def _converts(own: pa.DataType, common: pa.DataType) -> bool:
     return pa.types.is_timestamp(own) and pa.types.is_timestamp(common)
 
 
-def batches_with_pieces(block: Block, columns: Sequence[str]) -> Iterator[tuple[Batch, Piece]]:
+def batches_with_pieces(
+    block: Block, columns: Sequence[str], wanted: Chooser | None
+) -> Iterator[tuple[Batch, Piece]]:
     offset = block.offset
     for part in block.parts:
-        for batch in replace(block, parts=(part,), offset=offset).batches(columns):
+        for batch in replace(block, parts=(part,), offset=offset).batches(columns, wanted):
             yield batch, part.piece
         offset += part.rows
 
@@ -263,12 +265,24 @@ def _lines(block: Block, context: tuple[Integers, pa.Table]) -> list[pa.Table]:
 def _fetch(block: Block, context: tuple[Sequence[Wanted], list[str], int | None]) -> list[Rows | None]:
     wanted, columns, top = context
     found: list[list[Rows | None]] = [[] for _ in wanted]
-    for batch, piece in batches_with_pieces(block, columns):
+    chosen: list[Integers] = []
+
+    def choose(batch: Batch) -> Integers:
         known: dict[Term, Mask] = {}
-        for each, own in zip(wanted, found, strict=True):
-            if each.is_in(block) and len(within := np.flatnonzero(each.inside.mask(batch.data, known))):
-                within = within if each.scorer else within[:top]
+        masks = (each.inside.mask(batch.data, known) if each.is_in(block) else () for each in wanted)
+        chosen[:] = (
+            np.flatnonzero(m)[: None if e.scorer else top] for m, e in zip(masks, wanted, strict=True)
+        )
+        return np.unique(np.concatenate(chosen))
+
+    needs_messages = any(name in block.messages for each in wanted for name in each.inside.columns)
+    for batch, piece in batches_with_pieces(block, columns, None if needs_messages else choose):
+        if not chosen:
+            choose(batch)
+        for each, within, own in zip(wanted, chosen, found, strict=True):
+            if len(within):
                 own.append(Rows.of_batch(batch, piece, within, each.scorer).worst(top))
+        chosen.clear()
     return [joined(own, top) for own in found]
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from dredist.errors import InputError
 from dredist.tables.conditions import Condition, Constant
 from dredist.tables.values import decoded
+from dredist.tables.values.columns import filled
 from dredist.tables.where import parse_where, quote_name, quote_text
 from dredist.types import Mask
 
@@ -149,7 +150,9 @@ def _parsed(where: str, column: str) -> Condition:
 def _term_mask(term: Term, array: pa.Array | pa.ChunkedArray) -> Mask:
     if isinstance(array, pa.DictionaryArray) and len(array.dictionary) < len(array):
         values = pa.concat_arrays([array.dictionary, pa.nulls(1, array.dictionary.type)])
-        return _term_mask(term, values)[array.indices.cast(pa.int32()).fill_null(len(values) - 1).to_numpy()]
+        if not (passes := _term_mask(term, values)).any():
+            return np.zeros(len(array), bool)
+        return passes.take(filled(array.indices, len(values) - 1))
     condition = _parsed(term.where, term.column)
     try:
         return condition.mask(pa.record_batch({term.column: decoded(array)}))

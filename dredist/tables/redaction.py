@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -39,6 +39,9 @@ _MANY_TEXTS = 8000
 """Arrow compiles a pattern anew for each array, which takes as long as searching so many texts."""
 WORKING_DIRECTORY = ("PWD", "OLDPWD")
 """As sudo logs it. ODBC names a password so."""
+_MOST_REMEMBERED = 200_000
+_found_clean: set[int] = set()
+"""Hashes of the columns that held no secret, as each pass meets the same ones again."""
 _MASKED_CARD = r"\d{6}0{2,8}[01]\d{4}"
 
 
@@ -60,6 +63,9 @@ class Redaction(NamedTuple):
     @classmethod
     def none(cls, schema: pa.Schema) -> Redaction:
         return cls(spared=frozenset(schema.names))
+
+    def sparing(self, names: Iterable[str]) -> Redaction:
+        return self._replace(spared=self.spared.union(names))
 
     def apply(self, name: str, array: pa.Array) -> pa.Array:
         return array if name in self.spared else redact_column(name, array, addresses=self.addresses)
@@ -202,13 +208,20 @@ def _may_match(array: pa.StringArray, rules: tuple[Rule, ...]) -> bool:
     if not len(array):
         return False
     bounds = np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
-    if np.diff(bounds).max() < _SHORTEST_UNMARKED:
-        data = (array.buffers()[2] or pa.py_buffer(b""))[bounds[0] : bounds[-1]].to_pybytes()
-        if not any(mark in data for mark in b"=:@"):
-            return False
+    data = (array.buffers()[2] or pa.py_buffer(b""))[bounds[0] : bounds[-1]].to_pybytes()
+    if np.diff(bounds).max() < _SHORTEST_UNMARKED and not any(mark in data for mark in b"=:@"):
+        return False
+    validity = array.offset, array.null_count and array.buffers()[0].to_pybytes()
+    if (key := hash((data, bounds.tobytes(), validity, rules))) in _found_clean:
+        return False
     present = array.drop_null().view(pa.binary())
     lines = pc.binary_join(pa.ListArray.from_arrays([0, len(present)], present), b"\n")
-    return any_of(rules).search(lines[0].as_py()) is not None
+    if any_of(rules).search(lines[0].as_py()) is not None:
+        return True
+    if len(_found_clean) > _MOST_REMEMBERED:
+        _found_clean.clear()
+    _found_clean.add(key)
+    return False
 
 
 def _other_numbers(name: str, values: pa.StringArray) -> pa.BooleanArray:

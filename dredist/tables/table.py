@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +19,10 @@ from dredist.tables.names import find_name, own_name, unmasked
 from dredist.tables.piece import Piece
 from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.redaction import Redaction, is_secret, redact_forms
-from dredist.tables.schema import conform
+from dredist.tables.schema import KIND, conform
 from dredist.tables.sizes import BATCH_BYTES, bounded, most_bytes
 from dredist.tables.some_rows import SomeRows
+from dredist.tables.strings import scattered
 from dredist.tables.templates.forms import FORM_COLUMN, FormCounts, is_raw_log
 from dredist.tables.templates.frozen import Templates
 from dredist.tables.templates.selection import by_pattern
@@ -49,6 +50,10 @@ class Batch:
     source: str
     positions: np.ndarray | range
     """Each row's position within its source."""
+
+
+Chooser = Callable[[Batch], np.ndarray]
+"""From a batch to the ascending places of some of its rows."""
 
 
 @dataclass(frozen=True)
@@ -122,14 +127,25 @@ class Block:
     def nbytes(self) -> int:
         return sum(part.piece.nbytes for part in self.parts)
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+    @cached_property
+    def messages(self) -> list[str]:
+        return [about.name for about in self.schema if (about.metadata or {}).get(KIND) == b"message"]
+
+    def batches(self, columns: Sequence[str], wanted: Chooser | None = None) -> Iterator[Batch]:
         """The columns in the order asked, under the names asked, with secrets masked.
 
-        One that a file lacks is null there.
+        One that a file lacks is null there. Masking a log's messages is slow, so with ``wanted`` they are
+        null in all other rows, and it does not get them.
         """
-        offset = self.offset
+        late = [name for name in columns if name in self.messages] if wanted else []
+        offset, block = self.offset, replace(self, redaction=self.redaction.sparing(late)) if late else self
         for part in self.parts:
-            for data, positions in self.read_part(part, columns):
+            for data, positions in block.read_part(part, columns):
+                if wanted and late:
+                    rows = wanted(Batch(data.drop_columns(late), offset, part.piece.source, positions))
+                for name in late:
+                    shown = self.redaction.apply(name, decoded(data.column(name).take(rows)))
+                    data = data.set_column(list(columns).index(name), name, scattered(shown, rows, len(data)))
                 yield Batch(data, offset, part.piece.source, positions)
                 offset += len(data)
 

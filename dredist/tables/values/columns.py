@@ -37,6 +37,12 @@ def each_value(function: Callable[[pa.Array], pa.Array], array: pa.Array) -> pa.
 
 
 def is_missing(array: pa.Array) -> np.ndarray:
+    if (
+        isinstance(array, pa.DictionaryArray)
+        and is_text(array.type.value_type)
+        and not array.dictionary.null_count
+    ):
+        array = array.indices
     return pc.is_null(decoded(array), nan_is_null=True).to_numpy(zero_copy_only=False)
 
 
@@ -129,4 +135,9 @@ def distinct(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
         hashable = is_text(array.type) or pa.types.is_integer(array.type) or array.type == pa.float64()
         array = (array if hashable else as_text(array)).dictionary_encode()
     values = pa.concat_arrays([as_text(array.dictionary), pa.nulls(1, pa.string())])
-    return values, array.indices.cast(pa.int32()).fill_null(len(values) - 1).to_numpy()
+    return values, filled(array.indices, len(values) - 1)
+
+
+def filled(indices: pa.Array, missing: int) -> np.ndarray:
+    indices = indices if indices.type == pa.int32() else indices.cast(pa.int32())
+    return (indices.fill_null(missing) if indices.null_count else indices).to_numpy()

@@ -29,6 +29,8 @@ from dredist.tables.values.spelling import (
 
 _SAMPLE = 16
 _MOST_SPELLINGS = 64
+_ADDRESS = re.compile(r"\d{1,3}(?:\.(?:[01]\d\d|2[0-4]\d|25[0-5])){3}")
+"""It could be a number with thousands points."""
 _OFFSET = re.compile(r"([-+]\d\d):?(\d\d)\s*$")
 
 
@@ -132,7 +134,7 @@ def examine(about: pa.Field, column: pa.Array, lines: np.ndarray) -> tuple[Evide
         return evidence, None
     if column.null_count == len(column):
         return evidence, None
-    sample = [(spelling_of(value), Example(value, int(lines[row]))) for row, value in _sample(column)]
+    sample = [(_spelling_of(value), Example(value, int(lines[row]))) for row, value in _sample(column)]
     known = [(spelling, example) for spelling, example in sample if spelling.kind is not Kind.MISSING]
     if _is_plainly_text([spelling.kind for spelling, _ in known], len(column)):
         _record_sample(evidence, sample, len(column) - column.null_count)
@@ -148,6 +150,10 @@ def examine(about: pa.Field, column: pa.Array, lines: np.ndarray) -> tuple[Evide
         spelling, example = next((pair for pair in known if pair[0].kind is Kind.POINT), known[0])
         evidence.record(spelling, len(typed) - typed.null_count, example)
     return evidence, typed
+
+
+def _spelling_of(value: str) -> Spelling:
+    return Spelling(Kind.TEXT) if _ADDRESS.fullmatch(value) else spelling_of(value)
 
 
 def _few_decimals(column: pa.StringArray, sample: list[str]) -> set[str] | None:
