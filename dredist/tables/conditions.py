@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Protocol
 
 import numpy as np
@@ -80,8 +80,7 @@ class Comparison:
 
     def _instants(self, array: pa.Array) -> pa.Array:
         instants = as_instants(array)
-        unread = is_missing(instants) & ~is_missing(array)
-        if unread.any():
+        if instants.null_count > array.null_count and (unread := is_missing(instants) & ~is_missing(array)).any():
             raise InputError(
                 f"Column {self.column!r} holds {as_text(array)[int(unread.argmax())].as_py()[:40]!r}, which is not "
                 "an ISO 8601 time, so it cannot be compared with one. Store the column as timestamps."
@@ -89,15 +88,17 @@ class Comparison:
         return instants
 
     def _instant(self, value: str) -> pa.Scalar:
-        if not _is_date(value):
+        if (instant := _as_instant(value)) is None:
             raise InputError(
                 f"{value!r} is not a time for column {self.column!r}. Write it like 2024-03-01T12:00."
             )
-        return as_instants(pa.array([value]))[0]
+        return instant
 
 
-def _is_date(text: str) -> bool:
-    return bool(re.match(r"\d{4}-\d\d", text)) and as_instants(pa.array([text])).null_count == 0
+@lru_cache(maxsize=1024)
+def _as_instant(text: str) -> pa.Scalar | None:
+    instant = as_instants(pa.array([text]))[0] if re.match(r"\d{4}-\d\d", text) else None
+    return instant if instant is not None and instant.is_valid else None
 
 
 @dataclass(frozen=True)
