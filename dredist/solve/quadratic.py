@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import gammaincc, log_ndtr
 
 from dredist.solve.spectrum import decompose
@@ -75,6 +74,8 @@ def skewed_tail(
 
 def weighted_chi_square_tail(weights: np.ndarray, x: float) -> float:
     """P(sum_k w_k z_k^2 >= x), by the saddlepoint approximation, which stays accurate far into the tail."""
+    from scipy.optimize import brentq  # Slow to load, and few jobs need it.
+
     largest = weights.max(initial=0)
     if largest <= 0 or x <= 1e-9 * largest:
         return 1.0
@@ -88,6 +89,8 @@ def weighted_chi_square_tail(weights: np.ndarray, x: float) -> float:
 
 
 def _crossing(rising: Callable[[float], float], value: float, reach: float) -> float:
+    from scipy.optimize import brentq
+
     if rising(0.0) >= value:
         return 0.0
     if rising(reach) <= value:

@@ -80,7 +80,10 @@ class Comparison:
 
     def _instants(self, array: pa.Array) -> pa.Array:
         instants = as_instants(array)
-        if instants.null_count > array.null_count and (unread := is_missing(instants) & ~is_missing(array)).any():
+        if (
+            instants.null_count > array.null_count
+            and (unread := is_missing(instants) & ~is_missing(array)).any()
+        ):
             raise InputError(
                 f"Column {self.column!r} holds {as_text(array)[int(unread.argmax())].as_py()[:40]!r}, which is not "
                 "an ISO 8601 time, so it cannot be compared with one. Store the column as timestamps."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from dredist.tables.values.time_grammar import (
@@ -17,7 +18,7 @@ from dredist.tables.values.time_grammar import (
 _MONTH = r"(?P<name>[A-Za-z]{3,10})\.?"
 _YEAR_SIGN, _MONTH_SIGN, _DAY_SIGN = "(?:ntl|vnl)", "(?:qws|wvl)", "(?:qrn|wxw)"
 """The shapes of the signs in Chinese, Japanese and Korean."""
-_FRACTION = r"(?:(?:[.:]|,(?=(?:999)+(?!9)))(?P<fraction>9{1,9}))?(?!9)"
+_FRACTION = r"(?:(?:[.:]|,(?=(?:999)+(?!9)|9+ ?(?:Z|[+-]99:?99)))(?P<fraction>9{1,9}))?(?!9)"
 _CLOCK = rf"(?P<hour>99?):(?P<minute>99?)(?::(?P<second>99?){_FRACTION})?(?!9)ZONE"
 _FULL_CLOCK = rf"(?P<hour>99?)[:.-](?P<minute>99?)[:.-](?P<second>99?){_FRACTION}ZONE"
 _PACKED_CLOCK = rf"(?P<hour>99)(?P<minute>99)(?P<second>99){_FRACTION}ZONE"
@@ -66,9 +67,9 @@ def _compiled(pattern: str, *, is_spaced: bool = False) -> re.Pattern[str]:
     )
 
 
-@cache
-def _certain(*, is_spaced: bool) -> list[re.Pattern[str]]:
-    return [_compiled(rf"(?<![A-Za-z9])(?<!\w\.){pattern}", is_spaced=is_spaced) for pattern in _CERTAIN]
+def _certain(*, is_spaced: bool) -> Iterator[re.Pattern[str]]:
+    """Each is compiled when it is first needed, as all of them take a tenth of a small job's time."""
+    return (_compiled(rf"(?<![A-Za-z9])(?<!\w\.){pattern}", is_spaced=is_spaced) for pattern in _CERTAIN)
 
 
 @lru_cache(maxsize=2**12)

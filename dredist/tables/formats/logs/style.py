@@ -117,7 +117,14 @@ def _doubtful_stamp(shapes: list[str]) -> str | None:
     """The doubtful way to write times that is the header's in most lines, if it beats the certain ways."""
 
     def is_header(shape: str, name: str) -> bool:
-        stamp, certain = find_stamp(shape, name), find_stamp(shape)
+        certain = find_stamp(shape)
+        if (
+            certain
+            and not certain.found.start()
+            and not shape.startswith((" +9", " -9"), certain.found.end())
+        ):
+            return False
+        stamp = find_stamp(shape, name)
         if stamp is None or len(shape[: stamp.found.start()].split()) > 5:
             return False
         if certain is None or stamp.found.start() == certain.found.start():
