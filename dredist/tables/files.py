@@ -42,6 +42,10 @@ class File:
     """Values of columns that the path holds instead of the file."""
     fingerprint: str = field(default="", kw_only=True, repr=False)
     """Of a local text file's first and last bytes, by which it is found again after rotation."""
+    start: int = field(default=0, kw_only=True)
+    stop: int | None = field(default=None, kw_only=True)
+    lines_above: int = field(default=0, kw_only=True)
+    """To read only a stretch of a text file: its ends in the decompressed content, and the lines before it."""
 
     @property
     def token(self) -> str:

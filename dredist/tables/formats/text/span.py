@@ -47,12 +47,12 @@ class Span:
     def nbytes(self) -> int:
         if not can_split(self.layout):
             return self.file.size
-        return max((self.stop or self.file.size) - self.start, 0)
+        return max((self.stop or self.file.stop or self.file.size) - self.start, 0)
 
     @property
     def token(self) -> str:
         layout = replace(self.layout, optional=frozenset(), addresses=frozenset())  # Sets print in any order.
-        return f"{self.file.token}|{self.start}|{self.stop}|{layout}"
+        return f"{self.file.token}|{self.start}|{self.stop or self.file.stop}|{layout}"
 
     def parser(self) -> Parser:
         parser = format_named(self.layout.format).parser(self.layout)
@@ -72,9 +72,12 @@ class Span:
 
 def cut(file: File, layout: Layout, table_bytes: int) -> list[Span]:
     """The client holds a few kilobytes for each span, so those of a huge table are longer."""
+    if file.start > layout.offset:
+        layout = replace(layout, offset=file.start, lines_above=file.lines_above)
     size = max(SPAN_BYTES, min(table_bytes // _MOST_SPANS, _LONGEST_SPAN))
-    count = max(round((file.size - layout.offset) / size), 1) if can_split(layout) else 1
-    starts = [layout.offset + (file.size - layout.offset) * index // count for index in range(count)]
+    length = (file.stop or file.size) - layout.offset
+    count = max(round(length / size), 1) if can_split(layout) else 1
+    starts = [layout.offset + length * index // count for index in range(count)]
     # Wide tables need longer chunks, or the fixed cost of each column outweighs its values.
     chunk_bytes = CHUNK_BYTES * min(1 + len(layout.names) // 100, 4)
     return [

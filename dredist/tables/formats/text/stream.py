@@ -82,21 +82,22 @@ def blocks(file: File, layout: Layout, start: int = 0) -> Generator[bytes, None,
 
 def _plain(file: File, start: int) -> Iterator[bytes]:
     """A log may grow while it is read: every pass stops where the listing saw its end."""
+    size = file.stop or file.size
     # If it is truncated meanwhile, the rest is in its copy.
     for _ in range(2):
         with open_pinned(file) as raw:
             if start:
                 raw.seek(start)
-            for block in _read(raw, file.size - start if file.size else None):
+            for block in _read(raw, size - start if size else None):
                 yield block
                 start += len(block)
-        if start >= file.size or not file.fingerprint:
+        if start >= size or not file.fingerprint:
             return
     raise changed(file)
 
 
 def _content(file: File, raw: IO[bytes], layout: Layout) -> Iterator[bytes]:
-    content = _read(decompressed(raw), None) if layout.is_compressed else _read(raw, file.size or None)
+    content = _read(decompressed(raw), file.stop) if layout.is_compressed else _read(raw, file.size or None)
     if layout.encoding and _is_transcoded(layout):
         content = (text.encode() for text in codecs.iterdecode(content, layout.encoding, "replace"))
     if layout.ends_in_cr:
