@@ -31,6 +31,11 @@ def moderated(evidence: ArrayLike, dispersion: ArrayLike, freedom: ArrayLike) ->
     return np.divide(freedom, 2) * np.log1p(2 * np.divide(evidence, np.multiply(dispersion, freedom)))
 
 
+def before_moderation(evidence: float, freedom: ArrayLike) -> Floats:
+    """The inverse of ``moderated``: what is needed for this much to remain."""
+    return np.divide(freedom, 2) * np.expm1(np.divide(2 * evidence, freedom))
+
+
 def tail_evidence(size: float, peers: Floats, draws: float = 1.0, lightness: float = 0.0) -> float:
     """That none of ``draws`` times as many sizes as the positive ``peers`` would be this large.
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from dredist.findings.noise import before_moderation
 from dredist.monitor.signals.calendar import DAY, WEEK, in_phase
 from dredist.monitor.signals.window import FEWEST, Window
 from dredist.types import Floats
@@ -14,9 +15,7 @@ from dredist.types import Floats
 _TAIL = 0.05
 _PEERS = 4
 _SEASONAL_FROM = 0.6
-# Change from one snapshot to the next has longer tails than sampling noise has.
-_LONG_TAILS = 1.5
-_SHORT = 8
+_PRIOR_FREEDOM = 3
 
 
 class Band(NamedTuple):
@@ -31,20 +30,22 @@ class Band(NamedTuple):
         return np.nan_to_num((values - np.clip(values, self.low, self.high)) / self.error)
 
 
-def band(history: Floats, noise: Floats, floor: float, window: Window) -> Band:
+def band(history: Floats, noise: Floats, floor: float, tails: Floats, needed: float, window: Window) -> Band:
     """For signals along the last axis, from their values on the window's earlier snapshots.
 
     The band runs from the 5% to the 95% quantile. A signal that the weekday or the hour explains gets a
-    narrower band around its values at that point of the cycle.
+    narrower band around its values at that point of the cycle. ``needed`` is the evidence that one signal needs.
     """
     ordered, count = _ordered(history)
     rank = np.floor(_TAIL * count)
     low, usual, high = (_at(ordered, place) for place in (rank, (count - 1) / 2, count - 1 - rank))
-    spread = (high - low) / (-2 * ndtri(np.minimum((rank + 0.625) / (count + 0.25), 0.4))) * _margin(count)
+    spread = (
+        (high - low) / (-2 * ndtri(np.minimum((rank + 0.625) / (count + 0.25), 0.4))) * _margin(count, needed)
+    )
     if len(peers := window.peers(window.cycle)):
         typical = _recent_median(history[peers])
         low, high = np.fmin(low, typical), np.fmax(high, typical)
-        own = _spread_between_cycles(history, window)
+        own = _spread_between_cycles(history, needed, window)
         seasonal = (own < _SEASONAL_FROM * spread) & np.isfinite(typical)
         reach = -ndtri(_TAIL) * own
         usual, spread = np.where(seasonal, typical, usual), np.where(seasonal, own, spread)
@@ -52,7 +53,7 @@ def band(history: Floats, noise: Floats, floor: float, window: Window) -> Band:
     if window.cycle == DAY and len(peers := window.peers(WEEK)):
         typical = _recent_median(history[peers])
         low, high = np.fmin(low, typical), np.fmax(high, typical)
-    error = np.sqrt(noise**2 + _LONG_TAILS**2 * np.maximum(spread**2 - noise**2, 0) + floor**2)
+    error = np.sqrt(noise**2 + tails**2 * np.maximum(spread**2 - noise**2, 0) + floor**2)
     return Band(usual, low, high, np.where(count >= FEWEST, error, np.nan))
 
 
@@ -119,19 +120,19 @@ def _recent_median(values: Floats) -> Floats:
     return median(np.where(newer <= _PEERS, values, np.nan))
 
 
-def _spread_between_cycles(history: Floats, window: Window) -> Floats:
+def _spread_between_cycles(history: Floats, needed: float, window: Window) -> Floats:
     later, earlier = window.pairs
     if len(later) < FEWEST:
         return np.full(history.shape[1], np.inf)
     ordered, count = _ordered(np.abs(history[later] - history[earlier]))
     spread = _at(ordered, 0.85 * (count - 1)) / (ndtri(0.925) * np.sqrt(2))
     # The typical value is itself a median of a few.
-    return np.where(count >= FEWEST, 1.15 * spread * _margin(count), 1e9)
+    return np.where(count >= FEWEST, 1.15 * spread * _margin(count, needed), 1e9)
 
 
-def _margin(count: Floats) -> Floats:
-    """A spread that comes from few values may be far too small."""
-    return 1 + _SHORT / np.maximum(count, 1)
+def _margin(count: Floats, needed: float) -> Floats:
+    """A spread that comes from few values may be far too small: Student's limit over the normal one."""
+    return np.sqrt(before_moderation(needed, count + _PRIOR_FREEDOM) / needed)
 
 
 def _ordered(values: Floats) -> tuple[Floats, Floats]:

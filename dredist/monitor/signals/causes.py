@@ -13,6 +13,7 @@ from dredist.findings.slices import OneOf
 from dredist.findings.wording import share_in_words
 from dredist.monitor.signals.departures import Tuning, departures
 from dredist.monitor.signals.finding import Signal, SignalFinding, sort_of
+from dredist.monitor.signals.ignoring import is_ignored
 from dredist.monitor.signals.kind import SWITCH, Departure, Nature, Words
 from dredist.monitor.signals.kinds import KINDS, SHARE
 from dredist.monitor.signals.of_columns import before_and_after
@@ -63,11 +64,11 @@ class _Cause:
 
 
 def find_causes(window: Window, tuning: Tuning) -> list[SignalFinding]:
-    """The findings on the window's last snapshot, gravest first."""
+    """The findings on the window's last snapshot, gravest first. Those that are ignored follow, and do not alert."""
     rules, by_column = tuning.rules, _candidates(window, tuning)
     best = [cause for causes in by_column.values() for cause in _distinct(causes)]
     distinct: list[_Cause] = []
-    for cause in sorted(best, key=lambda each: -each.score):
+    for cause in sorted(best, key=lambda each: (not each.words.renamed_to, -each.score)):
         twin = next((each for each in distinct if _are_twins(each, cause, window)), None)
         (twin.twins if twin else distinct).append(cause)
     table = next((each for each in best if each.column == TABLE), None)
@@ -84,11 +85,19 @@ def find_causes(window: Window, tuning: Tuning) -> list[SignalFinding]:
         return place
 
     candidates = [(SHARE, _finding(cause, window, rules, gravity)) for gravity, cause in ranked.items()]
-    chosen = select(candidates, tuning.false_alarms, cause=leader_of, most=_MOST_FINDINGS)
+    ignored = [each for _, each in candidates if is_ignored(each.where, tuning.ignore, window)]
+
+    def follows_from_ignored(finding: Finding) -> bool:
+        cause, leaders = ranked[finding.gravity], (ranked[each.gravity] for each in ignored)
+        return any(each is cause or _explains(each, cause, window, rules) for each in leaders)
+
+    chosen = select(
+        candidates, tuning.false_alarms, cause=leader_of, is_ignored=follows_from_ignored, most=_MOST_FINDINGS
+    )
     return [
         replace(each, also=each.also[:_MOST_ALSO], covers=_covers(ranked[each.gravity], each))
-        for each in chosen
-        if each.alert and isinstance(each, SignalFinding)
+        for each in (*(each for each in chosen if each.alert), *ignored)
+        if isinstance(each, SignalFinding)
     ]
 
 

@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import log_ndtr, ndtri_exp
 
 from dredist.findings.select import FALSE_ALARMS
 from dredist.monitor.signals.bands import Band, band, dispersion, median, monthly_move, relevelled
@@ -19,8 +18,8 @@ from dredist.monitor.signals.window import Window
 from dredist.tables.names import fold
 from dredist.types import Floats, Integers
 
-# Counts are whole numbers, and a few rare rows lie further out than the normal curve says.
-_COUNTING_MARGIN = 0.4
+# Change from one snapshot to the next has longer tails than sampling noise has.
+_LONG_TAILS = 1.5
 # Faults of the real world, such as weather, hit the rows of a segment together.
 _SEGMENT_MARGIN = 1.3
 _POOLED = 0.75
@@ -37,6 +36,8 @@ class Tuning(BaseModel):
     """As ``KIND`` or ``KIND:COLUMN``, where either may hold a ``*``."""
     rules: dict[str, list[str]] = {}
     """Each rule, and the columns that it reads."""
+    ignore: dict[str, str | None] = {}
+    """Each ignore rule's filter, and its last day."""
     roles: dict[str, Role] = {}
     holidays: str | None = None
 
@@ -75,13 +76,13 @@ class Signals:
 
     @cached_property
     def _limit(self) -> float:
-        return _COUNTING_MARGIN - float(ndtri_exp(-self.needed - self._log_tests))
+        return float(np.sqrt(2 * (self.needed + self._log_tests)))
 
     def evidence(self, score: float) -> float:
-        """From the normal tail, with Bonferroni's correction for all the kind's signals."""
-        if self.kind.must_be_zero:
-            return np.inf
-        return -float(log_ndtr(_COUNTING_MARGIN - score * self._limit)) - self._log_tests
+        """Half the deviance, as for any count, with Bonferroni's correction for all the kind's signals."""
+        return (
+            np.inf if self.kind.must_be_zero else score**2 * (self.needed + self._log_tests) - self._log_tests
+        )
 
     def limits(self, indices: Integers) -> Floats:
         """In errors beyond the band. A signal that alerted last time needs fewer, so that it does not flap."""
@@ -142,7 +143,8 @@ class Signals:
         noise = self.noise[:, segments, names]
         # A history of small snapshots says little about the level, however large this one is.
         doubt = np.nan_to_num(median(noise[:-1])) / np.sqrt(len(history))
-        found = band(history, np.hypot(noise[-1], doubt), self.kind.floor, window)
+        tails = np.where((segments == 0) & (not self.kind.has_long_tails), 1, _LONG_TAILS)
+        found = band(history, np.hypot(noise[-1], doubt), self.kind.floor, tails, self._limit**2 / 2, window)
         # What alerted on this day of earlier months is a rhythm if it recurs, unless it never ended.
         peers = self._scaled(self.series.values[window.monthly][:, segments, names], names)
         is_fair = (len(peers) > 1) & ~self._broken[-1, names]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from dredist.monitor.signals.departures import Signals
 from dredist.monitor.signals.of_categories import VALUES
 from dredist.monitor.signals.phrases import some_of
 from dredist.monitor.signals.roles import Role, columns_with
-from dredist.monitor.signals.window import Window
+from dredist.monitor.signals.window import FEWEST, Window
 
 _CLUMPED_FROM = 4
 _ROLES: dict[Role, str] = {
@@ -32,4 +34,8 @@ def describe_table(window: Window) -> list[str]:
             f"Rows come in clumps: {some_of(clumped, 6)} would vary so if up to {size:,.0f} came together."
         )
     named = {words: columns_with(role, window) for role, words in _ROLES.items()}
+    added = [name for name in window.plan.positions if name in window.now.types and window.now.rows]
+    named["Too new for their values to be judged"] = [
+        name for name in added if np.count_nonzero(~window.absent([name])[:-1]) < FEWEST
+    ]
     return sentences + [f"{words}: {some_of(names, 12)}." for words, names in named.items() if names]

@@ -155,3 +155,5 @@ class Kind:
     """One row sets it, so its band holds all of its history and not just most."""
     clumps_like: Kind | None = None
     """The kind whose signals show better how the same column's rows clump."""
+    has_long_tails: bool = True
+    """False for counts of the whole snapshot's rows, or of a rare sort of them, which their scale makes near normal."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ from dredist.types import Floats
 _MEASURED = ("value", "items", "length", "norm")
 _SUBJECTS = {"items": "the number of items in {}", "length": "the length of {}", "norm": "the norm of {}"}
 _DEFECT_FLOOR, _DRIFT_FLOOR = 0.012, 0.035
+_RARE = 0.1
 
 
 def _chosen(window: Window, test: Callable[[Watched], bool]) -> tuple[list[int], list[tuple[str, str]]]:
@@ -74,6 +76,13 @@ def _describe_invalid(found: Departure, window: Window) -> Words:
         return words._replace(condition=f"({length} or nonfinite({name}) > 0)")
     noun = "a time" if column.view == "time" else "a finite number"
     return in_share(found, window, f"is not {noun}", "")
+
+
+def _read_negatives(window: Window) -> Series:
+    """Where they are rare, as refunds are among sales."""
+    shares = _slot_reader(NEGATIVE, lambda column: column.view == "value")(window)
+    kept = np.flatnonzero(median(shares.values[:-1, 0]) < _RARE).tolist()
+    return replace(shares, names=[shares.names[k] for k in kept], values=shares.values[..., kept])
 
 
 def _describe_negative(found: Departure, window: Window) -> Words | None:
@@ -367,20 +376,21 @@ def _describe_times(found: Departure, window: Window) -> Words:
 
 
 def _defect(name: str, measure: str, read: Callable[[Window], Series], describe: Describe) -> Kind:
-    return Kind(name, measure, read, describe, _DEFECT_FLOOR, rises_only=name != "missing", is_sampled=True)
+    return Kind(
+        name, measure, read, describe, _DEFECT_FLOOR, name != "missing", is_sampled=True, has_long_tails=False
+    )
 
 
 _read_missing = _slot_reader(MISSING, lambda column: True)
 _read_invalid = _slot_reader(FOREIGN, lambda column: column.view in ("value", "time", "norm"))
 _read_zeros = _slot_reader(ZERO, lambda column: column.view in _MEASURED)
-_read_negatives = _slot_reader(
-    NEGATIVE, lambda c: c.view == "value" and bool(c.cuts) and c.cuts[0] > -c.scale / 50
-)
 
 MISSING_VALUES = _defect("missing", "Share of rows with no {column}", _read_missing, _describe_missing)
 INVALID = _defect("invalid", "Share of rows with an invalid {column}", _read_invalid, _describe_invalid)
-COMMONEST = _defect(
-    "default", "Share of rows with the commonest {column}", _read_commonest, _describe_commonest
+# The commonest value may be one large order's, and the sizes of those have a long tail.
+COMMONEST = replace(
+    _defect("default", "Share of rows with the commonest {column}", _read_commonest, _describe_commonest),
+    has_long_tails=True,
 )
 PILES = _defect("default", "Share of rows with one out-of-range {column}", _read_piles, _describe_piles)
 ZEROS = _defect("default", "Share of rows with a zero or empty {column}", _read_zeros, _describe_zeros)

@@ -160,4 +160,4 @@ KEYS = Kind(
     "keys", "Share of the values of {detail} that occur more than once",
     lambda window: _read_copies(window, slice(1, None)), _describe_copies, 0.01, True, is_sampled=True,
 )  # fmt: skip
-ROWS = Kind("rows", "Rows", _read_rows, _describe_rows, 0.04)
+ROWS = Kind("rows", "Rows", _read_rows, _describe_rows, 0.04, has_long_tails=False)
