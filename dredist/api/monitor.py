@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -13,7 +14,7 @@ from dredist.api.shift import ShiftResult
 from dredist.findings.folder import FINDINGS
 from dredist.monitor import compare, explain, result, run
 from dredist.monitor.cleaning import masked_history
-from dredist.monitor.config import read_config
+from dredist.monitor.config import Config, read_config
 from dredist.monitor.folder import INDEX, ReportFolder
 from dredist.monitor.frames import history_dataset, history_frame, incidents_frame
 from dredist.store.output import output_folder
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
 
 class MonitorResult(Shown, result.MonitorResult):
     """What ``Monitor.run`` returns: ``alert``, ``new_alerts``, ``problems``, and ``summary()`` for all the rest."""
+
+
+class LakeResult(Shown, result.LakeResult):
+    """What ``Monitor.run`` returns for a lake: ``alert``, ``problems``, ``summary()``, and each of its ``tables``."""
 
 
 class Explanation(Shown, explain.Explanation):
@@ -41,6 +46,8 @@ class Monitor:
     ----------
     config : str or path
         The monitor's TOML file. ``dredist monitor init`` writes one.
+    table : str, optional
+        In a lake of several tables, the one that the history, ``compare`` and ``explain`` are of.
 
     Examples
     --------
@@ -58,13 +65,17 @@ class Monitor:
     ['open', '2024-01-10', 'amount is missing in 25% of rows, usually 0%']
     """
 
-    def __init__(self, config: Location) -> None:
-        self._path = read_config(config).path
+    def __init__(self, config: Location, *, table: str | None = None) -> None:
+        self._path, self._table = _config(config, table).path, table
 
     def __repr__(self) -> str:
-        return f"Monitor({str(self._path)!r})"
+        return f"Monitor({str(self._path)!r}" + f", table={self._table!r}" * bool(self._table) + ")"
 
-    def run(self, *, new_basis: str | None = None) -> MonitorResult:
+    @property
+    def _config(self) -> Config:
+        return _config(self._path, self._table)
+
+    def run(self, *, new_basis: str | None = None) -> MonitorResult | LakeResult:
         """Read and judge the new snapshots, post the messages, and write the report and the metrics.
 
         Parameters
@@ -74,20 +85,20 @@ class Monitor:
 
         Returns
         -------
-        MonitorResult
+        MonitorResult or LakeResult
             ``alert`` says whether to page, and ``problems`` names any data that was not judged.
         """
-        return run_monitor(self._path, new_basis=new_basis)
+        return run_monitor(self._path, table=self._table, new_basis=new_basis)
 
     @property
     def history(self) -> pd.DataFrame:
         """A row for each snapshot, indexed by name: its status, figures, incident and first finding."""
-        return history_frame(masked_history(read_config(self._path)).state)
+        return history_frame(masked_history(self._config).state)
 
     @property
     def incidents(self) -> pd.DataFrame:
         """A row for each incident, oldest first: its id, status, snapshots and first finding."""
-        return incidents_frame(masked_history(read_config(self._path)).state.incidents)
+        return incidents_frame(masked_history(self._config).state.incidents)
 
     def to_xarray(self) -> xr.Dataset:
         """``history``, with each column's effect.
@@ -97,7 +108,7 @@ class Monitor:
         xarray.Dataset
             Over ``snapshot``, and for ``column_effect`` also over ``watched``.
         """
-        return history_dataset(masked_history(read_config(self._path)).state)
+        return history_dataset(masked_history(self._config).state)
 
     def compare(
         self, reference: str, current: str, *, out: Location | None = None, overwrite: bool = False
@@ -118,7 +129,9 @@ class Monitor:
         ShiftResult
             As from ``dredist.shift``.
         """
-        return compare_ranges(self._path, str(reference), str(current), out=out, overwrite=overwrite)
+        return compare_ranges(
+            self._path, str(reference), str(current), table=self._table, out=out, overwrite=overwrite
+        )
 
     def explain(
         self, snapshot: str = "latest", *, out: Location | None = None, overwrite: bool = False
@@ -140,7 +153,7 @@ class Monitor:
             With ``findings`` and ``rows_of``.
         """
         with output_folder(out, overwrite, [FINDINGS]) as folder:
-            found = explain.explain_snapshot(read_config(self._path), str(snapshot))
+            found = explain.explain_snapshot(self._config, str(snapshot))
             if folder:
                 folder.begin()
             publish(found, folder)
@@ -161,36 +174,65 @@ class Monitor:
         pandas.Series
             Its row of ``incidents``.
         """
-        found = run.acknowledge_incident(read_config(self._path), publish, str(incident), expected=expected)
-        return incidents_frame([found]).iloc[0]
+        found = run.acknowledge_incident(self._config, _publish, str(incident), expected=expected)
+        return incidents_frame(found).iloc[0]
 
 
-def run_monitor(path: Location, *, new_basis: str | None = None) -> MonitorResult:
-    return MonitorResult.showing(run.run_monitor(read_config(path), publish, new_basis=new_basis))
+def _config(path: Location, table: str | None) -> Config:
+    return read_config(path).member(table)
 
 
-def report_monitor(path: Location, *, out: str | None = None) -> MonitorResult:
-    return MonitorResult.showing(run.report_monitor(read_config(path), publish, out=out))
+def _publish(found: run.Outcome, folder: ReportFolder) -> None:
+    from dredist.report import render
+
+    folder.write_text(folder.page, render.page(found))
+    folder.finish(found.summary())
+
+
+def _shown(found: run.Outcome) -> MonitorResult | LakeResult:
+    if isinstance(found, result.MonitorResult):
+        return MonitorResult.showing(found)
+    tables = {name: e if isinstance(e, str) else MonitorResult.showing(e) for name, e in found.tables.items()}
+    return LakeResult.showing(replace(found, tables={**tables}))
+
+
+def run_monitor(
+    path: Location, *, table: str | None = None, new_basis: str | None = None
+) -> MonitorResult | LakeResult:
+    return _shown(run.run_monitor(_config(path, table), _publish, new_basis=new_basis))
+
+
+def report_monitor(
+    path: Location, *, table: str | None = None, out: str | None = None
+) -> MonitorResult | LakeResult:
+    return _shown(run.report_monitor(_config(path, table), _publish, out=out))
 
 
 def compare_ranges(
-    path: Location, reference: str, current: str, *, out: Location | None = None, overwrite: bool = False
-) -> ShiftResult:
+    path: Location, reference: str, current: str, *, table: str | None = None, out: Location | None = None,
+    overwrite: bool = False,
+) -> ShiftResult:  # fmt: skip
     with output_folder(out, overwrite) as folder:
-        found = compare.compare_ranges(path, reference, current, folder)
+        found = compare.compare_ranges(_config(path, table), reference, current, folder)
         publish(found, folder)
     return ShiftResult.showing(found)
 
 
-def explanation_folder(path: Location, snapshot: str) -> str:
+def explanation_folder(path: Location, table: str | None, snapshot: str) -> str:
     """Where `dredist monitor explain` writes unless it is told."""
-    config = read_config(path)
+    config = _config(path, table)
     name = (snapshot == "latest" and masked_history(config).state.newest()) or snapshot
     return f"{config.out}/explain-{re.sub(r'[^0-9A-Za-z_-]', '_', name)}"
 
 
-def write_index(outcomes: Sequence[tuple[str, MonitorResult | str]], folder: ReportFolder) -> None:
-    """One page for many monitors: each one's configuration, with its result or what stopped it."""
-    from dredist.report.monitor_index import page
+def write_index(outcomes: Mapping[str, MonitorResult | LakeResult | str], folder: ReportFolder) -> None:
+    """One page for many monitors: by configuration, each one's result or what stopped it."""
+    from dredist.report import render
 
-    folder.write_text(INDEX, page(outcomes, folder.name))
+    tables: dict[str, result.MonitorResult | str] = {}
+    for config, each in outcomes.items():
+        if isinstance(each, LakeResult):
+            tables |= {f"{each.name}/{name}": own for name, own in each.tables.items()}
+        else:
+            tables[config if isinstance(each, str) or each.name in tables else each.name] = each
+    folder.write_text(INDEX, render.page(LakeResult("", folder.name, tables)))

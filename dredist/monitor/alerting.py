@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from dredist.monitor import webhook
 from dredist.monitor.config import Config
-from dredist.monitor.history import History
 from dredist.monitor.incidents import update_incidents
-from dredist.monitor.messages import build_message, format_for, formatted
+from dredist.monitor.messages import Message, build_message, format_for, formatted, join_messages
 from dredist.monitor.names import order
 from dredist.monitor.state import State
 from dredist.monitor.verdicts import verdicts
@@ -38,25 +39,47 @@ def raise_alerts(config: Config, state: State) -> None:
     state.is_new = state.is_new and not timeline
 
 
-def deliver(config: Config, history: History, address: str) -> list[str]:
-    """Post the outbox, oldest first. Returns a note if some message stays in it."""
-    state, reason = history.state, "it asked for a pause"
-    format = config.alert.webhook_format or format_for(address)
-    for message in list(state.outbox) if time.time() >= state.retry_at else ():
+def deliver(config: Config, tables: Sequence[tuple[Config, State]]) -> list[str]:
+    """Post the tables' outboxes, oldest first. Returns a note for each webhook that leaves a message in them."""
+    by_webhook: dict[tuple[str, str], list[State]] = {}
+    for table, state in tables:
+        if state.outbox and (address := webhook.webhook_address(table)):
+            by_webhook.setdefault((address, table.alert.webhook_format or format_for(address)), []).append(
+                state
+            )
+    return [note for target, states in by_webhook.items() if (note := _post(config, states, *target))]
+
+
+def _post(config: Config, states: list[State], address: str, format: str) -> str | None:
+    reason, retry_at = "it asked for a pause", max(state.retry_at for state in states)
+    for batch in _batches(states) if time.time() >= retry_at else ():
+        message = batch[0] if len(batch) == 1 else join_messages(config, batch)
         try:
             webhook.post(address, formatted(message, format), message["id"])
-            state.outbox.remove(message)
         except webhook.Undelivered as error:
             reason = str(error)
             if not error.refused:
-                state.retry_at = error.wait and time.time() + error.wait
+                retry_at = error.wait and time.time() + error.wait
                 break
-    history.commit()
-    if not state.outbox:
-        return []
-    later = (
-        f"A run in {wait:.0f} seconds or more"
-        if (wait := state.retry_at - time.time()) > 1
-        else "The next run"
-    )
-    return [f"The webhook has not taken every alert ({reason}). {later} tries again."]
+        else:
+            for state in states:
+                state.outbox = [each for each in state.outbox if not any(each is sent for sent in batch)]
+    for state in states:
+        state.retry_at = retry_at
+    if not any(state.outbox for state in states):
+        return None
+    later = f"A run in {wait:.0f} seconds or more" if (wait := retry_at - time.time()) > 1 else "The next run"
+    return f"The webhook has not taken every alert ({reason}). {later} tries again."
+
+
+def _batches(states: list[State]) -> Iterator[list[Message]]:
+    """What several tables have to tell of one event goes together. Each table's messages keep their order."""
+    queues = [list(state.outbox) for state in states]
+    while queues := [queue for queue in queues if queue]:
+        # Ends go first, so that the incidents which open after them are not split.
+        heads = [queue[0].get("event") for queue in queues]
+        event = "resolved" if "resolved" in heads else heads[0]
+        due = [list(takewhile(lambda each: each.get("event") == event, queue)) for queue in queues]  # noqa: B023
+        queues = [queue[len(own) :] for queue, own in zip(queues, due, strict=True)]
+        messages = [message for own in due for message in own]
+        yield from [messages] if sum(map(bool, due)) > 1 else ([each] for each in messages)

@@ -61,7 +61,10 @@ def find_missing(
         if is_last and not due and deadline - times[k] > 2 * max(steps.max(), 2 * DAY):
             due = [times[k] + step]
         due = [t for t in due if t // min(step, DAY) not in held and not _is_time_off(t, times, step)]
-        finding = _finding("no data has arrived", float(np.median(rows[max(0, k - 27) : k + 1])))
+        finding = _finding(
+            "no data has arrived" + f" since {names[k]}" * is_last,
+            float(np.median(rows[max(0, k - 27) : k + 1])),
+        )
         for time in due[: _MOST_OVERDUE if is_last else None]:
             name, day = name_at(time, names[k], step), datetime.fromtimestamp(time, UTC).date()
             if step <= DAY and (holiday := holiday_on(day, source.holidays)):

@@ -9,21 +9,14 @@ from typing import Any
 from dredist.errors import InputError
 from dredist.jobs.shift import ShiftResult, find_shift
 from dredist.monitor.cleaning import masked_history
-from dredist.monitor.config import read_config
+from dredist.monitor.config import Config
 from dredist.monitor.names import Range, order, span
 from dredist.monitor.state import Generation, State
 from dredist.store.output import OutputFolder
-from dredist.types import Location
 
 
-def compare_ranges(
-    path: Location,
-    reference: str,
-    current: str,
-    folder: OutputFolder | None,
-) -> ShiftResult:
+def compare_ranges(config: Config, reference: str, current: str, folder: OutputFolder | None) -> ShiftResult:
     """Snapshots that are in both ranges count only as current."""
-    config = read_config(path)
     history = masked_history(config)
     after = select(history.state, current)
     before = sorted(set(select(history.state, reference)) - set(after), key=order)

@@ -10,8 +10,8 @@ from dataclasses import fields
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import quote, urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -26,6 +26,7 @@ from dredist.monitor.signals.roles import Role
 from dredist.tables.files import redact
 from dredist.tables.formats.registry import usual_flag
 from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.names import listing
 from dredist.tables.periods import Periods
 from dredist.types import Location
 
@@ -239,21 +240,50 @@ class Config(_Section):
     key: MaybeNames = None
     table_kind: Literal["events", "keyed"] | None = None
     roles: Annotated[dict[str, str], Field(description='a table such as { order_id = "rising" }')] = {}
+    ignore: Secret = None
     keep_rows: Annotated[bool, Field(description="true or false")] = True
     seed: Annotated[int, _WHOLE] = 0
     source: Source = Field(default={}, validate_default=True)
     baseline: Baseline = Baseline()
     alert: Alert = Field(default_factory=Alert)
     performance: Performance = Performance()
+    tables: Annotated[
+        dict[str, dict[str, Any]],
+        BeforeValidator(lambda v: {str(name): {} for name in v} if isinstance(v, list) else v),
+        Field(description="sections such as [tables.orders]", repr=False),
+    ] = {}
     _path: Path = Path()
+    _members: dict[str, Config] = {}
+    _place: tuple[Config, str] | None = None
 
     @property
     def path(self) -> Path:
         return self._path
 
     @property
+    def whole(self) -> Config:
+        """The lake that this table is in, or else itself."""
+        return self._place[0] if self._place else self
+
+    @property
+    def table(self) -> str:
+        """Its name in that lake."""
+        return self._place[1] if self._place else ""
+
+    @property
+    def members(self) -> list[Config]:
+        """A lake's tables, or else itself."""
+        return list(self._members.values()) or [self]
+
+    def member(self, table: str | None) -> Config:
+        if table is not None and table not in self._members:
+            cure = f"It has {listing(self._members)}." if self.tables else "It watches one table."
+            raise InputError(f"{self.path} has no table {table!r}. {cure}")
+        return self if table is None else self._members[table]
+
+    @property
     def metrics(self) -> str:
-        return self.resolve(self.alert.prometheus or f"{self.out}/metrics.prom")
+        return self.resolve(self.whole.alert.prometheus or f"{self.whole.out}/metrics.prom")
 
     @property
     def catalog(self) -> Path | str | None:
@@ -301,11 +331,45 @@ def read_config(location: Location) -> Config:
         raise InputError(f"{path} does not exist. `dredist monitor init {path}` writes one.") from None
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path} cannot be read as TOML: {error}.") from None
+    config = _checked(document, path, str(path))
+    for name in config.tables:
+        origin = f"{path}, table {name!r}"
+        if {"", ".", ".."} & set(name.split("/")):
+            raise InputError(
+                f"{origin}: name it by its folder below source.path, or give it a path of its own."
+            )
+        config._members[name] = member = _checked(_table_document(document, config, name), path, origin)
+        member._place = config, name
+    return config
+
+
+def _checked(document: dict[str, Any], path: Path, origin: str) -> Config:
     try:
         return Config.model_validate(document).settle(path.absolute())
     except (ValidationError, InputError) as error:
         mistake = in_words(error, KEYS) if isinstance(error, ValidationError) else str(error)
-        raise InputError(f"{path}: {with_keys(mistake)}") from None
+        raise InputError(f"{origin}: {with_keys(mistake)}") from None
+
+
+def _table_document(document: dict[str, Any], lake: Config, name: str) -> dict[str, Any]:
+    """The lake's keys, and over them the table's own."""
+    own = lake.tables[name]
+    source, alert = dict(document["source"]), dict(document.get("alert", {}))
+    is_catalogued = isinstance(own.get("source"), dict) and "table" in own["source"]
+    if (root := source.pop("path", None)) and not is_catalogued:
+        source["path"] = f"{root.rstrip('/')}/{name}"
+    if index := alert.get("report_url"):
+        alert["report_url"] = f"{index.removesuffix('index.html').rstrip('/')}/{quote(name)}/report.html"
+    places = {
+        "name": f"{lake.name}/{name}",
+        "store": f"{lake.store}/tables/{name}",
+        "out": f"{lake.out}/{name}",
+    }
+    sections = {
+        key: shared | given if isinstance(given := own.get(key, {}), dict) else given
+        for key, shared in (("source", source), ("alert", alert))
+    }
+    return document | places | own | sections | {"tables": {}}
 
 
 def check_address(url: str, origin: str) -> None:

@@ -6,7 +6,6 @@ from dredist.errors import InputError
 from dredist.store.atomic import write_durably
 from dredist.store.output import SUMMARY, Folder
 
-_SIGNS = {SUMMARY: b'"monitor":', "report.html": b"<title>dredist: monitor"}
 INDEX = "index.html"
 
 
@@ -17,12 +16,17 @@ class ReportFolder(Folder):
         super().__init__(location)
         if self.fs.isfile(self.path):
             raise InputError(f"{self.name} is a file. Give `out` a folder.")
-        for name, sign in ({INDEX: _SIGNS["report.html"]} if is_index else _SIGNS).items():
+        self.page = INDEX if is_index else "report.html"
+        for name, sign in ((SUMMARY, b'"monitor":'), (self.page, b"<title>dredist: monitor")):
             path = f"{self.path}/{name}"
             if self.fs.isfile(path) and (head := self.fs.head(path, 2048)) and sign not in head:
                 raise InputError(
                     f"{self.name}/{name} was not written by a monitor. Give `out` another folder."
                 )
+
+    @property
+    def has_page(self) -> bool:
+        return self.fs.isfile(f"{self.path}/{self.page}")
 
     def write_text(self, name: str, text: str) -> None:
         write_durably(self.fs, f"{self.path}/{name}", text.encode(errors="replace"))

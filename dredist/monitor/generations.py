@@ -7,7 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
+import pyarrow as pa
+
 from dredist.errors import InputError
+from dredist.findings.rules import Rules
 from dredist.monitor.config import Config
 from dredist.monitor.history import History
 from dredist.monitor.labels import RISING, label_columns
@@ -20,6 +23,7 @@ from dredist.monitor.state import Generation
 from dredist.monitor.training import first_rows
 from dredist.sketches.learning import learn_basis
 from dredist.tables.names import find_name, require_name
+from dredist.tables.table import Table
 
 # A basis is learnt from a week of snapshots, or from more if they are small.
 _SNAPSHOTS, _ENOUGH_ROWS, _MOST_SNAPSHOTS = 7, 3000, 112
@@ -71,11 +75,17 @@ def apply_alerting(generation: Generation, config: Config) -> None:
     }
     generation.baseline, generation.threshold = config.baseline, alert.threshold
     rules = {rule: columns for rule, columns in generation.tuning.rules.items() if rule in alert.rules}
+    columns = Table(config.source.label, pa.schema(dict.fromkeys(known, pa.null())), [])
+    ignore = Rules.read(config.ignore and config.resolve(config.ignore), columns)
     generation.tuning = Tuning(
         sensitivity=alert.sensitivity,
         false_alarms=alert.false_alarms,
         mute=alert.mute,
         rules=rules,
+        ignore={
+            rule.where: rule.until.isoformat() if rule.until else None
+            for rule in (*ignore.expired, *ignore.active)
+        },
         roles=roles,
         holidays=config.source.holidays,
     )

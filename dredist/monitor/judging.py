@@ -92,6 +92,7 @@ def _judgement(baselines: Baselines, place: int, key: str, learnt: Threshold, sl
         chosen = select([(EFFECT_SHARE, effect)], generation.tuning.false_alarms)
         if chosen and chosen[0].alert and (entry.frozen or _is_news(baselines, place, effect, findings)):
             findings.append(replace(effect, alert=True))
+    findings = [each for each in findings if each.alert]
     return Judgement(
         key=key, status="alert" if findings else status, threshold=threshold if status == "ok" else None,
         holiday=baselines.holidays[place], findings=findings,

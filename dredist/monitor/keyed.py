@@ -16,11 +16,13 @@ from dredist.monitor.baselines import NORMAL_MEMORY
 from dredist.monitor.config import Config
 from dredist.monitor.history import History
 from dredist.monitor.joining import comparable, compare_by_key
+from dredist.monitor.labels import RISING
 from dredist.monitor.listing import Snapshot
 from dredist.monitor.names import digest
 from dredist.monitor.opening import open_snapshot
 from dredist.monitor.signals.plan import Plan
 from dredist.monitor.signals.window import FEWEST
+from dredist.monitor.state import Generation
 from dredist.tables.names import find_name
 from dredist.tables.table import Table
 from dredist.tables.values import decoded
@@ -56,10 +58,9 @@ def compare_recent(
         generation.key = plan.keys[0] if config.key else []
         generation.is_keyed = bool(generation.key) and config.table_kind == "keyed"
         is_open = not (generation.is_keyed or config.table_kind == "events" or config.key == [])
-        if is_open and len(names) >= (2 if config.table_kind else FEWEST):
-            found = _find_key(
-                [name for name in names if name in listed][-NORMAL_MEMORY:], opened, plan, config
-            )
+        held = [name for name in names if name in listed][-NORMAL_MEMORY:]
+        if is_open and len(held) >= 2 and (config.table_kind or len(names) >= FEWEST):
+            found = _find_key(held, opened, plan, config)
             generation.key, generation.is_keyed, is_open = found or generation.key, bool(found), False
         generation.keyed_for = "" if is_open else wanted
     due = {*names[-NORMAL_MEMORY:], *new}
@@ -74,7 +75,9 @@ def compare_recent(
             if (current := opened(name)) and (key := _present(generation.key, current, plan)):
                 if reference and not _present(generation.key, reference, plan):
                     reference = None
-                numbers, earlier_names = _shared(plan, key, current, reference) if reference else ({}, {})
+                numbers, earlier_names = (
+                    _shared(generation, key, current, reference) if reference else ({}, {})
+                )
                 entry.changes = compare_by_key(
                     current, reference, key, numbers, earlier_names, keep_examples=config.keep_rows
                 ).model_copy(update={"inputs": inputs, "since": before if reference else None})
@@ -94,12 +97,17 @@ def _present(key: Sequence[str], table: Table, plan: Plan) -> list[str]:
 
 
 def _shared(
-    plan: Plan, key: Sequence[str], current: Table, before: Table
+    generation: Generation, key: Sequence[str], current: Table, before: Table
 ) -> tuple[dict[str, bool], dict[str, str]]:
+    """Whether each column that both have is compared as numbers, and its earlier name."""
+    plan = generation.plan
+    assert plan
     own = [column for column in plan.columns if find_name(column.name, current.columns)]
     names = {column.name: name for column in own if (name := _name_in(before, column.name, plan))}
     compared = [column for column in own if column.name in names and column.name not in key]
-    return {column.name: column.view == "value" and not column.is_identifier for column in compared}, names
+    # Running totals of like size rise as order numbers do.
+    codes = {c.name for c in compared if c.is_identifier and generation.left_out.get(c.name) != RISING}
+    return {column.name: column.view == "value" and column.name not in codes for column in compared}, names
 
 
 def _find_key(names: list[str], opened: Opener, plan: Plan, config: Config) -> list[str] | None:

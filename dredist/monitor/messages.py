@@ -8,7 +8,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from dredist.monitor.config import Config
+from dredist.monitor.folder import INDEX
 from dredist.monitor.names import digest
+from dredist.monitor.signals.phrases import some_of
 from dredist.monitor.state import Incident
 from dredist.monitor.verdicts import Verdict
 from dredist.tables.files import redact
@@ -41,17 +43,37 @@ def build_message(config: Config, event: str, verdict: Verdict, incident: Incide
     )
     more = f" And {len(findings) - 1} more." if len(findings) > 1 else ""
     text = f"{config.name}: {what}: {findings[0].text}.{more}".translate(_HARMLESS)
+    report = _report(config, "report.html")
+    link = f"{report.partition('#')[0]}#{incident.id}"
     return {
         "id": digest([config.name, config.source.label, *identity]),
         "monitor": config.name,
         "event": event,
-        "text": text + (f" {config.alert.report_url}" if config.alert.report_url else ""),
-        "report": _report(config),
+        "text": text + (f" {link}" if config.alert.report_url else ""),
+        "report": report,
+        "link": link,
         **verdict.record(),
         "findings": [finding.record() for finding in findings],
         "incident": incident.id,
         "opened": first,
         "resolved": incident.resolved,
+    }
+
+
+def join_messages(lake: Config, messages: list[Message]) -> Message:
+    """Those of several tables that have one event."""
+    event, index = messages[0].get("event", "alert"), _report(lake, INDEX)
+    tables = list(dict.fromkeys(each["monitor"].removeprefix(f"{lake.name}/") for each in messages))
+    what = {"alert": "alerts", "opened": "incidents opened", "resolved": "incidents ended"}[event]
+    text = f"{lake.name}: {what} in {len(tables):,} tables: {some_of(tables, _LISTED)}.".translate(_HARMLESS)
+    return {
+        "id": digest(each["id"] for each in messages),
+        "monitor": lake.name,
+        "event": event,
+        "text": text + (f" {index}" if lake.alert.report_url else ""),
+        "report": index,
+        "link": index,
+        "tables": messages,
     }
 
 
@@ -63,31 +85,33 @@ def format_for(address: str) -> str:
     )
 
 
-def _report(config: Config) -> str:
+def _report(config: Config, page: str) -> str:
     if config.alert.report_url:
         return config.alert.report_url
-    return (
-        f"{redact(config.out)}/report.html"
-        if "://" in config.out
-        else Path(config.out, "report.html").as_uri()
-    )
+    return f"{redact(config.out)}/{page}" if "://" in config.out else Path(config.out, page).as_uri()
 
 
 def formatted(message: Message, format: str) -> Message:
     """Users' text goes only where neither tool reads markup."""
     if format == "json":
         return message
-    # A message that an older version left in the outbox has neither findings nor a link.
-    report = message.get("report", "")
-    is_link = report.startswith(("http://", "https://"))
+    # A message that an older version left in the outbox may have neither findings nor a link.
+    link = _link(message)
+    is_web = link.startswith(("http://", "https://"))
     lines = [
-        message["text"].removesuffix(f" {report}"),
+        *(
+            each["text"].removesuffix(f" {_link(each)}")
+            for each in (message, *message.get("tables", [])[:_LISTED])
+        ),
         *(finding["text"] for finding in message.get("findings", [])[1:_LISTED]),
-        *([f"Report: {report}"] if report and not is_link else []),
+        *([f"Report: {link}"] if link and not is_web else []),
     ]
     lines = [line[:_LONGEST].translate(_HARMLESS) for line in lines]
-    anchor = f"#{message['incident']}" if message.get("incident") and "#" not in report else ""
-    return {"slack": _slack, "teams": _teams}[format](lines, f"{report}{anchor}" if is_link else None)
+    return {"slack": _slack, "teams": _teams}[format](lines, link if is_web else None)
+
+
+def _link(message: Message) -> str:
+    return message.get("link") or message.get("report") or ""
 
 
 def _slack(lines: list[str], link: str | None) -> Message:

@@ -8,10 +8,15 @@ from dredist.monitor.history import History
 from dredist.monitor.incidents import update_incidents
 from dredist.monitor.judging import judge
 from dredist.store.history import FORMAT, HistoryStore
+from dredist.tables.names import listing
 
 
 def open_history(config: Config) -> History:
     """The store must have been run."""
+    if config.tables:
+        raise InputError(
+            f"{config.path} watches a lake. Name a table with --table: {listing(config.tables)}."
+        )
     history = migrated(History(HistoryStore(config.store)))
     if not history.state.generations:
         raise InputError(

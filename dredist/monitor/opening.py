@@ -13,6 +13,7 @@ from dredist.engine.passes import map_items
 from dredist.monitor import copies
 from dredist.monitor.config import Source
 from dredist.monitor.filters import InPeriods, passing
+from dredist.monitor.growing import joined
 from dredist.monitor.listing import Snapshot
 from dredist.monitor.names import span
 from dredist.monitor.state import State
@@ -42,7 +43,7 @@ def open_timed(
     files: Sequence[File], name: str, periods: Periods, source: Source, like: Encoder | None = None
 ) -> Table:
     """Each file keeps its own type of time, so that its periods never depend on what it is read with."""
-    table = open_files(files, name, source, like)
+    table = open_files(joined(files), name, source, like)
     if not table.rows:
         return table
     column = require_name(periods.column, table.columns, name, "source.time")

@@ -73,7 +73,14 @@ def _learn_plan(table: Table, basis: SketchBasis, left_out: dict[str, str], conf
     unwatched = [n for n in unwatched if not find_name(n, [*config.exclude, *table.partition_columns])]
     identifiers = [name for name in unwatched if re.search("identifier|row counter|^rises", left_out[name])]
     clocks = [n for n in unwatched if is_instant(table.schema.field(n).type) and n != config.source.time]
-    kinds = {column.name: column.kind for column in basis.encoder.columns} | dict.fromkeys(clocks, "time")
+    # The basis may know a column that came later. The plan takes that up when it comes.
+    held = present_columns(table, basis)
+    kinds = {
+        each.name: each.kind
+        for each in basis.encoder.columns
+        if each.name in held or each.name in basis.encoder.sparse
+    }
+    kinds |= dict.fromkeys(clocks, "time")
     names = list(dict.fromkeys([*kinds, *identifiers, *(by or ()), *(key or ())]))
     sample = sample_rows(table, names, _PLAN_ROWS, random_generator(config.seed))
     return learn_plan(sample.data, kinds, identifiers, by, key)

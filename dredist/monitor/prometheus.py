@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
@@ -37,7 +38,28 @@ Samples = dict[tuple[str, str | None], float]
 """By gauge and column. No label names a snapshot, as each would start a new series."""
 
 
-def write_metrics(config: Config, result: MonitorResult) -> None:
+def write_metrics(
+    config: Config, results: Sequence[MonitorResult], amended: Mapping[str, Mapping[str, float]]
+) -> None:
+    """One file for all of a lake. A monitor with no result keeps its last gauges, but for the ``amended`` ones."""
+    by_monitor = {result.name: _samples(result) for result in results}
+    if others := [each.name for each in config.whole.members if each.name not in by_monitor]:
+        earlier = _read(config)
+        for name in others:
+            changed = {(gauge, None): value for gauge, value in amended.get(name, {}).items()}
+            by_monitor[name] = earlier.get(name, {}) | changed
+    registry, gauges = CollectorRegistry(), {}
+    for monitor, samples in by_monitor.items():
+        for (name, column), value in samples.items():
+            labels = {"monitor": monitor} | ({} if column is None else {"column": column})
+            if name not in gauges:
+                gauges[name] = Gauge(_PREFIX + name, GAUGES[name], list(labels), registry=registry)
+            texts = (text.encode(errors="replace").decode() for text in labels.values())
+            gauges[name].labels(*texts).set(value)
+    write_durably(*locate(config.metrics), generate_latest(registry))
+
+
+def _samples(result: MonitorResult) -> Samples:
     latest, columns = result.latest, {}
     values = paging_gauges(result) | {
         "overdue_snapshots": len(result.overdue),
@@ -57,7 +79,7 @@ def write_metrics(config: Config, result: MonitorResult) -> None:
         values |= {"effect": measured.effect, "p_value": measured.p_value}
         columns = dict.fromkeys(result.columns, 0.0) | measured.columns
     samples: Samples = {(name, None): value for name, value in values.items()}
-    _write(config, samples | {("column_effect", name): effect for name, effect in columns.items()})
+    return samples | {("column_effect", name): effect for name, effect in columns.items()}
 
 
 def paging_gauges(result: MonitorResult) -> dict[str, float]:
@@ -71,22 +93,14 @@ def paging_gauges(result: MonitorResult) -> dict[str, float]:
     }
 
 
-def amend_metrics(config: Config, values: dict[str, float]) -> None:
-    """Change some gauges, and leave the others as the last run wrote them."""
-    samples: Samples = {}
+def _read(config: Config) -> dict[str, Samples]:
+    found: dict[str, Samples] = {}
     with suppress(FileNotFoundError, ValueError):
         fs, path = locate(config.metrics)
         for family in text_string_to_metric_families(fs.cat_file(path).decode()):
-            if (name := family.name.removeprefix(_PREFIX)) in GAUGES:
-                samples |= {(name, each.labels.get("column")): each.value for each in family.samples}
-    _write(config, samples | {(name, None): value for name, value in values.items()})
-
-
-def _write(config: Config, samples: Samples) -> None:
-    registry, gauges = CollectorRegistry(), {}
-    for (name, column), value in samples.items():
-        labels = {"monitor": config.name} | ({} if column is None else {"column": column})
-        if name not in gauges:
-            gauges[name] = Gauge(_PREFIX + name, GAUGES[name], list(labels), registry=registry)
-        gauges[name].labels(*(text.encode(errors="replace").decode() for text in labels.values())).set(value)
-    write_durably(*locate(config.metrics), generate_latest(registry))
+            name = family.name.removeprefix(_PREFIX)
+            for each in family.samples if name in GAUGES else ():
+                found.setdefault(each.labels.get("monitor", ""), {})[name, each.labels.get("column")] = (
+                    each.value
+                )
+    return found

@@ -8,9 +8,11 @@ from typing import Any, ClassVar
 from dredist.jobs.result import Result
 from dredist.monitor.config import Config
 from dredist.monitor.evidence import Evidence
+from dredist.monitor.folder import INDEX
 from dredist.monitor.incidents import incident_record
 from dredist.monitor.names import order
 from dredist.monitor.signals.phrases import some_of
+from dredist.monitor.signals.window import FEWEST
 from dredist.monitor.state import Generation, Incident, State
 from dredist.monitor.verdicts import Verdict, verdicts
 
@@ -58,10 +60,12 @@ class MonitorResult(Result):
         result.latest = next((verdict for verdict in found if verdict.name == newest), None)
         result.incidents = [incident for incident in state.incidents if not incident.mended]
         result.problems, result.link = list(state.problems), config.alert.report_url
-        result.config = str(config.path)
-        result.notes += _restless_columns(result.arrived)
+        result.config, result.table = str(config.path), config.table
+        result.index = f"{config.whole.out}/{INDEX}" if config.table else None
+        result.notes += _unstable_columns(result.arrived)
         if state.generations:
             result.learnt = _kind_of_table(state.generations[-1]) + state.generations[-1].learnt
+            result.notes += _not_counted(state.generations[-1])
         if not config.metrics.endswith(".prom"):
             result.notes.append("The textfile collector reads only *.prom files. Rename alert.prometheus.")
         if result.latest and (estimate := result.latest.entry.performance):
@@ -102,6 +106,9 @@ class MonitorResult(Result):
         return self.generations[-1].columns if self.generations else []
 
     def summary(self) -> dict[str, Any]:
+        return self.overall() | {"snapshots": [verdict.record() for verdict in self.verdicts]}
+
+    def overall(self) -> dict[str, Any]:
         return {
             "monitor": self.name,
             "alert": self.alert,
@@ -120,7 +127,45 @@ class MonitorResult(Result):
             "learnt": self.learnt,
             "problems": self.problems,
             "notes": self.notes,
-            "snapshots": [verdict.record() for verdict in self.verdicts],
+        }
+
+
+@dataclass(eq=False, repr=False)
+class LakeResult(Result):
+    kind: ClassVar[str] = "monitor_index"
+
+    name: str
+    out: str
+    tables: dict[str, MonitorResult | str]
+    """Each one's result, or what stopped it."""
+    notes: list[str] = field(default_factory=list)
+    delivery_failed: bool = False
+
+    @property
+    def results(self) -> list[MonitorResult]:
+        return [each for each in self.tables.values() if not isinstance(each, str)]
+
+    @property
+    def alert(self) -> bool:
+        return any(each.alert for each in self.results)
+
+    @property
+    def problems(self) -> list[str]:
+        own = {name: [each] if isinstance(each, str) else each.problems for name, each in self.tables.items()}
+        return [f"{name}: {problem}" for name, problems in own.items() for problem in problems]
+
+    def summary(self) -> dict[str, Any]:
+        """Each table's snapshots are left to its own summary."""
+        return {
+            "monitor": self.name,
+            "alert": self.alert,
+            "undelivered": sum(each.undelivered for each in self.results),
+            "problems": self.problems,
+            "notes": self.notes,
+            "tables": {
+                name: {"error": each} if isinstance(each, str) else each.overall()
+                for name, each in self.tables.items()
+            },
         }
 
 
@@ -133,7 +178,24 @@ def _kind_of_table(generation: Generation) -> list[str]:
     return ["A table of events: each snapshot brings rows of its own."] * bool(generation.keyed_for)
 
 
-def _restless_columns(found: list[Verdict]) -> list[str]:
+def _not_counted(generation: Generation) -> list[str]:
+    """What a history from an earlier format, or one whose rows are gone, is too short for."""
+    entries = [generation.entries[name] for name in generation.names()]
+    counted = sum(bool(each.tallies) and each.plan == generation.plan_id for each in entries)
+    compared = sum(bool(each.changes and each.changes.since) for each in entries)
+    has = {"Each column's own values are": counted}
+    if generation.is_keyed:
+        has["Rows added, lost and changed by key are"] = compared
+    elif not generation.keyed_for:
+        has["Changes by key, if the table has one, are"] = 0
+    return [
+        f"{what} not judged yet: that needs {FEWEST + 1} snapshots that were counted for it, and the store has {count}."
+        for what, count in has.items()
+        if count <= FEWEST < len(entries) - 1
+    ]
+
+
+def _unstable_columns(found: list[Verdict]) -> list[str]:
     """A column that is new every time raises the threshold until nothing else can reach it."""
     current = (v for v in found[-14:] if v.basis == found[-1].basis)
     recent = [v.entry.measurement.columns for v in current if v.entry.measurement and v.status != "alert"]

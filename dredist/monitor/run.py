@@ -1,99 +1,183 @@
-"""`dredist monitor run`, `report` and `ack`."""
+"""`dredist monitor run`, `report` and `ack`, for one table or a lake of them."""
 
 from __future__ import annotations
 
-import re
-import time
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import TypeVar
 
 from dredist.errors import InputError
-from dredist.kernel.threads import single_threaded_blas
-from dredist.monitor import unjudged, webhook
 from dredist.monitor.alerting import deliver, raise_alerts
-from dredist.monitor.arrivals import find_missing
 from dredist.monitor.cleaning import clean_store, masked_history
 from dredist.monitor.config import Config
 from dredist.monitor.evidence import gather_evidence
 from dredist.monitor.folder import ReportFolder
-from dredist.monitor.generations import FEWEST_ROWS, apply_alerting, prepare_generation
+from dredist.monitor.generations import apply_alerting
 from dredist.monitor.history import History
 from dredist.monitor.incidents import acknowledge, find_incidents, update_incidents
 from dredist.monitor.judging import judge
-from dredist.monitor.keyed import compare_recent
 from dredist.monitor.keys import with_keys
-from dredist.monitor.listing import Listing
-from dredist.monitor.migration import migrated, open_history
-from dredist.monitor.performance import estimate_recent
-from dredist.monitor.prometheus import amend_metrics, paging_gauges, write_metrics
-from dredist.monitor.reading import Reader
-from dredist.monitor.result import MonitorResult
-from dredist.monitor.sources import discover
+from dredist.monitor.migration import open_history
+from dredist.monitor.prometheus import paging_gauges, write_metrics
+from dredist.monitor.result import LakeResult, MonitorResult
 from dredist.monitor.state import Incident
+from dredist.monitor.tables import unwatched_tables
+from dredist.monitor.updating import Update, update_table
+from dredist.monitor.webhook import webhook_address
 from dredist.redaction import redact
 from dredist.store.history import HistoryStore, Overtaken
-
-_SECONDS_BETWEEN_COMMITS = 10
-_MOST_NOTES = 20
+from dredist.tables.credentials import redact_within
 
 T = TypeVar("T")
-Publish = Callable[[MonitorResult, ReportFolder], None]
-"""Writes the report and the summary."""
+Outcome = MonitorResult | LakeResult
+Publish = Callable[[Outcome, ReportFolder], None]
+"""Writes the page and the summary."""
 
 
-def run_monitor(config: Config, publish: Publish, *, new_basis: str | None = None) -> MonitorResult:
-    """Sketch and judge what is new, post its alerts, and write the outputs."""
-    ReportFolder(config.out)  # Refuses a bad folder before any work.
+def run_monitor(config: Config, publish: Publish, *, new_basis: str | None = None) -> Outcome:
+    """Sketch and judge what is new, post its alerts, and write the outputs.
+
+    Of a table in a lake, the whole lake is run, and ``new_basis`` applies to that table alone.
+    """
+    whole = config.whole
+    ReportFolder(whole.out, is_index=bool(whole.tables))  # Refuses a bad folder before any work.
     try:
-        address, store = webhook.webhook_address(config), HistoryStore(config.store)
+        for table in whole.members:
+            webhook_address(table)
         return _in_turn(
-            store, lambda: _attempt(config, migrated(History(store)), address, new_basis, publish)
+            whole, lambda: _run(whole, publish, {each.table: new_basis for each in config.members})
         )
     except Exception as error:
         # The last run's gauges would go on saying that all is well.
         with suppress(OSError, InputError):
-            amend_metrics(config, {"problems": 1})
+            write_metrics(whole, [], {each.name: {"problems": 1} for each in whole.members})
         if isinstance(error, InputError):
             error.args = (with_keys(str(error)),)
         raise
 
 
-def report_monitor(config: Config, publish: Publish, *, out: str | None = None) -> MonitorResult:
-    """Write the report and the summary from the store alone, which is left as it is."""
-    history = masked_history(config)
-    history.check()
-    generation = history.state.generations[-1]
-    # Another baseline would need new measurements, which are left to the next run.
-    apply_alerting(generation, config.model_copy(update={"baseline": generation.baseline}))
-    judge(history, generation, measure=False)
-    update_incidents(history.state)
-    return _published(config, history, publish, out or config.out)
+def report_monitor(config: Config, publish: Publish, *, out: str | None = None) -> Outcome:
+    """Write the pages and the summaries from the store alone, which is left as it is."""
+
+    def report(table: Config) -> MonitorResult:
+        history = masked_history(table)
+        history.check()
+        generation = history.state.generations[-1]
+        # Another baseline would need new measurements, which are left to the next run.
+        apply_alerting(generation, table.model_copy(update={"baseline": generation.baseline}))
+        judge(history, generation, measure=False)
+        update_incidents(history.state)
+        folder = out if table is config else out and f"{out}/{table.table}"
+        return _published(table, history, publish, folder or table.out)
+
+    if not config.tables:
+        return report(config)
+    return _indexed(LakeResult(config.name, out or config.out, _for_each(config, report)), publish)
 
 
-def acknowledge_incident(config: Config, publish: Publish, given: str, *, expected: bool) -> Incident:
-    """Record it in the store, and bring the gauges and the report in line. It waits for a run that is under way."""
+def acknowledge_incident(config: Config, publish: Publish, given: str, *, expected: bool) -> list[Incident]:
+    """Record it, in every table that has it, and bring the outputs in line. It waits for a run that is under way."""
+    if config.tables and given == "latest":
+        raise InputError("In a lake, give an incident's id, or name a table with --table.")
 
-    def attempt() -> Incident:
-        clean_store(history := open_history(config), config)
+    def in_table(table: Config) -> Incident:
+        clean_store(history := open_history(table), table)
         incidents = find_incidents(history.state, given)
         for incident in incidents:
             acknowledge(incident, expected=expected)
-        raise_alerts(config, history.state)
+        raise_alerts(table, history.state)
+        history.state.settled = ""
         history.commit()
-        amend_metrics(config, paging_gauges(_published(config, history, publish, config.out)))
+        write_metrics(table, [], {table.name: paging_gauges(_published(table, history, publish, table.out))})
         return find_incidents(history.state, incidents[0].id)[0]
 
-    open_history(config)  # Taking the lock would make the folder of a store that is not there.
-    return _in_turn(HistoryStore(config.store), attempt)
+    def attempt() -> list[Incident]:
+        holding = _for_each(config, lambda table: find_incidents(open_history(table).state, given))
+        if not (chosen := [each for each in config.members if not isinstance(holding[each.table], str)]):
+            raise InputError(f"{given!r} names no incident in any table. The index page lists them.")
+        found = list(map(in_table, chosen))
+        if (lake := config.whole).tables:
+            results = _for_each(lake, lambda table: MonitorResult.of(table, masked_history(table).state))
+            _indexed(LakeResult(lake.name, lake.out, results), publish)
+        return found
+
+    if not config.tables:
+        open_history(config)  # Taking the lock would make the folder of a store that is not there.
+    return _in_turn(config, attempt)
 
 
-def _in_turn(store: HistoryStore, attempt: Callable[[], T]) -> T:
-    with store.lock():
+def reason_for(error: Exception) -> str:
+    is_input = isinstance(error, InputError)
+    return redact_within(with_keys(str(error)) if is_input else f"{type(error).__name__}: {error}")
+
+
+def _in_turn(config: Config, attempt: Callable[[], T]) -> T:
+    with HistoryStore(config.whole.store).lock():
         while True:
             with suppress(Overtaken):
                 return attempt()
+
+
+def _for_each(config: Config, step: Callable[[Config], T]) -> dict[str, T | str]:
+    """By table, the outcome or what stopped it. In a lake, one that fails stops no other."""
+    outcomes: dict[str, T | str] = {}
+    for table in config.members:
+        try:
+            outcomes[table.table] = step(table)
+        except Exception as error:
+            if isinstance(error, Overtaken) or not config.tables:
+                raise
+            outcomes[table.table] = redact(reason_for(error), addresses=not table.keep_rows)
+    return outcomes
+
+
+def _run(config: Config, publish: Publish, new_basis: dict[str, str | None]) -> Outcome:
+    def update(table: Config) -> Update:
+        ReportFolder(table.out)
+        return update_table(table, new_basis.get(table.table))
+
+    outcomes = _for_each(config, update)
+    updates = [each for each in outcomes.values() if isinstance(each, Update)]
+    failures = {name: each for name, each in outcomes.items() if isinstance(each, str)}
+    for name, reason in failures.items():
+        _record_failure(config.member(name), reason)
+    posting = [each for each in updates if each.history.state.outbox]
+    undelivered = deliver(config, [(each.config, each.history.state) for each in posting])
+    for each in posting:
+        each.history.commit()
+    results = {each.config.table: each.result(undelivered) for each in updates}
+    write_metrics(
+        config, [*results.values()], {config.member(name).name: {"problems": 1} for name in failures}
+    )
+    for each, result in zip(updates, results.values(), strict=True):
+        folder = ReportFolder(result.out)
+        if each.is_idle and folder.has_page:
+            folder.finish(result.summary())
+        else:
+            result.evidence = gather_evidence(each.history)
+            publish(result, folder)
+    tables = {name: failures.get(name) or results[name] for name in outcomes}
+    lake = LakeResult(config.name, config.out, tables, delivery_failed=bool(undelivered))
+    if config.tables:
+        lake.notes = [*undelivered, *unwatched_tables(config)]
+        _indexed(lake, publish)
+    for history in (each.history for each in updates):
+        if history.store.newest() != history.number:
+            raise Overtaken
+    for history in (
+        each.history for each in updates if each.history.state.unreported or each.history.state.losses
+    ):
+        history.state.unreported, history.state.losses = [], []
+        history.commit()
+    return lake if config.tables else results[""]
+
+
+def _record_failure(table: Config, reason: str) -> None:
+    """So that pages which are made from the store do not show the table as sound."""
+    with suppress(OSError, InputError):
+        history = open_history(table)
+        history.state.problems = [reason]
+        history.commit()
 
 
 def _published(config: Config, history: History, publish: Publish, out: str) -> MonitorResult:
@@ -104,90 +188,6 @@ def _published(config: Config, history: History, publish: Publish, out: str) -> 
     return result
 
 
-def _attempt(
-    config: Config, history: History, address: str | None, new_basis: str | None, publish: Publish
-) -> MonitorResult:
-    """Each step is committed before anything outside hears of it, and is safe to do again."""
-    clean_store(history, config)
-    state, known_damage = history.state, history.damage()
-    listing, reader = discover(config, state), Reader(history, config.source)
-    prepare_generation(history, config, listing, new_basis)
-    if state.generations:
-        history.store.sweep(state.files())
-        _update(config, history, listing, reader)
-        _note_arrivals(config, history, listing)
-    else:
-        listing.notes.append(f"Waiting for the first {FEWEST_ROWS} rows.")
-    notes = _settle_problems(config, history, listing, reader, known_damage)
-    raise_alerts(config, state)
-    history.commit()
-    failure = deliver(config, history, address) if address else []
-    result = MonitorResult.of(config, state)
-    result.rows_read, result.sketched, result.waiting = reader.rows, reader.sketched, len(listing.waiting)
-    result.delivery_failed, result.evidence = bool(failure), gather_evidence(history)
-    result.notes += _few([*failure, *notes])
-    write_metrics(config, result)
-    publish(result, ReportFolder(result.out))
-    if history.store.newest() != history.number:
-        raise Overtaken
-    state.unreported, state.losses = [], []
-    history.commit()
-    return result
-
-
-def _update(config: Config, history: History, listing: Listing, reader: Reader) -> None:
-    history.check()
-    committed = time.monotonic()
-    while True:
-        for _ in reader.sketch(listing.snapshots):
-            if time.monotonic() - committed > _SECONDS_BETWEEN_COMMITS:
-                history.commit()
-                committed = time.monotonic()
-        reader.problems |= dict(estimate_recent(history, config, listing.snapshots)) | reader.problems
-        reader.notes += compare_recent(history, config, listing.snapshots, reader.sketched)
-        history.commit()
-        damage = history.damage()
-        with single_threaded_blas():
-            for generation in history.state.generations:
-                judge(history, generation)
-        # Measuring may come upon damage that the check did not look for.
-        if history.damage() == damage:
-            return
-
-
-def _note_arrivals(config: Config, history: History, listing: Listing) -> None:
-    state = history.state
-    present = [*(snapshot.name for snapshot in listing.snapshots), *listing.waiting]
-    missing, state.holidays = find_missing(state, config.source, present, time.time())
-    # A missing snapshot that has come is judged afresh, so that a fault in it is news.
-    state.raised = [name for name in state.raised if name in missing or name not in state.missing]
-    state.missing = missing
-
-
-def _settle_problems(
-    config: Config, history: History, listing: Listing, reader: Reader, known_damage: Container[str]
-) -> list[str]:
-    """Returns the notes. A lost sketch is a problem in the run that finds it, and only a note from then on."""
-    state = history.state
-    problems = [
-        *reader.problems.values(),
-        *state.losses,
-        *listing.problems,
-        *unjudged.unread_problems(listing, state),
-    ]
-    notes = [*listing.notes, *reader.notes]
-    for name, damage in history.damage().items():
-        (notes if name in known_damage else problems).append(
-            f"{damage} Its rows are gone, so baselines leave it out."
-        )
-    shown = partial(redact, addresses=not config.keep_rows)
-    state.problems = [with_keys(shown(text)) for text in dict.fromkeys(problems)]
-    return [with_keys(shown(text)) for text in notes]
-
-
-def _few(notes: list[str]) -> list[str]:
-    """A note on a column that holds for many snapshots is given once, with the examples of the first."""
-    alike = [re.sub(r"(?s)^(Column .*?): .*", r"\1", note) for note in notes]
-    notes = list({key: notes[alike.index(key)] for key in dict.fromkeys(alike)}.values())
-    more = len(notes) - _MOST_NOTES
-    return [*notes[:_MOST_NOTES], f"And {more:,} more notes."] if more > 1 else notes
+def _indexed(lake: LakeResult, publish: Publish) -> LakeResult:
+    publish(lake, ReportFolder(lake.out, is_index=True))
+    return lake

@@ -11,13 +11,16 @@ from dredist.engine.passes import map_blocks
 from dredist.errors import InputError
 from dredist.monitor import layouts, unjudged
 from dredist.monitor.config import Config, Source
+from dredist.monitor.growing import follow
 from dredist.monitor.listing import Listing, Snapshot, keyed
 from dredist.monitor.names import Range, order, resembles
 from dredist.monitor.opening import open_timed
 from dredist.monitor.state import State
+from dredist.monitor.tables import are_numbered, find_tables
 from dredist.tables.files import File, glob_root, locate
 from dredist.tables.formats.iceberg import IcebergLog
 from dredist.tables.formats.lakes import Lakes, TableLog, table_log
+from dredist.tables.names import listing as listed
 from dredist.tables.periods import Periods
 from dredist.tables.table import Block
 
@@ -86,9 +89,21 @@ def _discover(source: Source, log: TableLog | None, state: State) -> Listing:
         )
     files, root = (log.files(), "") if log else _plain_files(source.path or "")
     if source.periods:
-        return _periods(source.periods, keyed(files, root), root, state, source)
+        return _periods(
+            source.periods,
+            keyed(files, root) if log else follow(files, root, state, source),
+            root,
+            state,
+            source,
+        )
     if not log and [file.path for file in files] == [root]:
         raise InputError(f"{source.label} is one file. Set source.time to cut it into periods.")
+    tables = [] if log or state.generations or source.snapshots else find_tables(source.path or "")
+    if tables and not are_numbered([each.name for each in tables if each.has_snapshots]):
+        raise InputError(
+            f"{source.label} holds tables and not snapshots: {listed([each.name for each in tables])}. "
+            '`dredist monitor init --data PATH` writes a configuration for all. Or set source.snapshots = "folders".'
+        )
     return _partitions_or_folders(files, root, state, source)
 
 
@@ -168,6 +183,7 @@ def _periods(periods: Periods, files: dict[str, File], root: str, state: State, 
 
 
 def _index(periods: Periods, files: dict[str, File], source: Source) -> dict[str, list[str]]:
+    """A file's stretches have one name, but only one of them is new at a time."""
     table = open_timed(list(files.values()), source.label, periods, source)
     found = defaultdict(set)
     if table.rows:

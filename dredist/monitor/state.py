@@ -149,6 +149,27 @@ class Incident(BaseModel):
         return "resolved" if self.resolved else "acknowledged" if self.acknowledgement else "open"
 
 
+class Stretch(BaseModel):
+    """The lines that a text file had gained when a run saw it. The figures are of all its content up to their end."""
+
+    key: str
+    stop: int
+    lines: int
+    crc: int
+
+
+class Followed(BaseModel):
+    """A text file, which is known by its content under any name."""
+
+    log: str
+    """A digest of its path before rotation."""
+    stretches: list[Stretch]
+    first: int = 0
+    last: int = 0
+    """CRCs of its first and last bytes."""
+    has_line_end: bool = True
+
+
 class State(BaseModel):
     format: int = FORMAT
     source: dict[str, Any] = {}
@@ -157,7 +178,8 @@ class State(BaseModel):
     is_new: bool = False
     """No run has raised its alerts yet. The first posts only what is still open."""
     periods: dict[str, list[str]] = {}
-    """The periods that each file holds, by the file's digest."""
+    """The periods that each file holds, or each stretch of one, by its digest."""
+    followed: dict[str, Followed] = {}
     missing: dict[str, StoredFinding] = {}
     """The snapshots that never came."""
     holidays: dict[str, str] = {}
@@ -175,6 +197,8 @@ class State(BaseModel):
     """Snapshots in the history that are named for the far future. None of them counts as the newest."""
     problems: list[str] = []
     """Those of the last run."""
+    settled: str = ""
+    """In a lake: a digest of the files and the configuration, if the last run left nothing undone."""
     outbox: list[dict[str, Any]] = []
     retry_at: float = 0.0
     """The webhook asked for no message before this Unix time."""

@@ -60,4 +60,4 @@ def test_init_writes_a_config_that_runs_from_any_folder(tmp_path, monkeypatch):
     assert command("run", tmp_path / "jobs" / "watch.toml") == 0
     assert written_summary(tmp_path / "jobs")["rows"]["read"] == 600
     shown = set(re.findall(r"^(?:# )?(\w+) = ", text, re.MULTILINE))
-    assert shown == {key.rpartition(".")[2] for key in KEYS} - {"seed", "webhook"}
+    assert shown == {key.rpartition(".")[2] for key in KEYS} - {"seed", "webhook", "tables"}

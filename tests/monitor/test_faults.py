@@ -12,7 +12,6 @@ import pytest
 
 from dredist import InputError
 from dredist.api.monitor import compare_ranges, report_monitor
-from dredist.monitor import run as running
 from dredist.store.history import HistoryStore
 from tests.monitor.helpers import (
     command,
@@ -76,7 +75,7 @@ def test_dying_before_any_write_loses_nothing(tmp_path, config, broken, receiver
 
         with monkeypatch.context() as patch:
             patch.setattr(os, "replace", dying)
-            patch.setattr(running, "_SECONDS_BETWEEN_COMMITS", -1)
+            patch.setattr("dredist.monitor.updating._SECONDS_BETWEEN_COMMITS", -1)
             try:
                 run(config)
                 break

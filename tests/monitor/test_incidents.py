@@ -226,7 +226,7 @@ def test_retry_after_is_slept_through_or_left_to_a_later_run(tmp_path, receiver,
     assert (command("run", config), len(receiver.accepted)) == (0, 1)
 
 
-def test_many_monitors_go_on_past_one_that_fails(tmp_path, config, capsys):
+def test_many_monitors_go_on_past_one_that_fails(tmp_path, config, capsys, drawn_report):
     (tmp_path / "gone.toml").write_text('source.path = "<nowhere>"')
     assert command("run", tmp_path / "gone.toml", config, "--json") == 2
     gone, watch = json.loads(capsys.readouterr().out)["monitors"]

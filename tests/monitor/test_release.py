@@ -1,7 +1,7 @@
-"""What the released monitor promised. Only the command is used, so this file also passes on that release.
+"""What released monitors promised, and their stores.
 
-``monitor-1-history.tar.xz`` holds a store that the release wrote for the first 24 days of ``old_lake``, and
-the summary that it gave. Never write it again.
+``monitor-N-history.tar.xz`` holds a store of format N, and the summary that it gave. Format 1 is of the first 24 days
+of ``old_lake``, and the others of 16 days as ``later_day`` makes them. Never write them again.
 """
 
 import json
@@ -148,3 +148,39 @@ def test_a_released_store_keeps_its_verdicts_and_goes_on(tmp_path, still_there):
     assert [each["status"] for each in summary["snapshots"][23:]] == ["ok", "ok"]
     assert (summary["alerts"], summary["new_alerts"]) == (["2024-01-13", "2024-01-14"], [])
     assert command("compare", config, "..2024-01-12", "2024-01-13", "--fail-on-alert") == 3
+
+
+def later_day(folder, number, *, is_broken):
+    """In the stores, y is a hundred times too large from day 13 on, and c is called d from day 14 on."""
+    rng = np.random.default_rng(number)
+    columns = {
+        "x": rng.normal(20, 1, 120).round(2),
+        "y": rng.normal(5, 1, 120).round(2) * (100 if is_broken else 1),
+        "kind": rng.choice(list("abd" if is_broken else "abc"), 120),
+    }
+    (path := folder / "lake" / f"date={date(2024, 1, 1) + timedelta(days=number)}").mkdir(parents=True)
+    pq.write_table(pa.table(columns), path / "a.parquet")
+
+
+@pytest.mark.parametrize("format", [2, 3])
+def test_incidents_keep_their_ids_and_acknowledgements_and_do_not_page_again(tmp_path, receiver, format):
+    with tarfile.open(FIXTURE.with_name(f"monitor-{format}-history.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    recorded, config = read_summary(tmp_path), tmp_path / "watch.toml"
+    config.write_text(f'{config.read_text()}\n[alert]\nwebhook = "{receiver.url}"')
+
+    def outline(summary):
+        incidents = [(each["id"], each["status"], each["text"]) for each in summary["incidents"]]
+        return incidents, [
+            (each["status"], [f["id"] for f in each["findings"]]) for each in summary["snapshots"][:16]
+        ]
+
+    later_day(tmp_path, 16, is_broken=True)
+    assert command("run", config) == 0
+    assert (outline(read_summary(tmp_path)), receiver.accepted) == (outline(recorded), [])
+    assert [each["last"] for each in read_summary(tmp_path)["incidents"][-2:]] == ["2024-01-17"] * 2
+    later_day(tmp_path, 17, is_broken=False)
+    assert command("run", config, "--fail-on-alert") == 0
+    assert [(each["event"], each["incident"]) for each in receiver.accepted] == [
+        ("resolved", each["id"]) for each in recorded["incidents"][-2:]
+    ]
