@@ -127,6 +127,14 @@ def test_nothing_that_is_cut_from_a_line_holds_its_secret(tmp_path, message):
     assert set(dredist.read(path)["message"].compute()) == {message}
 
 
+def test_a_secret_that_a_field_cuts_out_is_masked(tmp_path):
+    (path := tmp_path / "a.log").write_text(
+        "2024-01-02T00:00:00Z INFO ann used api_key=hunterQ7rT2mXv9LpT\n" * 30
+    )
+    rows = dredist.read(dredist.source(path, fields={"k": r"key=(\w+)", "who": r"(\w+) used"})).compute()
+    assert (set(rows["k"]), set(rows["who"])) == ({"***9LpT"}, {"ann"})
+
+
 @pytest.fixture
 def released(tmp_path, monkeypatch):
     """What the last release without masking stored of ``table``."""

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.errors import InputError
+from dredist.redaction import redact, redact_value
 from dredist.tables.formats.text.layout import Chunk, Layout, Parser, Window
 from dredist.tables.formats.text.stream import to_utf8
+from dredist.tables.redaction import is_secret, redact_column
 from dredist.tables.strings import lines_of, loosely_typed
 from dredist.tables.values.cells import blanked
 from dredist.tables.values.spelling import shorten
@@ -75,6 +77,15 @@ def cut_field(text: pa.Array, pattern: str) -> pa.StringArray:
     return pc.coalesce(*(blanked(group, [""]) for group in pc.extract_regex(text, pattern).flatten()))
 
 
+def _masked_as_in(messages: pa.StringArray, column: pa.StringArray) -> pa.StringArray:
+    """A secret that is cut out has lost its key, so nothing would tell later what it is."""
+    values = [
+        redact_value(cut, "token") if cut and cut not in shown and redact(cut) == cut else cut
+        for shown, cut in zip(messages.to_pylist(), column.to_pylist(), strict=True)
+    ]
+    return pa.array(values, pa.string())
+
+
 class WithFields(Parser):
     """Any format's parser, with the fields cut from each row's message, or from its line if it has none."""
 
@@ -91,8 +102,11 @@ class WithFields(Parser):
         chunks, used = self._parser.take(window)
         for chunk in (chunk for chunk in chunks if len(chunk.lines)):
             text = self._text(chunk, window)
+            shown = redact_column("", text) if self._layout.reading_version > 2 else text
             for name, pattern in self._layout.fields:
                 column = cut_field(text, pattern)
+                if shown is not text and not is_secret(name):
+                    column = _masked_as_in(shown, column)
                 kept = [other for other in chunk.table.column_names if other.casefold() != name.casefold()]
                 table, about = chunk.table.select(kept), loosely_typed(name, column)
                 chunk.table = (
