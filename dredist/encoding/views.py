@@ -31,6 +31,7 @@ _REWRITES = {
     "subnet": (r"^(\d+\.\d+\.\d+)\.\d+$|^((?:[[:xdigit:]]*:){1,4}).*$", r"\1\2"),
     "network": (r"^(\d+\.\d+)\.\d+\.\d+$|^((?:[[:xdigit:]]*:){1,2}).*$", r"\1\2"),
 }
+_OCTETS_CUT = {"subnet": 1, "network": 2}
 
 
 class Views:
@@ -50,7 +51,15 @@ class Views:
             return Views.text(*self._in_zone(view))
         if view == "weekday":
             return _WEEKDAY_NAMES.take(self._weekdays)
+        if view in _OCTETS_CUT and self._are_ipv4:
+            parts = pc.split_pattern(self._text, ".", max_splits=_OCTETS_CUT[view], reverse=True)
+            return pc.list_element(parts, 0)
         return pc.replace_substring_regex(self._text, *_REWRITES[view]) if view in _REWRITES else self._text
+
+    @cached_property
+    def _are_ipv4(self) -> bool:
+        """Then they are cut at a dot, which is several times as quick as rewriting them."""
+        return pc.match_substring_regex(self._text, r"^\d+\.\d+\.\d+\.\d+$").false_count == 0
 
     def places_in(self, view: str, levels: pa.Array) -> np.ndarray:
         """Each value's position among the levels, or their count if it is none of them."""

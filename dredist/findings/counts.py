@@ -79,7 +79,8 @@ def _codes(column: pa.ChunkedArray) -> Integers:
 
 def grouped(*keys: Integers) -> tuple[Integers, Integers]:
     """Each row's group, numbered in order of appearance, and the first row of each group."""
-    joined, span = np.zeros(len(keys[0]), np.int64), 1
+    joined: Integers = np.zeros(len(keys[0]), np.int64)
+    span = 1
     for key in keys if len(joined) else ():
         least = int(key.min())
         if (width := int(key.max()) - least + 1) > 2**31:

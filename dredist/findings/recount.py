@@ -143,9 +143,14 @@ def _by_stretch(stretches: Integers | None, rows: Integers) -> Integers:
 
 
 def _overlaps(masks: Mask) -> Floats:
-    bits = np.packbits(masks, axis=1)
+    held, overlaps = np.flatnonzero(masks.any(axis=1)), np.zeros((len(masks), len(masks)))
+    bits = np.packbits(masks, axis=1)[held]
     words = np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).view(np.uint64)
-    return np.array([np.bitwise_count(words & own).sum(axis=1) for own in words], float)
+    for k, own in enumerate(words):
+        used = np.flatnonzero(own)
+        shared = np.bitwise_count(words[k:].take(used, axis=1) & own[used]).sum(axis=1)
+        overlaps[held[k], held[k:]] = overlaps[held[k:], held[k]] = shared
+    return overlaps
 
 
 def _units(data: Data, unit: str | None, offset: int) -> Integers:

@@ -76,16 +76,11 @@ def find_access_fields(data: np.ndarray, bounds: np.ndarray, spans: np.ndarray, 
 
 @compiled
 def find_measures(
-    data: np.ndarray,
-    bounds: np.ndarray,
-    units: np.ndarray,
-    kinds: np.ndarray,
-    factors: np.ndarray,
-    out: np.ndarray,
+    data: np.ndarray, bounds: np.ndarray, units: np.ndarray, kinds: np.ndarray, out: np.ndarray
 ) -> None:
-    """For each kind of unit, the first number in each string that has one, times the unit's factor.
+    """For each kind of unit and each string: where the first number with such a unit starts and ends, and the unit.
 
-    ``units`` holds each one's bytes as an integer. ``out`` has a row for each kind, and starts as NaN.
+    ``units`` holds each one's bytes as an integer. ``out`` starts as -1.
     """
     for row in range(len(bounds) - 1):
         at, stop, is_free = np.int64(bounds[row]), np.int64(bounds[row + 1]), True
@@ -95,7 +90,7 @@ def find_measures(
                 at, is_free = at + 1, _IS_BEFORE_NUMBER[byte]
                 continue
             start, is_free = at, False
-            at = point = _run_end(data, at, stop, _IS_DIGIT)
+            at = _run_end(data, at, stop, _IS_DIGIT)
             if at + 1 < stop and data[at] == 46 and _IS_DIGIT[data[at + 1]]:
                 at = _run_end(data, at + 1, stop, _IS_DIGIT)
             end = first = at + (at < stop and data[at] == 32)
@@ -103,11 +98,6 @@ def find_measures(
             while end < stop and end - first <= _LONGEST_UNIT and not _IS_AFTER_UNIT[data[end]]:
                 word, end = word * 256 + data[end], end + 1
             for unit in range(len(units) if 0 < end - first <= _LONGEST_UNIT else 0):
-                if units[unit] == word and np.isnan(out[kinds[unit], row]):
-                    number, scale = 0.0, 1.0
-                    for place in range(start, min(at, point + 20)):
-                        if place != point:
-                            number = number * 10 + (data[place] - 48)
-                            scale *= 10 if place > point else 1
-                    out[kinds[unit], row] = number / scale * factors[unit]
-                    break
+                if units[unit] == word and out[kinds[unit], row, 0] < 0:
+                    out[kinds[unit], row, 0], out[kinds[unit], row, 1] = start - bounds[row], at - bounds[row]
+                    out[kinds[unit], row, 2] = unit

@@ -165,6 +165,16 @@ def gather(
 
 
 @compiled
+def trim(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
+    for row in range(len(starts)):
+        ends[row] = max(ends[row], starts[row])
+        while ends[row] > starts[row] and data[ends[row] - 1] <= 32:
+            ends[row] -= 1
+        while starts[row] < ends[row] and data[starts[row]] <= 32:
+            starts[row] += 1
+
+
+@compiled
 def cut_out(
     data: np.ndarray,
     starts: np.ndarray,
@@ -258,7 +268,7 @@ def read_times(
 
 @compiled
 def first_addresses(data: np.ndarray, bounds: np.ndarray, spans: np.ndarray) -> None:
-    """Where each string's first line has its first IPv4 or IPv6 address, from the string's start."""
+    """Where each string's first line has its first IPv4 or IPv6 address: its start, and its end."""
     for row in range(len(bounds) - 1):
         at, stop = np.int64(bounds[row]), np.int64(bounds[row + 1])
         stop = find(data, at, stop, 10)
@@ -292,5 +302,5 @@ def first_addresses(data: np.ndarray, bounds: np.ndarray, spans: np.ndarray) -> 
             )
             is_whole = marks == 3 and size > 0 if byte == 46 else doubled or marks == 7
             if is_sound and is_whole and digits and not goes_on:
-                spans[row, 0, 0], spans[row, 0, 1] = first - bounds[row], end - bounds[row]
+                spans[0, row], spans[1, row] = first, end
                 break

@@ -233,15 +233,20 @@ def mask_messages(
 
 
 @compiled
-def shorten_numbers(data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bounds: np.ndarray) -> None:
-    """Write each run of digits as one 9. It has no branches, so it is far quicker than masking."""
+def shorten_numbers(
+    data: np.ndarray, bounds: np.ndarray, out: np.ndarray, out_bounds: np.ndarray, origins: np.ndarray
+) -> None:
+    """Write each run of digits as one 9. It has no branches, so it is far quicker than masking.
+
+    ``origins`` gets the place in ``data`` of each byte that is written, and of the end.
+    """
     to = np.uint64(0)
     for row in range(len(bounds) - 1):
         out_bounds[row] = to
         before = np.uint8(0)
         for at in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
             is_digit = _IS_DIGIT[data[at]]
-            out[to] = _NINES[data[at]]
+            out[to], origins[to] = _NINES[data[at]], at
             to += np.uint64(1) - np.uint64(is_digit & before)
             before = is_digit
-    out_bounds[-1] = to
+    out_bounds[-1], origins[to] = to, bounds[-1]

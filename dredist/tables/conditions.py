@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from dredist.tables.names import own_name, unmasked
 from dredist.tables.networks import Network, in_networks
 from dredist.tables.redaction import Redaction, may_be_masked, redact_forms
 from dredist.tables.schema import is_instant, is_number, is_text, plain_type
+from dredist.tables.strings import as_mask
 from dredist.tables.values import as_instants, as_numbers, as_text, decoded, distinct, is_missing
 from dredist.tables.vectors import MEASURES, cosines, holds_number_lists
 from dredist.types import Mask
@@ -54,14 +55,14 @@ class Comparison:
                 passed |= is_missing(array)
             elif array.null_count < len(array):
                 result = _COMPARISONS[self.symbol](*self._comparable(array, value))
-                passed |= result.fill_null(False).to_numpy(zero_copy_only=False)
+                passed |= as_mask(result)
         return passed
 
     def _comparable(self, array: pa.Array, value: str | float) -> tuple[pa.Array, object]:
         kind, is_ordering = plain_type(array.type), self.symbol != "="
         if isinstance(value, str) and (is_instant(kind) or (is_ordering and re.match(_DATE_LIKE, value))):
             return self._instants(array), self._instant(value)
-        number = pd.to_numeric(value if isinstance(value, str) else value + 0, errors="coerce")
+        number = _as_number(value)
         if is_text(kind) or pa.types.is_boolean(kind):
             if isinstance(value, bool):
                 return pc.utf8_lower(as_text(array)), str(value).lower()
@@ -96,6 +97,11 @@ class Comparison:
                 f"{value!r} is not a time for column {self.column!r}. Write it like 2024-03-01T12:00."
             )
         return instant
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _as_number(value: str | float) -> Any:
+    return pd.to_numeric(value if isinstance(value, str) else value + 0, errors="coerce")
 
 
 @lru_cache(maxsize=1024)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,8 @@ import pyarrow.compute as pc
 
 from dredist.tables.schema import KIND
 from dredist.tables.strings import Strings, as_mask
+from dredist.tables.values.columns import filled
+from dredist.types import Integers
 
 MAX_FORMS = 20_000
 FORM_COLUMN, FORM_KIND = "template", b"template"
@@ -23,18 +26,41 @@ def is_raw_log(schema: pa.Schema) -> bool:
     return place >= 0 and (schema.field(place).metadata or {}).get(KIND) == FORM_KIND
 
 
-def masked(messages: pa.StringArray, *, folds: bool = False) -> pa.DictionaryArray:
+class Shortened(NamedTuple):
+    """Messages with one 9 for each run of digits. Most differ only in these, so few distinct ones are left."""
+
+    coded: pa.DictionaryArray
+    starts: Integers
+    origins: Integers
+
+    @classmethod
+    def of(cls, messages: pa.StringArray) -> Shortened:
+        from dredist.kernel.masking import shorten_numbers
+
+        given = Strings.of(messages)
+        short = Strings.empty(len(messages), int(given.bounds[-1] - given.bounds[0]) + 1)
+        origins = np.empty(len(short.data), np.int32)
+        shorten_numbers(*given, *short, origins)
+        valid = as_mask(messages.is_valid()) if messages.null_count else None
+        return cls(short.to_arrow(valid).dictionary_encode(), short.bounds, origins)
+
+    def located(self, spans: Integers) -> tuple[Integers, Integers, Integers]:
+        """From a span in each distinct one, or -1: the messages that have one, and where it lies in their bytes."""
+        codes = filled(self.coded.indices, len(spans))
+        starts, ends = np.append(spans, [[-1, -1]], axis=0).T
+        rows = np.flatnonzero((starts >= 0).take(codes))
+        codes, at = codes.take(rows), self.starts.take(rows)
+        return rows, self.origins.take(at + starts.take(codes)), self.origins.take(at + ends.take(codes))
+
+
+def masked(messages: pa.StringArray | Shortened, *, folds: bool = False) -> pa.DictionaryArray:
     """Each message's form: numbers, addresses, paths, dates and assigned values become ``<*>``.
 
     With ``folds``, so does all that a printed object, map or list holds.
     """
-    from dredist.kernel.masking import ROOM, mask_messages, shorten_numbers
+    from dredist.kernel.masking import ROOM, mask_messages
 
-    # Most messages differ only in their digits, so few are left for the slower loop.
-    given = Strings.of(messages)
-    short = Strings.empty(len(messages), int(given.bounds[-1] - given.bounds[0]) + 1)
-    shorten_numbers(*given, *short)
-    coded = short.to_arrow(as_mask(messages.is_valid()) if messages.null_count else None).dictionary_encode()
+    coded = (messages if isinstance(messages, Shortened) else Shortened.of(messages)).coded
     distinct = Strings.of(coded.dictionary)
     # The worst case is a one-byte value, which takes three.
     forms = Strings.empty(

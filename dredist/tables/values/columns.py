@@ -140,4 +140,13 @@ def distinct(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
 
 def filled(indices: pa.Array, missing: int) -> np.ndarray:
     indices = indices if indices.type == pa.int32() else indices.cast(pa.int32())
-    return (indices.fill_null(missing) if indices.null_count else indices).to_numpy()
+    if not indices.null_count:
+        return indices.to_numpy()
+    # Several times as quick as Arrow's fill_null.
+    valid, values = indices.buffers()
+    held = np.unpackbits(
+        np.frombuffer(valid, np.uint8), count=indices.offset + len(indices), bitorder="little"
+    )
+    places = np.frombuffer(values, np.int32, len(indices), 4 * indices.offset).copy()
+    places[np.flatnonzero(held[indices.offset :] == 0)] = missing
+    return places

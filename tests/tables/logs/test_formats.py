@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from dredist.errors import InputError
@@ -337,3 +338,13 @@ def test_measures_are_those_that_a_pattern_finds():
         pattern = re.compile(rf"(?:^|[ (\[])(\d+(?:\.\d+)?) ?({'|'.join(units)})(?:$|[\s,.;:)\]])")
         expected = [one and float(one[1]) * units[one[2]] for one in map(pattern.search, lines)]
         assert found[name].to_pylist() == expected
+
+
+def test_pairs_are_the_same_when_only_the_distinct_shortened_messages_are_searched():
+    rng = np.random.default_rng(0)
+    words = ["a=#", " b=x#y", " c='# #'", ' d=" # "', " a=", ",", " #", "=", "\n"]
+    shapes = ["".join(rng.choice(words, 5)) for _ in range(200)]
+    lines = pa.array([re.sub("#", lambda _: str(rng.integers(2000)), shape) for shape in shapes * 8])
+    lines = lines.filter(pc.invert(pc.match_substring_regex(lines, r"\d[\w.-]*=")))
+    found = values.Messages(lines, Style())._plain_pairs(np.ones(len(lines), bool))
+    assert pa.table(found).equals(pa.table(values.pair_columns(lines, folds=True)))

@@ -84,7 +84,8 @@ def log_table(columns: Columns, wrapped: Columns, style: Style, calendar: Calend
     for name in [name for name in wrapped if name in ("level", "host", "program", "pid")]:
         own = columns.pop(name, None)
         columns[name] = pc.coalesce(*([] if own is None else [own]), as_text(wrapped.pop(name)))
-    columns["level"] = pc.coalesce(columns["level"], said.levels())
+    if columns["level"].null_count:
+        columns["level"] = pc.coalesce(columns["level"], said.levels())
     _add(columns, wrapped)
     _fill(columns, "user", whole.actors())
     for found in (requests, objects, pairs, said.measures()):

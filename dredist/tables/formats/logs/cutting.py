@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.tables.formats.logs.headers import MOST_WORDS, Header, Span, Style, parse_header
-from dredist.tables.strings import Strings
+from dredist.tables.strings import Strings, stretches
 from dredist.tables.values.time_grammar import Stamp
 from dredist.tables.values.times import POSIX_LAST_YEAR
 from dredist.types import Integers, Mask
@@ -129,8 +129,12 @@ def _in_region(times: pa.TimestampArray, region: str) -> pa.TimestampArray:
 
 
 def between(data: Integers, starts: Integers, ends: Integers) -> Strings:
-    whole, codes = np.array([[[0, -1]]]), np.zeros(len(starts), np.int64)
-    return cut(data, starts.astype(np.int64), ends.astype(np.int64), codes, whole)
+    """Without outer spaces."""
+    from dredist.kernel.lines import trim
+
+    starts, ends = starts.astype(np.int32), ends.astype(np.int32)
+    trim(data, starts, ends)
+    return stretches(data, starts, ends)
 
 
 def times_in(column: pa.Array, calendar: Calendar = Calendar()) -> pa.TimestampArray:  # noqa: B008

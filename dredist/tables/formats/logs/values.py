@@ -11,15 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dredist.tables.formats.logs.cutting import between, cut
+from dredist.tables.formats.logs.cutting import between
 from dredist.tables.formats.logs.headers import JSON_OBJECT, LEVELS, Style
 from dredist.tables.formats.text.access import access_columns
 from dredist.tables.formats.text.jsonl import object_columns
 from dredist.tables.formats.text.layout import count_byte
-from dredist.tables.strings import Strings, as_mask, rewritten, scattered
-from dredist.tables.templates.forms import masked
+from dredist.tables.strings import Strings, as_mask, rewritten, scattered, stretches
+from dredist.tables.templates.forms import Shortened, masked
 from dredist.tables.templates.secret_words import without_secret_words
 from dredist.tables.values.cells import blanked
+from dredist.tables.values.columns import filled
 from dredist.types import Integers, Mask
 
 MOST_KEYS = 200
@@ -83,17 +84,19 @@ class Messages:
     def __init__(self, messages: pa.StringArray, style: Style) -> None:
         self._messages, self._folds = messages, style.reading_version > 2
         self._is_logfmt = self._folds and style.family == "pairs"
-        self.forms = masked(messages, folds=self._folds)
+        self._short = Shortened.of(messages)
+        self.forms = masked(self._short, folds=self._folds)
         if self._folds and not self._is_logfmt:
             self.forms, self._messages = without_secret_words(self.forms, messages)
+        if self._messages is not messages:
+            self._short = Shortened.of(self._messages)
 
     def addresses(self) -> pa.StringArray:
         from dredist.kernel.lines import first_addresses
 
-        text, count = Strings.of(self._messages), len(self._messages)
-        spans, bounds = np.zeros((count, 1, 2), np.int64), text.bounds.astype(np.int64)
+        text, spans = Strings.of(self._messages), np.zeros((2, len(self._messages)), np.int32)
         first_addresses(*text, spans)
-        return cut(text.data, bounds[:-1], bounds[1:], np.arange(count), spans).to_arrow_or_null()
+        return stretches(text.data, *spans).to_arrow_or_null()
 
     def users(self) -> pa.StringArray | None:
         return self._in_forms_like(_MAY_NAME_USER, _users).get("user")
@@ -116,10 +119,23 @@ class Messages:
         """The first duration and the first size. A unit tells such numbers from ports, counters and the like."""
         from dredist.kernel.fields import find_measures
 
-        found = np.full((len(_UNITS), len(self._messages)), np.nan)
-        find_measures(*Strings.of(self._messages), *_unit_arrays(), found)
-        columns = {name: pa.array(own, from_pandas=True) for name, own in zip(_UNITS, found, strict=True)}
-        return {name: column for name, column in columns.items() if column.null_count < len(column)}
+        short, data, columns = self._short, Strings.of(self._messages).data, {}
+        found, (units, kinds, factors) = (
+            np.full((len(_UNITS), len(short.coded.dictionary), 3), -1),
+            _unit_arrays(),
+        )
+        find_measures(*Strings.of(short.coded.dictionary), units, kinds, found)
+        for name, own in zip(_UNITS, found, strict=True):
+            if (own >= 0).any():
+                rows, starts, ends = short.located(own[:, :2])
+                numbers, values = (
+                    stretches(data, starts, ends).to_arrow(),
+                    np.full(len(self._messages), np.nan),
+                )
+                scales = factors[own[:, 2]].take(filled(short.coded.indices, 0).take(rows))
+                values[rows] = numbers.cast(pa.float64()).to_numpy() * scales
+                columns[name] = pa.array(values, from_pandas=True)
+        return columns
 
     def levels(self) -> pa.StringArray:
         """For logs that have no place for a level, but start some messages with one."""
@@ -132,8 +148,31 @@ class Messages:
         is_like = as_mask(pc.match_substring(self.forms.dictionary, "=<"))
         if not is_like.any():
             return {}
-        found = pair_columns(self._messages, is_like[self.forms.indices.to_numpy()], folds=self._folds)
+        chosen = is_like[self.forms.indices.to_numpy()]
+        found = self._plain_pairs(chosen) or pair_columns(self._messages, chosen, folds=self._folds)
         return {name: column for name, column in found.items() if column.null_count < len(column)}
+
+    def _plain_pairs(self, chosen: Mask) -> Columns | None:
+        """Looked for only in the distinct shortened messages, unless their digits may matter."""
+        short, count = self._short, len(self._messages)
+        if 4 * len(distinct := short.coded.dictionary) > count or short.coded.null_count:
+            return None
+        text, is_chosen = Strings.of(distinct), np.zeros(len(distinct), bool)
+        is_chosen[short.coded.indices.to_numpy()[chosen]] = True
+        found = _found_pairs(text, is_chosen, self._folds)
+        keys, values = (between(text.data, found[:, k], found[:, k + 1]).to_arrow() for k in (1, 3))
+        keys = keys.dictionary_encode()
+        may_differ = pc.match_substring(keys.dictionary, "9"), pc.match_substring_regex(values, r"[(\[{\\]")
+        if len(keys.dictionary) > MOST_KEYS or any(each.true_count for each in may_differ):
+            return None
+        data, columns = Strings.of(self._messages).data, {}
+        for code, key in enumerate(keys.dictionary.to_pylist()):
+            own, spans = found[keys.indices.to_numpy() == code], np.full((len(distinct), 2), -1)
+            own = own[np.diff(own[:, 0], prepend=-1) > 0]
+            spans[own[:, 0]] = own[:, 3:] - text.bounds[own[:, :1]]
+            rows, starts, ends = short.located(spans)
+            columns[key] = scattered(between(data, starts, ends).to_arrow_or_null(), rows, count)
+        return columns
 
     def trace_ids(self) -> Columns:
         return self._in_forms_like(r"(?i)trace[_. -]?(id|parent)", trace_columns) if self._folds else {}
@@ -188,12 +227,15 @@ def trace_columns(messages: pa.StringArray) -> Columns:
 
 def pair_columns(messages: pa.StringArray, chosen: Mask | None = None, *, folds: bool) -> Columns:
     """A column for each key among other words."""
+    text, chosen = Strings.of(messages), np.ones(len(messages), bool) if chosen is None else chosen
+    return _columns(text, _found_pairs(text, chosen, folds), r'\\(["\\])', int(chosen.sum()))
+
+
+def _found_pairs(text: Strings, chosen: Mask, folds: bool) -> Integers:
     from dredist.kernel.pairs import find_pairs
 
-    text = Strings.of(messages)
-    chosen = np.ones(len(messages), bool) if chosen is None else chosen
     found = np.empty((count_byte(text.data, ord("=")), 5), np.int64)
-    return _columns(text, found[: find_pairs(*text, chosen, folds, found)], r'\\(["\\])', int(chosen.sum()))
+    return found[: find_pairs(*text, chosen, folds, found)]
 
 
 def logfmt_columns(messages: pa.StringArray, *, is_rfc_5424: bool = False) -> Columns:

@@ -17,7 +17,7 @@ from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, W
 from dredist.tables.formats.text.stream import to_utf8
 from dredist.tables.reading_version import READING_VERSION
 from dredist.tables.schema import KIND, VERBATIM
-from dredist.tables.strings import COLOUR, Strings, as_mask, lines_of, loosely_typed, scattered
+from dredist.tables.strings import COLOUR, Strings, as_mask, lines_of, loosely_typed, scattered, stretches
 from dredist.tables.values.cells import blanked
 from dredist.tables.values.columns import each_value
 from dredist.tables.values.times import to_times
@@ -71,7 +71,6 @@ def access_columns(lines: pa.StringArray, version: int = READING_VERSION) -> dic
 def _fields(lines: pa.StringArray) -> tuple[dict[str, pa.Array], Mask]:
     """A compiled loop cuts the usual lines, ten times as fast as the pattern that is left to cut the others."""
     from dredist.kernel.fields import ACCESS_FIELDS, find_access_fields
-    from dredist.kernel.lines import gather
 
     text, is_usual = Strings.of(lines), np.empty(len(lines), bool)
     spans = np.empty((len(ACCESS_FIELDS), 2, len(lines)), np.int32)
@@ -79,10 +78,7 @@ def _fields(lines: pa.StringArray) -> tuple[dict[str, pa.Array], Mask]:
     nothing = pa.nulls(len(lines), pa.string())
     columns = dict.fromkeys(("virtual_host", "client", "forwarded_for"), nothing)
     for name, (starts, ends) in zip(ACCESS_FIELDS, spans, strict=True):
-        out = Strings.empty(len(lines), int((ends - starts).sum()))
-        if len(out.data):
-            gather(text.data, starts, ends, *out)
-        columns[name] = out.to_arrow_or_null() if len(out.data) else nothing
+        columns[name] = stretches(text.data, starts, ends).to_arrow_or_null() if ends.any() else nothing
     if len(rows := np.flatnonzero(~is_usual)):
         others, is_usual[rows] = _by_pattern(lines.take(rows), READING_VERSION)
         for name, column in others.items():
