@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import cloudpickle
 import dask
@@ -27,6 +27,7 @@ from dredist.engine.failures import patiently
 from dredist.engine.health import require_same_version, require_visible, threads_by_worker
 from dredist.kernel.threads import single_threaded_blas
 from dredist.tables.files import File
+from dredist.tables.formats.text.span import Span
 from dredist.tables.table import Block, Table
 
 T = TypeVar("T")
@@ -36,7 +37,6 @@ MAX_TASKS = 8192
 """Beyond this many blocks, a task takes several. It is fixed, so that a cluster's size never changes a sum."""
 _FAN_IN = 8
 _MAX_SURVEY_TASKS = 1000
-_BYTES_PER_LINE = 100
 
 
 @dataclass(frozen=True)
@@ -150,9 +150,10 @@ def map_items(function: Callable[[Item], T], items: Sequence[Item], /) -> list[T
     if not items:
         return []
     if isinstance(first := items[0], File):
-        # The survey is a job's longest pass, so the cluster that the others will need starts before it.
-        client_for(sum(item.size for item in items if isinstance(item, File)) // _BYTES_PER_LINE)
         require_shared(first.fs, first.path, first.size)
+    elif isinstance(first, list) and isinstance(first[0], Span):
+        # Parsing is a job's longest pass, so the cluster that the others will need starts before it.
+        client_for(sum(span.likely_rows for spans in cast("Sequence[list[Span]]", items) for span in spans))
     prefix = key_prefix("survey")
     step = max(
         -(-len(items) // _MAX_SURVEY_TASKS), min(len(items) // 16, 32) if isinstance(first, File) else 1, 1

@@ -50,6 +50,11 @@ class Span:
         return max((self.stop or self.file.stop or self.file.size) - self.start, 0)
 
     @property
+    def likely_rows(self) -> int:
+        """A guess, from before they are counted."""
+        return self.nbytes // (10 if self.layout.is_compressed else 100)
+
+    @property
     def token(self) -> str:
         layout = replace(self.layout, optional=frozenset(), addresses=frozenset())  # Sets print in any order.
         return f"{self.file.token}|{self.start}|{self.stop or self.file.stop}|{layout}"
