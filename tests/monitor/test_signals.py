@@ -1,5 +1,6 @@
 """Tallies against pandas, and signals judged on tallies alone."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -183,3 +184,16 @@ def test_many_columns_are_no_noisier_than_few():
     plan = learn_plan(pa.table(batch(noise())), dict.fromkeys(names, "number"), [], None, None)
     past = [Observation(str(n), MONDAY + n * DAY, tallied(noise(), plan)) for n in range(22)]
     assert not any(find_causes(Window(plan, past[:end]), Tuning()) for end in range(8, 23))
+
+
+def test_a_peak_on_the_first_of_the_month_is_usual_from_the_third():
+    days, rng = pd.date_range("2024-01-02", "2024-04-01"), np.random.default_rng(0)
+    past, alerts = [], []
+    for day in days:
+        now = Observation(
+            str(day), day.timestamp(), Tallies.blank(PLAN, rng.poisson(900 if day.day == 1 else 300))
+        )
+        if day.day == 1 and find_causes(Window(PLAN, [*past, now]), Tuning()):
+            now, alerts = replace(now, broken={""}), [*alerts, day.month]
+        past.append(now)
+    assert alerts == [2, 3]
