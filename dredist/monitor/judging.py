@@ -23,7 +23,7 @@ from dredist.monitor.signals.describing import describe_table
 from dredist.monitor.signals.finding import SignalFinding
 from dredist.monitor.signals.kinds import EFFECT, EFFECT_SHARE
 from dredist.monitor.signals.phrases import some_of
-from dredist.monitor.signals.roles import is_steady
+from dredist.monitor.signals.roles import has_no_level, is_steady
 from dredist.monitor.signals.window import TABLE
 from dredist.monitor.state import Entry, Generation, Judgement, Measurement, Status
 from dredist.monitor.threshold import Slot, Threshold
@@ -151,7 +151,9 @@ def _is_news(baselines: Baselines, place: int, effect: SignalFinding, findings: 
     if generation.threshold is None and generation.plan:
         window = baselines.window(place)
         is_standing = any(each.test == EFFECT for each in window.standing)
-        if not is_standing and (window.is_unfamiliar or is_steady(window, effect.column)):
+        if not is_standing and (
+            window.is_unfamiliar or is_steady(window, effect.column) or has_no_level(window, effect.column)
+        ):
             return False
     explained = {column for finding in findings for column in (*finding.covers, *finding.columns)}
     return not findings or bool(

@@ -72,6 +72,15 @@ def test_a_table_that_is_dumped_whole_is_compared_by_key(tmp_path):
     assert day(12) not in run(configure(tmp_path, top='table_kind = "events"'))["alerts"]
 
 
+def test_totals_may_grow_ever_faster_but_not_leap(tmp_path):
+    rng, shops = np.random.default_rng(0), [f"S{k}" for k in range(50)]
+    rates = np.exp(0.2 * np.arange(-10, 18).clip(0))[:, None] * rng.uniform(5, 50, 50)
+    totals = rng.integers(100, 5000, 50) + rng.poisson(rates).cumsum(axis=0)
+    totals[-1] *= 100
+    land(tmp_path, [pd.DataFrame({"shop": shops, "total": each}) for each in totals])
+    assert run(configure(tmp_path))["alerts"] == [day(27)]
+
+
 def test_rising_numbers_and_new_customers_are_ordinary_but_still_watched(tmp_path):
     def orders(number):
         rng, order = np.random.default_rng(number), 15 * number + np.arange(300) // 20

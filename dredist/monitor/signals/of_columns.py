@@ -26,7 +26,7 @@ from dredist.monitor.signals.kind import (
 )
 from dredist.monitor.signals.phrases import duration, in_share, number
 from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, NEGATIVE, ZERO, Watched
-from dredist.monitor.signals.roles import columns_with
+from dredist.monitor.signals.roles import columns_with, has_no_level
 from dredist.monitor.signals.tallies import Tallies
 from dredist.monitor.signals.window import Window
 from dredist.tables.where import quote_name, quote_text
@@ -45,8 +45,7 @@ def _chosen(window: Window, test: Callable[[Watched], bool]) -> tuple[list[int],
 
 def _level(window: Window, views: tuple[str, ...] = _MEASURED) -> Callable[[Watched], bool]:
     """Whether a column's values stay about where they are. Those that rise are judged by their steps."""
-    rising = columns_with("rising", window)
-    return lambda column: column.view in views and column.name not in rising
+    return lambda column: column.view in views and not has_no_level(window, column.name)
 
 
 def _column(found: Departure, window: Window) -> Watched:

@@ -12,7 +12,7 @@ from dredist.monitor.signals.changes import Changes, Keys
 from dredist.monitor.signals.kind import LOG, ROOT, Departure, Kind, Nature, Series, Words
 from dredist.monitor.signals.phrases import expected_range, number, rows_in_words, some_of
 from dredist.monitor.signals.roles import columns_with
-from dredist.monitor.signals.window import TABLE, Window
+from dredist.monitor.signals.window import FEWEST, TABLE, Window
 from dredist.types import Floats
 
 
@@ -109,7 +109,7 @@ def _read_falls(window: Window) -> Series | None:
     names = columns_with("total", window)
     rises = _compared(window, names, lambda c, n: c.of(n).rises.total / (c.of(n).rises.count or np.nan))
     falls = _compared(window, names, lambda changes, name: changes.of(name).falls.total)
-    unit = np.nan_to_num(median(rises[:-1, 0]), nan=1.0)
+    unit = np.nan_to_num(np.fmax(median(rises[:-1, 0]), median(rises[-FEWEST - 1 : -1, 0])), nan=1.0)
     return Series([(name, "") for name in names], falls, 0.0, ROOT, unit=unit)
 
 
@@ -125,19 +125,22 @@ def _describe_falls(found: Departure, window: Window) -> Words:
 
 
 def _read_sizes(window: Window) -> Series | None:
+    """As a multiple of those of the snapshots just before, since a total may grow faster week by week."""
     if not (now := window.snapshots[-1].comparison):
         return None
     names = [name for name, own in now.columns.items() if own.rises.count or own.falls.count]
-    sizes = _compared(window, names, lambda c, n: c.of(n).rises.total + c.of(n).falls.total)
-    usual = median(sizes[:-1, 0])
-    return Series([(name, "") for name in names], sizes, 0.0, LOG, unit=np.where(usual > 0, usual, np.nan))
+    sizes = _compared(window, names, lambda c, n: c.of(n).rises.total + c.of(n).falls.total)[:, 0]
+    recent = np.array([median(sizes[max(k - FEWEST, 0) : k]) for k in range(len(sizes))])
+    ratios = sizes / np.where(recent > 0, recent, np.nan)
+    return Series([(name, "") for name in names], ratios[:, None], 0.0, LOG)
 
 
 def _describe_sizes(found: Departure, window: Window) -> Words:
-    now = _now(window)
-    text = f"the changes in {found.column} since {now.since} add up to {number(found.first.value)}"
-    rows = now.of(found.column).changed.count
-    return Words(Nature.DRIFT, f"{text}, {expected_range(found.first)}", rows, rows)
+    now, first = _now(window), found.first
+    own = now.of(found.column)
+    text = f"the changes in {found.column} since {now.since} add up to {number(own.rises.total + own.falls.total)}"
+    text += f", which is {number(first.value)} times as much as lately, {expected_range(first)} times"
+    return Words(Nature.DRIFT, text, own.changed.count, own.changed.count)
 
 
 REPEATED_KEYS = Kind("keys", "Rows that repeat a {detail}", _read_repeats, _describe_repeats, 0.05, True)
@@ -147,5 +150,11 @@ CHANGED = Kind(
     "changes", "Share of keys with another {column}", _read_changed, _describe_changed, 0.02, is_step=True
 )
 SIZES = Kind(
-    "changes", "Sum of the changes in {column}", _read_sizes, _describe_sizes, 0.25, True, is_step=True
+    "changes",
+    "Sum of the changes in {column}, as a multiple of recent ones",
+    _read_sizes,
+    _describe_sizes,
+    0.25,
+    True,
+    is_step=True,
 )

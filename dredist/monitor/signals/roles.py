@@ -28,6 +28,11 @@ def columns_with(role: Role, window: Window) -> list[str]:
     return window.cache[role]
 
 
+def has_no_level(window: Window, name: str) -> bool:
+    """It keeps rising, so only its steps say whether it is sound."""
+    return name in columns_with("rising", window) or name in columns_with("total", window)
+
+
 def advances(ends: Floats) -> bool:
     """From each snapshot's least and greatest value: most go on from about where the one before ended."""
     ends = ends[np.isfinite(ends).all(axis=1)]
