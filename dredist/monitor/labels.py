@@ -20,7 +20,7 @@ from dredist.tables.table import Block, Table
 from dredist.tables.values import as_numbers, as_seconds, as_text, decoded
 
 RISING = "rises from snapshot to snapshot"
-_GLIMPSE_ROWS, _GLIMPSES = 2000, 16
+_SAMPLE_ROWS, _SAMPLED_PARTS = 2000, 16
 
 
 def label_columns(
@@ -28,10 +28,10 @@ def label_columns(
 ) -> tuple[list[str], list[str]]:
     """Those columns, and those that rise. A row's snapshot is its period, or what ``owners`` gives for its file."""
     parts = [(block, part) for block in table.blocks for part in block.parts]
-    spread = [parts[i] for i in np.unique(np.linspace(0, len(parts) - 1, _GLIMPSES).astype(int))]
+    spread = [parts[i] for i in np.unique(np.linspace(0, len(parts) - 1, _SAMPLED_PARTS).astype(int))]
     groups = defaultdict(list)
-    glimpses = map_items(_glimpse, [replace(block, parts=(part,)) for block, part in spread])
-    for (_, part), rows in zip(spread, glimpses, strict=True):
+    samples = map_items(_some_rows, [replace(block, parts=(part,)) for block, part in spread])
+    for (_, part), rows in zip(spread, samples, strict=True):
         if periods:
             names = periods(rows).to_numpy(zero_copy_only=False)
             for name in set(names):
@@ -61,9 +61,9 @@ def _rises(by_snapshot: list[list[pa.Array]]) -> bool:
     return is_whole and advances(np.array([[own.min(), own.max()] for own in numbers], float))
 
 
-def _glimpse(block: Block) -> pa.RecordBatch:
+def _some_rows(block: Block) -> pa.RecordBatch:
     data = next(block.batches(block.schema.names)).data
-    return data.take(np.arange(0, len(data), -(-len(data) // _GLIMPSE_ROWS)))
+    return data.take(np.arange(0, len(data), -(-len(data) // _SAMPLE_ROWS)))
 
 
 def _is_label(name: str, by_snapshot: list[list[pa.Array]]) -> bool:

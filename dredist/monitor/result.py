@@ -201,7 +201,7 @@ def _unstable_columns(found: list[Verdict]) -> list[str]:
     recent = [v.entry.measurement.columns for v in current if v.entry.measurement and v.status != "alert"]
     return [
         f"The column {name!r} differs greatly in nearly every snapshot, which hides changed relations. "
-        "If that is its nature, add it to `exclude` and run once with --new-basis."
+        "If that is its severity, add it to `exclude` and run once with --new-basis."
         for name in (recent[-1] if len(recent) >= 5 else ())
         if sum(columns.get(name, 0) > 0.5 for columns in recent) >= 0.8 * len(recent)
     ]

@@ -12,7 +12,7 @@ import numpy as np
 
 from dredist.monitor.clock import time_in
 from dredist.monitor.config import Config
-from dredist.monitor.unjudged import PAPERWORK
+from dredist.monitor.unjudged import NOT_DATA
 from dredist.tables.files import list_path, locate
 from dredist.tables.names import listing
 
@@ -36,7 +36,7 @@ def find_tables(location: str) -> list[Found]:
     listed = list_path(fs, path)
     marks = [name for name in listed.nearby if "/_delta_log/" in name or "/.hoodie/" in name]
     paths = [name[len(listed.root) + 1 :] for name in (*(file.path for file in listed.files), *marks)]
-    found = list(_tables("", [path for path in paths if not PAPERWORK.search(path)]))
+    found = list(_tables("", [path for path in paths if not NOT_DATA.search(path)]))
     return found if any(each.name and each.has_snapshots for each in found) else []
 
 

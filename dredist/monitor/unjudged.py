@@ -21,7 +21,7 @@ from dredist.monitor.state import State
 from dredist.tables.files import File
 from dredist.tables.names import one_of
 
-PAPERWORK = re.compile(
+NOT_DATA = re.compile(
     r"(?i)(^|/)(readme|licen[cs]e|changelog|manifest)[^/]*$|\.(md|toml|ya?ml|py|sh|sql|html|pdf)$"
 )
 _LONGEST_WAIT = DAY
@@ -61,7 +61,7 @@ def set_aside(
 def _is_old(file: File, root: str, state: State) -> bool:
     """A snapshot that was judged and then moved, as to an archive, is no news. Nor is a README."""
     folders = file.path[len(root) :].split("/")[2:-1]
-    return bool(PAPERWORK.search(file.path)) or any(
+    return bool(NOT_DATA.search(file.path)) or any(
         n in generation.entries for generation in state.generations for n in (stem(file), *folders)
     )
 

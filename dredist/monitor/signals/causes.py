@@ -14,7 +14,7 @@ from dredist.findings.wording import share_in_words
 from dredist.monitor.signals.departures import Tuning, departures
 from dredist.monitor.signals.finding import Signal, SignalFinding, sort_of
 from dredist.monitor.signals.ignoring import is_ignored
-from dredist.monitor.signals.kind import SWITCH, Departure, Nature, Words
+from dredist.monitor.signals.kind import SWITCH, Departure, Description, Severity
 from dredist.monitor.signals.kinds import KINDS, SHARE
 from dredist.monitor.signals.of_columns import before_and_after
 from dredist.monitor.signals.of_tables import ROWS
@@ -32,7 +32,7 @@ _EFFECTS_OF_RELOADS = ("rows", "keys", "repeats", "freshness", "steps")
 @dataclass(eq=False)
 class _Cause:
     found: Departure
-    words: Words
+    words: Description
     twins: list[_Cause] = field(default_factory=list)
     """The same fault in other columns."""
     effects: list[_Cause] = field(default_factory=list)
@@ -56,7 +56,7 @@ class _Cause:
     @property
     def is_plain(self) -> bool:
         """Too clear a defect to be another fault's side effect."""
-        return self.score >= _MARGINAL and (self.words.nature <= Nature.DEFECT or self.words.is_stark)
+        return self.score >= _MARGINAL and (self.words.severity <= Severity.DEFECT or self.words.is_stark)
 
     @property
     def excess(self) -> float:
@@ -118,7 +118,7 @@ def _candidates(window: Window, tuning: Tuning) -> dict[str, list[_Cause]]:
 
 def _is_ordinary(cause: _Cause, in_column: list[_Cause], window: Window) -> bool:
     """The calendar accounts for it, or rows that came and went in a keyed table, which have their own signals."""
-    is_mix = cause.words.nature > Nature.DEFECT and not cause.words.is_stark
+    is_mix = cause.words.severity > Severity.DEFECT and not cause.words.is_stark
     if window.is_unfamiliar and (is_mix or cause.kind in ("freshness", "steps")):
         return True
     if cause.kind == "changes" and not any(each.kind != "changes" for each in in_column):
@@ -149,29 +149,29 @@ def _distinct(causes: list[_Cause]) -> list[_Cause]:
 
 
 def _plainest(causes: list[_Cause]) -> _Cause:
-    """Of one column's departures, that of the gravest nature, unless it is faint beside another."""
+    """Of one column's departures, that of the gravest severity, unless it is faint beside another."""
     telling = [cause for cause in causes if cause.kind not in ("range", "changes") and not cause.is_switch]
     faint = max((cause.score for cause in telling), default=0) / 2.5
-    clear = [c for c in causes if c.score >= faint or c.words.nature == Nature.TABLE or c.is_switch]
+    clear = [c for c in causes if c.score >= faint or c.words.severity == Severity.TABLE or c.is_switch]
     if any(cause.words.is_stark for cause in causes):
         # Values that were divided and rounded also pile up on a few numbers, and totals fall.
         clear = [
             c for c in causes if c.words.is_stark or (c in clear and c.kind not in ("default", "changes"))
         ]
-    return min(clear, key=lambda cause: cause.words.nature)
+    return min(clear, key=lambda cause: cause.words.severity)
 
 
 def _gravity(cause: _Cause, table: _Cause | None) -> tuple[float, bool, bool, float]:
     """Lost or extra rows come before a change of categories, unless those categories account for them."""
-    nature: float = cause.words.nature
+    severity: float = cause.words.severity
     if cause.kind == "categories" and table and table.found.kind is ROWS:
         share, rows = cause.excess / max(table.words.rows, 1), table.words
         # The mix that would result if every row lost or gained were of these categories.
         before = cause.words.expected / max(rows.rows, 1)
         implied = (before * rows.expected + table.excess) / max(rows.rows, 1) - before
         accounts = share * implied > 0 and abs(share) > abs(implied) / 2
-        nature = Nature.MEMBERSHIP if accounts else max(nature, Nature.VOLUME + 0.5)
-    return nature, cause.column != TABLE and cause.kind != "rule", not cause.twins, -cause.score
+        severity = Severity.MEMBERSHIP if accounts else max(severity, Severity.VOLUME + 0.5)
+    return severity, cause.column != TABLE and cause.kind != "rule", not cause.twins, -cause.score
 
 
 def _are_twins(leader: _Cause, cause: _Cause, window: Window) -> bool:
@@ -191,7 +191,7 @@ def _are_swapped(first: _Cause, second: _Cause, window: Window) -> bool:
 
 
 def _explains(leader: _Cause, cause: _Cause, window: Window, rules: Mapping[str, Sequence[str]]) -> bool:
-    nature, columns = cause.words.nature, {leader.column, cause.column}
+    severity, columns = cause.words.severity, {leader.column, cause.column}
     if cause.kind == "rule":
         return False
     if leader.kind == "rule":
@@ -209,14 +209,14 @@ def _explains(leader: _Cause, cause: _Cause, window: Window, rules: Mapping[str,
     if leader.kind == "duplicates" or (leader.kind == cause.kind == "missing" and leader.twins):
         return cause.kind == leader.kind or cause.score < _MARGINAL
     if cause.kind == "changes":
-        return cause.score < _MARGINAL and nature == Nature.DRIFT
+        return cause.score < _MARGINAL and severity == Severity.DRIFT
     if leader.kind == "rows":
         return not _outgrows(cause, leader) and (
-            nature >= Nature.MEMBERSHIP or cause.kind in ("freshness", "steps")
+            severity >= Severity.MEMBERSHIP or cause.kind in ("freshness", "steps")
         )
-    if leader.kind == "categories" and nature >= Nature.MEMBERSHIP:
+    if leader.kind == "categories" and severity >= Severity.MEMBERSHIP:
         return cause.kind in ("rows", "categories") or not _departs_within(cause, leader, window)
-    if nature != Nature.DRIFT:
+    if severity != Severity.DRIFT:
         return False
     related = any(columns == set(pair) for pair in window.plan.related)
     return related or (cause.score < min(_MARGINAL, leader.score) and not cause.words.is_stark)
@@ -251,7 +251,7 @@ def _finding(
         [*place, *words.terms], " and ".join(filter(None, [*(each.where for each in place), words.condition])),
         rows=round(words.rows), expected=round(float(np.nan_to_num(words.expected)), 1),
         text=f"where {place[0].where}, {text}" if place else text, evidence=found.evidence, gravity=gravity,
-        test=cause.kind, side_effect=words.nature == Nature.DRIFT and cause.kind != "changes",
+        test=cause.kind, side_effect=words.severity == Severity.DRIFT and cause.kind != "changes",
         signal=Signal(found.kind.measure, cause.column, found.first.detail, charted),
     )  # fmt: skip
 

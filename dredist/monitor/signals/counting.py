@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from dredist.errors import InputError
 from dredist.findings.slices import literal
-from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, SLOTS, Plan, Watched
+from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, SLOTS, ColumnPlan, Plan
 from dredist.monitor.signals.tallies import LISTED, SAMPLED, Tallies
 from dredist.sketches.copies import DistinctRows
 from dredist.tables.conditions import Condition
@@ -21,7 +21,7 @@ from dredist.tables.vectors import holds_vectors, weighted_sums
 from dredist.types import Floats, Integers
 
 LONGEST_VALUE = 200
-_GLANCE = 1024
+_SAMPLED_VALUES = 1024
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _places(values: pa.Array, among: list[str]) -> Integers:
 
 
 def _count_categories(
-    tallies: Tallies, index: int, column: Watched, values: pa.Array, places: Integers, members: Integers
+    tallies: Tallies, index: int, column: ColumnPlan, values: pa.Array, places: Integers, members: Integers
 ) -> None:
     named = _places(values, column.categories)
     slots = np.where(is_missing(values), MISSING, np.where(named >= 0, FIRST_BIN + named, FOREIGN))
@@ -124,7 +124,9 @@ def _commonest(values: pa.Array, counts: Integers) -> dict[str, int]:
     return listed
 
 
-def _count_others(tallies: Tallies, index: int, column: Watched, array: pa.Array, members: Integers) -> None:
+def _count_others(
+    tallies: Tallies, index: int, column: ColumnPlan, array: pa.Array, members: Integers
+) -> None:
     from dredist.monitor.signals.loops import count_numbers
 
     if column.view == "presence":
@@ -156,14 +158,14 @@ def _count_slots(tallies: Tallies, index: int, slots: Integers, members: Integer
 
 
 def _commonest_number(values: Floats) -> list[float]:
-    """From a glance at the batch. None if no value repeats."""
-    glance = values[:: -(-len(values) // _GLANCE)]
-    seen, counts = np.unique(glance[np.isfinite(glance)], return_counts=True)
+    """From a sample of the batch. None if no value repeats."""
+    sample = values[:: -(-len(values) // _SAMPLED_VALUES)]
+    seen, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
     return [float(seen[counts.argmax()])] if len(seen) and counts.max() >= min(2, len(values)) else []
 
 
 def _commonest_text(text: pa.Array) -> dict[str, int]:
-    tally = pc.value_counts(text[:: -(-len(text) // _GLANCE)].drop_null())
+    tally = pc.value_counts(text[:: -(-len(text) // _SAMPLED_VALUES)].drop_null())
     counts = tally.field("counts").to_numpy()
     if not len(counts) or counts.max() < min(2, len(text)):
         return {}

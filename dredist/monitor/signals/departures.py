@@ -23,7 +23,7 @@ _LONG_TAILS = 1.5
 # Faults of the real world, such as weather, hit the rows of a segment together.
 _SEGMENT_MARGIN = 1.3
 _POOLED = 0.75
-_LINGERING = 0.7
+_HYSTERESIS = 0.7
 _CLEAN = 0.3
 
 
@@ -86,14 +86,14 @@ class Signals:
 
     def limits(self, indices: Integers) -> Floats:
         """In errors beyond the band. A signal that alerted last time needs fewer, so that it does not flap."""
-        is_lingering = np.isin(self.columns[indices % len(self.columns)], list(self._lingering))
+        is_ongoing = np.isin(self.columns[indices % len(self.columns)], list(self._ongoing))
         margin = np.where(indices < len(self.columns), 1, _SEGMENT_MARGIN) * np.where(
-            is_lingering, _LINGERING, 1
+            is_ongoing, _HYSTERESIS, 1
         )
         return self._limit * margin / self.sensitivity
 
     @cached_property
-    def _lingering(self) -> set[str]:
+    def _ongoing(self) -> set[str]:
         columns = {
             each.signal.column for each in self.window.standing if each.signal and each.test == self.kind.name
         }
@@ -122,7 +122,7 @@ class Signals:
         indices = np.flatnonzero(np.fmax(now - least, most - now) > reach)
         scores = self._scores(indices, self._band(indices)) if len(indices) else np.empty(0)
         found = set(self.columns[indices[np.abs(scores) >= 1] % len(self.columns)])
-        return found | ((self._lingering | self.window.moved) & set(self.columns))
+        return found | ((self._ongoing | self.window.moved) & set(self.columns))
 
     def _band(self, indices: Integers) -> Band:
         (segments, names), window = np.divmod(indices, len(self.columns)), self.window

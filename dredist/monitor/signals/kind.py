@@ -97,7 +97,7 @@ class Departure:
         return self.readings[0]
 
 
-class Nature(IntEnum):
+class Severity(IntEnum):
     """The earlier ones are graver, and may explain the later."""
 
     TABLE = 0
@@ -111,8 +111,8 @@ class Nature(IntEnum):
     """A distribution moved, which many other faults also bring about."""
 
 
-class Words(NamedTuple):
-    nature: Nature
+class Description(NamedTuple):
+    severity: Severity
     text: str
     """A sentence without its place or its full stop."""
     rows: float
@@ -128,7 +128,7 @@ class Words(NamedTuple):
     renamed_to: str = ""
 
 
-Describe = Callable[[Departure, Window], Words | None]
+Describe = Callable[[Departure, Window], Description | None]
 
 
 @dataclass(frozen=True, eq=False)

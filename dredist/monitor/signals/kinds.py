@@ -1,4 +1,4 @@
-"""Every kind of signal. Where several of one nature depart in one column, the first here gives the finding."""
+"""Every kind of signal. Where several of one severity depart in one column, the first here gives the finding."""
 
 from dredist.monitor.signals import of_categories, of_columns, of_keys, of_models, of_tables
 
@@ -17,7 +17,7 @@ KINDS = (
     of_columns.EMPTY,
     of_columns.INVALID,
     of_columns.ZEROS,
-    of_columns.PILES,
+    of_columns.SENTINELS,
     of_columns.COMMONEST,
     of_columns.CONSTANT,
     of_columns.NEGATIVES,

@@ -6,7 +6,7 @@ import numpy as np
 
 from dredist.findings.slices import OneOf
 from dredist.findings.wording import share_in_words
-from dredist.monitor.signals.kind import Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.kind import Departure, Description, Kind, Series, Severity
 from dredist.monitor.signals.phrases import in_share, some_of, verb
 from dredist.monitor.signals.plan import FIRST_BIN
 from dredist.monitor.signals.roles import columns_with, unlisted_rows, unseen_rows, value_counts
@@ -34,13 +34,13 @@ def _read_values(window: Window) -> Series | None:
     return Series.of_shares(names, np.hstack(parts)[:, None], window.sizes[:, :1, None]) if parts else None
 
 
-def _describe_values(found: Departure, window: Window) -> Words:
+def _describe_values(found: Departure, window: Window) -> Description:
     gone = [each for each in found.readings if each.value <= each.usual / 50 and each.score < 0]
     new = [each for each in found.readings if each.high <= each.value / 50 and each.score > 0]
     rows = window.sizes[-1, found.segments].sum()
     if not gone and not new:
         value = found.first.detail
-        words = in_share(found, window, f"is {some_of([value])}", f"= {quote_text(value)}", Nature.DRIFT)
+        words = in_share(found, window, f"is {some_of([value])}", f"= {quote_text(value)}", Severity.DRIFT)
         return words._replace(
             terms=[OneOf(found.column, (value,))], kind="grown" if found.first.score > 0 else "shrunk"
         )
@@ -51,8 +51,8 @@ def _describe_values(found: Departure, window: Window) -> Words:
     ]
     term = OneOf(found.column, tuple(gained or lost))
     size = f"{share_in_words(share)} of rows" if new else f"usually {share_in_words(usual)} of rows"
-    return Words(
-        Nature.MEMBERSHIP, f"{found.column} {', and '.join(parts)} ({size})", share * rows,
+    return Description(
+        Severity.MEMBERSHIP, f"{found.column} {', and '.join(parts)} ({size})", share * rows,
         0 if new else usual * rows, term.where, [term],
         kind="replaced" if gone and new else "new" if new else "vanished",
     )  # fmt: skip
@@ -67,7 +67,7 @@ def _read_unseen(window: Window) -> Series:
     return Series.of_shares([(column, "") for column in columns], rows, window.sizes[:, :1, None])
 
 
-def _describe_unseen(found: Departure, window: Window) -> Words:
+def _describe_unseen(found: Departure, window: Window) -> Description:
     known = {
         value for k in window.normal(found.column) for value in window.tallies[k].values.get(found.column, ())
     }
@@ -75,8 +75,8 @@ def _describe_unseen(found: Departure, window: Window) -> Words:
     new = sorted(counts.keys() - known, key=lambda value: (-counts[value], value))
     share, rows = found.first.value, window.now.rows
     text = f"{found.column} {some_of(new)} {verb(new)} new ({share_in_words(share)} of rows)"
-    return Words(
-        Nature.MEMBERSHIP,
+    return Description(
+        Severity.MEMBERSHIP,
         text,
         share * rows,
         found.first.usual * rows,

@@ -19,13 +19,13 @@ from dredist.monitor.signals.kind import (
     SWITCH,
     Departure,
     Describe,
+    Description,
     Kind,
-    Nature,
     Series,
-    Words,
+    Severity,
 )
 from dredist.monitor.signals.phrases import duration, in_share, number
-from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, NEGATIVE, ZERO, Watched
+from dredist.monitor.signals.plan import FIRST_BIN, FOREIGN, MISSING, NEGATIVE, ZERO, ColumnPlan
 from dredist.monitor.signals.roles import columns_with, has_no_level
 from dredist.monitor.signals.tallies import Tallies
 from dredist.monitor.signals.window import Window
@@ -38,21 +38,21 @@ _DEFECT_FLOOR, _DRIFT_FLOOR = 0.012, 0.035
 _RARE = 0.1
 
 
-def _chosen(window: Window, test: Callable[[Watched], bool]) -> tuple[list[int], list[tuple[str, str]]]:
+def _chosen(window: Window, test: Callable[[ColumnPlan], bool]) -> tuple[list[int], list[tuple[str, str]]]:
     places = [k for k, column in enumerate(window.plan.columns) if test(column)]
     return places, [(window.plan.columns[k].name, "") for k in places]
 
 
-def _level(window: Window, views: tuple[str, ...] = _MEASURED) -> Callable[[Watched], bool]:
+def _level(window: Window, views: tuple[str, ...] = _MEASURED) -> Callable[[ColumnPlan], bool]:
     """Whether a column's values stay about where they are. Those that rise are judged by their steps."""
     return lambda column: column.view in views and not has_no_level(window, column.name)
 
 
-def _column(found: Departure, window: Window) -> Watched:
+def _column(found: Departure, window: Window) -> ColumnPlan:
     return window.plan.columns[window.plan.positions[found.column]]
 
 
-def _slot_reader(slot: int, test: Callable[[Watched], bool]) -> Callable[[Window], Series]:
+def _slot_reader(slot: int, test: Callable[[ColumnPlan], bool]) -> Callable[[Window], Series]:
     def read(window: Window) -> Series:
         places, names = _chosen(window, test)
         return Series.of_shares(names, window.stacked("counts")[:, :, places, slot], window.sizes[:, :, None])
@@ -60,14 +60,14 @@ def _slot_reader(slot: int, test: Callable[[Watched], bool]) -> Callable[[Window
     return read
 
 
-def _describe_missing(found: Departure, window: Window) -> Words:
-    nature = Nature.DEFECT if found.first.score > 0 else Nature.DRIFT
-    return in_share(found, window, "is missing", "is null", nature)._replace(
+def _describe_missing(found: Departure, window: Window) -> Description:
+    severity = Severity.DEFECT if found.first.score > 0 else Severity.DRIFT
+    return in_share(found, window, "is missing", "is null", severity)._replace(
         terms=[OneOf(found.column, (None,))]
     )
 
 
-def _describe_invalid(found: Departure, window: Window) -> Words:
+def _describe_invalid(found: Departure, window: Window) -> Description:
     column, name = _column(found, window), quote_name(found.column)
     if column.view == "norm":
         words = in_share(found, window, f"is not {column.items:,} finite numbers", "")
@@ -84,11 +84,11 @@ def _read_negatives(window: Window) -> Series:
     return replace(shares, names=[shares.names[k] for k in kept], values=shares.values[..., kept])
 
 
-def _describe_negative(found: Departure, window: Window) -> Words | None:
+def _describe_negative(found: Departure, window: Window) -> Description | None:
     return in_share(found, window, "is negative", "< 0") if _is_spike(found) else None
 
 
-def _describe_zeros(found: Departure, window: Window) -> Words | None:
+def _describe_zeros(found: Departure, window: Window) -> Description | None:
     if not _is_spike(found):
         return None
     if (view := _column(found, window).view) == "norm":
@@ -118,7 +118,7 @@ def _read_commonest(window: Window) -> Series:
     return Series.of_shares(names, _commonest_rows(window)[:, None, places], window.sizes[:, :1, None])
 
 
-def _describe_commonest(found: Departure, window: Window) -> Words | None:
+def _describe_commonest(found: Departure, window: Window) -> Description | None:
     counts = window.now.values.get(found.column)
     if not counts or not _is_spike(found):
         return None
@@ -129,27 +129,27 @@ def _describe_commonest(found: Departure, window: Window) -> Words | None:
     return words._replace(text=text)
 
 
-def _read_piles(window: Window) -> Series:
+def _read_sentinels(window: Window) -> Series:
     """The rows at a least or greatest value that is out of range, as a stand-in such as 9999 or -1 would be."""
     places, names = _chosen(window, _level(window, ("value",)))
 
     def rows(tallies: Tallies) -> Floats:
         return np.array(
-            [[_pile(tallies, column, k)[0] for k, column in enumerate(window.plan.columns)]], float
+            [[_sentinel(tallies, column, k)[0] for k, column in enumerate(window.plan.columns)]], float
         )
 
-    return Series.of_shares(names, window.derived("piles", rows)[:, :, places], window.sizes[:, :1, None])
+    return Series.of_shares(names, window.derived("sentinels", rows)[:, :, places], window.sizes[:, :1, None])
 
 
-def _pile(tallies: Tallies, column: Watched, place: int) -> tuple[int, str]:
+def _sentinel(tallies: Tallies, column: ColumnPlan, place: int) -> tuple[int, str]:
     ends = [
         literal(end) for end in tallies.ends[place].tolist() if np.isfinite(end) and column.is_outside(end)
     ]
     return max(((tallies.values.get(column.name, {}).get(end, 0), end) for end in ends), default=(0, ""))
 
 
-def _describe_piles(found: Departure, window: Window) -> Words | None:
-    value = _pile(window.now, _column(found, window), window.plan.positions[found.column])[1]
+def _describe_sentinels(found: Departure, window: Window) -> Description | None:
+    value = _sentinel(window.now, _column(found, window), window.plan.positions[found.column])[1]
     return in_share(found, window, f"is {value}", f"= {value}") if _is_spike(found) else None
 
 
@@ -216,11 +216,11 @@ def before_and_after(window: Window, column: str, segments: list[int]) -> tuple[
     return moments(window.normal(column)[-28:]), moments([-1])
 
 
-def _describe_values(found: Departure, window: Window) -> Words:
+def _describe_values(found: Departure, window: Window) -> Description:
     return _plainly(found, window)._replace(kind="higher" if found.first.score > 0 else "lower")
 
 
-def _plainly(found: Departure, window: Window) -> Words:
+def _plainly(found: Departure, window: Window) -> Description:
     """In the plainest terms that fit: stuck, multiplied, more rows on one side of a cut, or another mean."""
     view, first = _column(found, window).view, found.first
     subject, name = _SUBJECTS.get(view, "{}").format(found.column), quote_name(found.column)
@@ -228,28 +228,28 @@ def _plainly(found: Departure, window: Window) -> Words:
     factor = after.mean / before.mean if before.mean else 0.0
     averages = f"averages {number(after.mean)}, usually {number(before.mean)}"
     if view == "norm" and factor > 0 and not 0.87 < factor < 1.15:
-        return Words(Nature.DEFECT, f"{subject} {averages}", after.rows, 0)
+        return Description(Severity.DEFECT, f"{subject} {averages}", after.rows, 0)
     if after.rows >= 10 and after.deviation < 1e-5 * before.deviation:
-        return Words(Nature.DEFECT, f"{subject} is stuck at {number(after.mean)}", after.rows, 0)
+        return Description(Severity.DEFECT, f"{subject} is stuck at {number(after.mean)}", after.rows, 0)
     spread_factor = after.deviation / before.deviation if before.deviation else factor
     is_scaled = view == "value" and abs(before.mean) > before.deviation / 2 and not 0.87 < factor < 1.15
     if is_scaled and factor > 0 and abs(np.log(spread_factor / factor)) < min(0.4, abs(np.log(factor)) / 2):
         times = times_in_words(float(f"{factor:.2g}"))
-        return Words(
-            Nature.DRIFT,
+        return Description(
+            Severity.DRIFT,
             f"{subject} is {times} (it {averages})",
             after.rows,
             0,
             is_stark=not 0.67 < factor < 1.5,
         )
     if not first.detail:
-        return Words(Nature.DRIFT, f"{subject} {averages}", after.rows, 0)
+        return Description(Severity.DRIFT, f"{subject} {averages}", after.rows, 0)
     side, symbol, share, usual = "above", ">", first.value, first.usual
     if first.score < 0:
         side, symbol, share, usual = "at most", "<=", 1 - share, 1 - usual
     text = f"{subject} is {side} {first.detail} in {share_in_words(share)} of rows, usually {share_in_words(usual)}"
     condition = f"{name} {symbol} {first.detail}" if view == "value" else ""
-    return Words(Nature.DRIFT, text, share * after.rows, usual * after.rows, condition)
+    return Description(Severity.DRIFT, text, share * after.rows, usual * after.rows, condition)
 
 
 def _read_ends(window: Window) -> Series:
@@ -262,7 +262,7 @@ def _read_ends(window: Window) -> Series:
     return Series(names, np.where(np.isfinite(ends), ends, np.nan), 0.0, ARCSINH, center, scale)
 
 
-def _describe_ends(found: Departure, window: Window) -> Words | None:
+def _describe_ends(found: Departure, window: Window) -> Description | None:
     outward = [each for each in found.readings if (each.score > 0) == (each.detail == "greatest")]
     if not outward:
         return None
@@ -273,8 +273,8 @@ def _describe_ends(found: Departure, window: Window) -> Words | None:
     text = f"{subject} reaches {number(first.value)}, expected {side} {number(limit)}"
     scale = _column(found, window).scale
     cut = literal(round(bound + np.sign(first.score) * scale, 2 - int(np.floor(np.log10(scale)))))
-    return Words(
-        Nature.DRIFT, text, 1, 0, f"{quote_name(found.column)} {symbol} {cut}" if view == "value" else ""
+    return Description(
+        Severity.DRIFT, text, 1, 0, f"{quote_name(found.column)} {symbol} {cut}" if view == "value" else ""
     )
 
 
@@ -298,16 +298,16 @@ def _read_steps(window: Window) -> Series | None:
     return Series(names, np.array(lines).T[:, None], 0.0, ARCSINH, unit=np.array(units)) if names else None
 
 
-def _describe_steps(found: Departure, window: Window) -> Words | None:
+def _describe_steps(found: Departure, window: Window) -> Description | None:
     ends = window.stacked("ends")[:, window.plan.positions[found.column]]
     (least, greatest), rows = map(literal, ends[-1].tolist()), window.now.rows
     if any(each.detail == "gap" for each in found.readings):
         last = next(k for k in window.normal(found.column, ever=True)[::-1] if np.isfinite(ends[k, 1]))
         verb = "jumps ahead to" if ends[-1, 0] > ends[last, 1] else "goes back to"
         text = f"{found.column} {verb} {least}; it had reached {literal(float(ends[last, 1]))}"
-        return Words(Nature.DEFECT, f"{text} in {window.snapshots[last].name}", rows, 0)
+        return Description(Severity.DEFECT, f"{text} in {window.snapshots[last].name}", rows, 0)
     text = f"{found.column} runs from {least} to {greatest}, and usually spans {number(found.first.usual)}"
-    return Words(Nature.DRIFT, text, rows, 0)
+    return Description(Severity.DRIFT, text, rows, 0)
 
 
 def _throughout(window: Window, rows: Floats) -> Series:
@@ -327,22 +327,22 @@ def _read_constant(window: Window) -> Series:
     return _throughout(window, _commonest_rows(window))
 
 
-def _describe_empty(found: Departure, window: Window) -> Words:
+def _describe_empty(found: Departure, window: Window) -> Description:
     missing = (
         window.stacked("counts")[:, 0, window.plan.positions[found.column], MISSING] / window.sizes[:, 0]
     )
     usual, rows = float(median(missing[window.normal(found.column), None])[0]), window.now.rows
     term = OneOf(found.column, (None,))
     text = f"{found.column} is missing in 100% of rows, usually {share_in_words(usual)}"
-    return Words(Nature.DEFECT, text, rows, usual * rows, term.where, [term])
+    return Description(Severity.DEFECT, text, rows, usual * rows, term.where, [term])
 
 
-def _describe_constant(found: Departure, window: Window) -> Words:
+def _describe_constant(found: Departure, window: Window) -> Description:
     counts = window.now.values[found.column]
     value = max(counts, key=counts.__getitem__)
     quoted = value if _column(found, window).view == "value" else quote_text(value)
     text = f"{found.column} is {spell(quoted)} in 100% of rows, and usually varies"
-    return Words(Nature.DEFECT, text, window.now.rows, 0, f"{quote_name(found.column)} = {quoted}")
+    return Description(Severity.DEFECT, text, window.now.rows, 0, f"{quote_name(found.column)} = {quoted}")
 
 
 def _read_times(window: Window) -> Series | None:
@@ -365,12 +365,12 @@ def _read_times(window: Window) -> Series | None:
     )
 
 
-def _describe_times(found: Departure, window: Window) -> Words:
+def _describe_times(found: Departure, window: Window) -> Description:
     hours = found.first.value - found.first.usual
     amount = duration(abs(hours) * HOUR)
     text = f"the {found.first.detail} {found.column} is {amount} {'later' if hours > 0 else 'earlier'} than usual"
-    return Words(
-        Nature.DRIFT if abs(hours) * HOUR < 0.9 * window.step else Nature.DEFECT, text, window.now.rows, 0
+    return Description(
+        Severity.DRIFT if abs(hours) * HOUR < 0.9 * window.step else Severity.DEFECT, text, window.now.rows, 0
     )
 
 
@@ -391,7 +391,9 @@ COMMONEST = replace(
     _defect("default", "Share of rows with the commonest {column}", _read_commonest, _describe_commonest),
     has_long_tails=True,
 )
-PILES = _defect("default", "Share of rows with one out-of-range {column}", _read_piles, _describe_piles)
+SENTINELS = _defect(
+    "default", "Share of rows with one out-of-range {column}", _read_sentinels, _describe_sentinels
+)
 ZEROS = _defect("default", "Share of rows with a zero or empty {column}", _read_zeros, _describe_zeros)
 NEGATIVES = _defect("range", "Share of rows with a negative {column}", _read_negatives, _describe_negative)
 EMPTY = Kind("missing", "Whether {column} is missing throughout", _read_empty, _describe_empty, SWITCH, True)

@@ -9,7 +9,7 @@ import numpy as np
 from dredist.findings.slices import OneOf, Slice
 from dredist.monitor.signals.bands import median
 from dredist.monitor.signals.changes import Changes, Keys
-from dredist.monitor.signals.kind import LOG, ROOT, Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.kind import LOG, ROOT, Departure, Description, Kind, Series, Severity
 from dredist.monitor.signals.phrases import expected_range, number, rows_in_words, some_of
 from dredist.monitor.signals.roles import columns_with
 from dredist.monitor.signals.window import FEWEST, TABLE, Window
@@ -56,11 +56,11 @@ def _read_repeats(window: Window) -> Series | None:
     return Series([(now.key[0], ", ".join(now.key))], rows[:, None, None], noise, ROOT)
 
 
-def _describe_repeats(found: Departure, window: Window) -> Words:
+def _describe_repeats(found: Departure, window: Window) -> Description:
     keys, first = _now(window).repeated, found.first
     verb = "repeats" if keys.count == 1 else "repeat"
     text = f"{rows_in_words(keys.count)} {verb} another row's {first.detail}{_naming(keys, window)[0]}"
-    return Words(Nature.TABLE, f"{text}, {expected_range(first)}", keys.count, first.usual)
+    return Description(Severity.TABLE, f"{text}, {expected_range(first)}", keys.count, first.usual)
 
 
 def _read_membership(window: Window) -> Series | None:
@@ -73,7 +73,7 @@ def _read_membership(window: Window) -> Series | None:
     return Series([(TABLE, "lost"), (TABLE, "added")], rows, 1.0, ROOT)
 
 
-def _describe_membership(found: Departure, window: Window) -> Words:
+def _describe_membership(found: Departure, window: Window) -> Description:
     now, first = _now(window), found.first
     keys: Keys = getattr(now, first.detail)
     names, condition = _naming(keys, window)
@@ -82,7 +82,7 @@ def _describe_membership(found: Departure, window: Window) -> Words:
     )
     is_lost = first.detail == "lost"
     rows, expected = (0, keys.count) if is_lost else (keys.count, first.usual)
-    return Words(Nature.VOLUME, f"{what}{names}, {expected_range(first)}", rows, expected, condition)
+    return Description(Severity.VOLUME, f"{what}{names}, {expected_range(first)}", rows, expected, condition)
 
 
 def _read_changed(window: Window) -> Series | None:
@@ -94,12 +94,12 @@ def _read_changed(window: Window) -> Series | None:
     return Series.of_shares([(name, "") for name in names], rows, kept)
 
 
-def _describe_changed(found: Departure, window: Window) -> Words:
+def _describe_changed(found: Departure, window: Window) -> Description:
     now = _now(window)
     keys, first = now.of(found.column).changed, found.first.times(now.kept)
     names, condition = _naming(keys, window)
     text = f"{found.column} changed in {rows_in_words(keys.count)} since {now.since}{names}"
-    return Words(Nature.DRIFT, f"{text}, {expected_range(first)}", keys.count, first.usual, condition)
+    return Description(Severity.DRIFT, f"{text}, {expected_range(first)}", keys.count, first.usual, condition)
 
 
 def _read_falls(window: Window) -> Series | None:
@@ -113,7 +113,7 @@ def _read_falls(window: Window) -> Series | None:
     return Series([(name, "") for name in names], falls, 0.0, ROOT, unit=unit)
 
 
-def _describe_falls(found: Departure, window: Window) -> Words:
+def _describe_falls(found: Departure, window: Window) -> Description:
     now = _now(window)
     falls = now.of(found.column).falls
     place = _filter(now.key, [falls.largest_at]) if falls.largest_at else ""
@@ -121,7 +121,7 @@ def _describe_falls(found: Departure, window: Window) -> Words:
     text += f" since {now.since}, {expected_range(found.first)}"
     if place:
         text += f" ({number(falls.largest)} of it where {place})" if falls.count > 1 else f" (where {place})"
-    return Words(Nature.DEFECT, text, falls.count, 0, place if falls.count == 1 else "", kind="lower")
+    return Description(Severity.DEFECT, text, falls.count, 0, place if falls.count == 1 else "", kind="lower")
 
 
 def _read_sizes(window: Window) -> Series | None:
@@ -135,12 +135,12 @@ def _read_sizes(window: Window) -> Series | None:
     return Series([(name, "") for name in names], ratios[:, None], 0.0, LOG)
 
 
-def _describe_sizes(found: Departure, window: Window) -> Words:
+def _describe_sizes(found: Departure, window: Window) -> Description:
     now, first = _now(window), found.first
     own = now.of(found.column)
     text = f"the changes in {found.column} since {now.since} add up to {number(own.rises.total + own.falls.total)}"
     text += f", which is {number(first.value)} times as much as lately, {expected_range(first)} times"
-    return Words(Nature.DRIFT, text, own.changed.count, own.changed.count)
+    return Description(Severity.DRIFT, text, own.changed.count, own.changed.count)
 
 
 REPEATED_KEYS = Kind("keys", "Rows that repeat a {detail}", _read_repeats, _describe_repeats, 0.05, True)

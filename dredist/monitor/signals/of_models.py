@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dredist.jobs.performance.metrics import METRICS
-from dredist.monitor.signals.kind import Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.kind import Departure, Description, Kind, Series, Severity
 from dredist.monitor.signals.phrases import number
 from dredist.monitor.signals.window import Window
 
@@ -22,12 +22,12 @@ def _read(window: Window) -> Series | None:
     return Series([(now.label, metric.title)], values[:, None, None], 0.0, origin=now.reference, unit=unit)
 
 
-def _describe(found: Departure, window: Window) -> Words:
+def _describe(found: Departure, window: Window) -> Description:
     first, rows = found.first, window.now.rows
     now = window.snapshots[-1].performance
     what = "estimated " * bool(now and now.actual is None) + first.detail
     text = f"the {what} for {found.column} is {number(first.value)}, usually {number(first.usual)}"
-    return Words(Nature.DEFECT, text, rows, rows)
+    return Description(Severity.DEFECT, text, rows, rows)
 
 
 PERFORMANCE = Kind("performance", "The {detail} for {column}", _read, _describe, 0.02, True)

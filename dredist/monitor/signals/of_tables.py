@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from dredist.findings.slices import OneOf
 from dredist.findings.wording import share_in_words
 from dredist.monitor.signals.bands import median
-from dredist.monitor.signals.kind import LOG, SWITCH, Departure, Kind, Nature, Series, Words
+from dredist.monitor.signals.kind import LOG, SWITCH, Departure, Description, Kind, Series, Severity
 from dredist.monitor.signals.phrases import expected_range, rows_in_words
 from dredist.monitor.signals.window import TABLE, Window
 from dredist.types import Floats
@@ -26,10 +26,12 @@ def _read_rules(window: Window) -> Series:
     return Series([(rule, "") for rule in rules], _whole(counts), 0.0)
 
 
-def _describe_rule(found: Departure, window: Window) -> Words:
+def _describe_rule(found: Departure, window: Window) -> Description:
     rows, rule = found.first.value, found.column
     count = "1 row fails" if rows == 1 else f"{rows:,.0f} rows fail"
-    return Words(Nature.TABLE, f"{count} the rule {rule}", rows, 0, f"not ({rule})", [OneOf("", (rule,))])
+    return Description(
+        Severity.TABLE, f"{count} the rule {rule}", rows, 0, f"not ({rule})", [OneOf("", (rule,))]
+    )
 
 
 def _read_schema(window: Window) -> Series:
@@ -48,18 +50,18 @@ def _read_schema(window: Window) -> Series:
     return Series(names, _whole(np.where(has_come, lines, np.nan)), 0.0)
 
 
-def _describe_schema(found: Departure, window: Window) -> Words | None:
+def _describe_schema(found: Departure, window: Window) -> Description | None:
     name, types = found.column, window.now.types
     if name not in types and (successor := _other_name(window, name, types)):
         text = f"the column {name} is now called {successor}"
-        return Words(Nature.TABLE, text, window.now.rows, 0, renamed_to=successor)
+        return Description(Severity.TABLE, text, window.now.rows, 0, renamed_to=successor)
     if name not in types:
         return _came_or_went(name, "is gone", "vanished", window)
     normal = np.flatnonzero(~window.broken([name], of_schema=True)[:, 0])[::-1]
     before = (window.tallies[k].types.get(name, "nothing") for k in normal if k >= window.since(name))
     if word := next((each for each in before if each not in (types[name], "nothing")), None):
-        return Words(
-            Nature.TABLE, f"the column {name} holds {types[name]}, and held {word}", window.now.rows, 0
+        return Description(
+            Severity.TABLE, f"the column {name} holds {types[name]}, and held {word}", window.now.rows, 0
         )
     return _came_or_went(name, "is back", "new", window)
 
@@ -69,9 +71,11 @@ def _other_name(window: Window, name: str, among: Container[str]) -> str | None:
     return next((other for other in window.plan.names_of(name)[1:] if other in among), None)
 
 
-def _came_or_went(name: str, what: str, kind: str, window: Window) -> Words:
+def _came_or_went(name: str, what: str, kind: str, window: Window) -> Description:
     terms = [OneOf(name, (None,), negated=True)]
-    return Words(Nature.TABLE, f"the column {name} {what}", window.now.rows, 0, terms=terms, kind=kind)
+    return Description(
+        Severity.TABLE, f"the column {name} {what}", window.now.rows, 0, terms=terms, kind=kind
+    )
 
 
 def _read_additions(window: Window) -> Series:
@@ -82,7 +86,7 @@ def _read_additions(window: Window) -> Series:
     return Series([(name, "") for name in names], np.array(lines, float)[:, None], 0.0)
 
 
-def _describe_addition(found: Departure, window: Window) -> Words | None:
+def _describe_addition(found: Departure, window: Window) -> Description | None:
     is_renamed = _other_name(window, found.column, window.plan.positions)
     return None if is_renamed else _came_or_went(found.column, "is new", "new", window)
 
@@ -103,11 +107,11 @@ def _read_repeats(window: Window) -> Series:
     return Series([(TABLE, ""), *((columns[k].name, "") for k in own)], _whole(lines), 0.0)
 
 
-def _describe_repeats(found: Departure, window: Window) -> Words:
+def _describe_repeats(found: Departure, window: Window) -> Description:
     what = (
         f"{found.column} has the same values as in" if found.column else "the rows are the same as those of"
     )
-    return Words(Nature.TABLE, f"{what} {window.snapshots[-2].name}", window.now.rows, 0)
+    return Description(Severity.TABLE, f"{what} {window.snapshots[-2].name}", window.now.rows, 0)
 
 
 def _read_copies(window: Window, keys: slice) -> Series:
@@ -117,7 +121,7 @@ def _read_copies(window: Window, keys: slice) -> Series:
     return Series.of_shares(names, _whole(repeated), _whole(sampled))
 
 
-def _describe_copies(found: Departure, window: Window) -> Words:
+def _describe_copies(found: Departure, window: Window) -> Description:
     key = found.first.detail
     index = 1 + [", ".join(each) for each in window.plan.keys].index(key) if key else 0
     counts = [each.copies[index].copies for each in window.tallies]
@@ -126,8 +130,8 @@ def _describe_copies(found: Departure, window: Window) -> Words:
     what = f"repeat another row's {key}" if key else "are duplicates"
     text = f"{share_in_words(shares[-1])} of rows {what}, usually {share_in_words(usual)}"
     # Where rows repeat by nature, they repeat more whenever there are more of them or they vary less.
-    nature = Nature.TABLE if found.first.usual < 0.05 or found.first.value > 0.98 else Nature.DRIFT
-    return Words(nature, text, shares[-1] * window.now.rows, usual * window.now.rows)
+    severity = Severity.TABLE if found.first.usual < 0.05 or found.first.value > 0.98 else Severity.DRIFT
+    return Description(severity, text, shares[-1] * window.now.rows, usual * window.now.rows)
 
 
 def _read_rows(window: Window) -> Series:
@@ -136,10 +140,10 @@ def _read_rows(window: Window) -> Series:
     return Series([(TABLE, "")], rows, float(np.median(level) + 1) ** -0.5, LOG)
 
 
-def _describe_rows(found: Departure, window: Window) -> Words:
+def _describe_rows(found: Departure, window: Window) -> Description:
     rows, first = window.now.rows, found.first
-    return Words(
-        Nature.VOLUME,
+    return Description(
+        Severity.VOLUME,
         f"{rows_in_words(rows) if rows else 'no rows'}, {expected_range(first)}",
         rows,
         first.usual,

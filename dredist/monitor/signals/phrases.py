@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from dredist.encoding.wording import spell
 from dredist.findings.wording import share_in_words
-from dredist.monitor.signals.kind import Departure, Nature, Reading, Words
+from dredist.monitor.signals.kind import Departure, Description, Reading, Severity
 from dredist.monitor.signals.window import Window
 from dredist.tables.where import quote_name
 
@@ -29,13 +29,13 @@ def verb(names: Sequence[str]) -> str:
 
 
 def in_share(
-    found: Departure, window: Window, what: str, condition: str, nature: Nature = Nature.DEFECT
-) -> Words:
+    found: Departure, window: Window, what: str, condition: str, severity: Severity = Severity.DEFECT
+) -> Description:
     """For a signal that is a share of the place's rows: "COLUMN WHAT in 20% of rows, usually 0%"."""
     share, usual, rows = found.first.value, found.first.usual, window.sizes[-1, found.segments].sum()
     text = f"{found.column} {what} in {share_in_words(share)} of rows, usually {share_in_words(usual)}"
-    return Words(
-        nature, text, share * rows, usual * rows, condition and f"{quote_name(found.column)} {condition}"
+    return Description(
+        severity, text, share * rows, usual * rows, condition and f"{quote_name(found.column)} {condition}"
     )
 
 

@@ -39,7 +39,7 @@ _MOST_KEYS = 2
 _RELATED_FROM, _RANKED_ROWS = 0.6, 5000
 
 
-class Watched(BaseModel):
+class ColumnPlan(BaseModel):
     name: str
     view: View
     cuts: list[float] = []
@@ -73,7 +73,7 @@ class Watched(BaseModel):
 
 
 class Plan(BaseModel):
-    columns: list[Watched]
+    columns: list[ColumnPlan]
     segmented: dict[str, list[str]]
     """The values that make segments, by column."""
     keys: list[list[str]]
@@ -106,7 +106,7 @@ class Plan(BaseModel):
                 names += [each for each in (column.was, column.name) if each not in names]
         return names
 
-    def grown(self, columns: Sequence[Watched] = (), segments: Sequence[Segment] = ()) -> Plan:
+    def grown(self, columns: Sequence[ColumnPlan] = (), segments: Sequence[Segment] = ()) -> Plan:
         return Plan(
             columns=[*self.columns, *columns], segmented=self.segmented, keys=self.keys, related=self.related,
             added_columns=self.added_columns + len(columns), added_segments=[*self.added_segments, *segments],
@@ -145,9 +145,9 @@ def learn_plan(
     )
 
 
-def learn_column(name: str, kind: str, array: pa.Array) -> Watched:
+def learn_column(name: str, kind: str, array: pa.Array) -> ColumnPlan:
     """``kind`` is an encoding's, or ``IDENTIFIER``."""
-    column = Watched(name=name, view=_VIEWS.get(kind, "presence"))
+    column = ColumnPlan(name=name, view=_VIEWS.get(kind, "presence"))
     if kind == IDENTIFIER and not pa.types.is_nested(array.type):
         is_numeric = bool(np.isfinite(as_numbers(array)[0]).sum() > 0.9 * (~is_missing(array)).sum())
         column.view, column.is_code, column.is_identifier = (
@@ -162,7 +162,7 @@ def learn_column(name: str, kind: str, array: pa.Array) -> Watched:
     return _with_cuts(column, array)
 
 
-def _with_cuts(column: Watched, array: pa.Array) -> Watched:
+def _with_cuts(column: ColumnPlan, array: pa.Array) -> ColumnPlan:
     column.items = usual_length(array) if column.view == "norm" else 0
     values = column.numbers(array).astype(np.float64)
     if len(values := values[np.abs(values) < 1e150]):
@@ -177,7 +177,7 @@ def _with_cuts(column: Watched, array: pa.Array) -> Watched:
     return column
 
 
-def could_be_renamed(old: Watched, array: pa.Array) -> bool:
+def could_be_renamed(old: ColumnPlan, array: pa.Array) -> bool:
     """Whether a new column holds about the values that one which is gone did."""
     if old.view == "category":
         return 2 * len(_frequencies(array).keys() & set(old.categories)) >= max(len(old.categories), 1)
@@ -194,7 +194,7 @@ def _frequencies(array: pa.Array) -> dict[str, float]:
     return {row["values"]: row["counts"] / len(array) for row in tally.to_pylist()}
 
 
-def _choose_segments(columns: list[Watched], arrays: dict[str, pa.Array]) -> dict[str, list[str]]:
+def _choose_segments(columns: list[ColumnPlan], arrays: dict[str, pa.Array]) -> dict[str, list[str]]:
     """The categorical columns that a few values cover, those with the fewest first."""
     candidates = {}
     for name in (column.name for column in columns if column.view == "category"):
@@ -224,7 +224,7 @@ def _is_unique(array: pa.Array) -> bool:
     return pc.count_distinct(as_text(array)).as_py() >= 0.9 * len(array)
 
 
-def _ranks(columns: list[Watched], arrays: dict[str, pa.Array]) -> pd.DataFrame:
+def _ranks(columns: list[ColumnPlan], arrays: dict[str, pa.Array]) -> pd.DataFrame:
     """Of the numeric columns' first rows, from 0 to 1."""
     numeric = {
         c.name: c.numbers(arrays[c.name][:_RANKED_ROWS])
@@ -243,7 +243,7 @@ def _related(ranks: pd.DataFrame) -> list[tuple[str, str]]:
     return [(ranks.columns[a], ranks.columns[b]) for a, b in pairs[: 10 * ranks.shape[1]]]
 
 
-def _is_code(column: Watched, array: pa.Array, ranks: pd.DataFrame) -> bool:
+def _is_code(column: ColumnPlan, array: pa.Array, ranks: pd.DataFrame) -> bool:
     """Rows with one value are alike in another column, and rows with the next value are not like them."""
     values = column.numbers(array[:_RANKED_ROWS])
     # Ties are shuffled, or rows would be alike merely by lying close together in the table.

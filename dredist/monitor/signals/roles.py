@@ -13,7 +13,7 @@ from dredist.types import Floats
 
 Role = Literal["rising", "open", "total", "plain"]
 _MOSTLY = 0.8
-_LIVELY = 0.2
+_CHANGING = 0.2
 
 
 def columns_with(role: Role, window: Window) -> list[str]:
@@ -88,7 +88,7 @@ def is_steady(window: Window, name: str) -> bool:
     """In a keyed table, most keys keep their value in this column from one snapshot to the next."""
     past = (each for k in window.normal(name, ever=True) if (each := window.snapshots[k].comparison))
     shares = [each.of(name).changed.count / max(each.kept, 1) for each in past]
-    return bool(window.snapshots[-1].comparison and len(shares) > 3 and np.median(shares) < _LIVELY)
+    return bool(window.snapshots[-1].comparison and len(shares) > 3 and np.median(shares) < _CHANGING)
 
 
 _TESTS: dict[Role, tuple[str, Callable[[Window, str], bool]]] = {
