@@ -24,9 +24,15 @@ class ReportFolder(Folder):
                     f"{self.name}/{name} was not written by a monitor. Give `out` another folder."
                 )
 
-    @property
-    def has_page(self) -> bool:
-        return self.fs.isfile(f"{self.path}/{self.page}")
+    def shows(self, alert: bool) -> bool:
+        """Whether it has a page, and a summary with this verdict."""
+        summary = f"{self.path}/{SUMMARY}"
+        is_there = self.fs.isfile(summary) and self.fs.isfile(f"{self.path}/{self.page}")
+        return (
+            is_there
+            and f'"alert": {str(alert).lower()},'.encode()
+            in self.fs.head(summary, 512).partition(b'"latest"')[0]
+        )
 
     def write_text(self, name: str, text: str) -> None:
         write_durably(self.fs, f"{self.path}/{name}", text.encode(errors="replace"))

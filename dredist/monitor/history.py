@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 
@@ -31,10 +33,13 @@ class Damaged(InputError):
 class History:
     def __init__(self, store: HistoryStore) -> None:
         self.store = store
-        self.number, stored = store.read()
-        self.state = State.of(stored) if stored else State(is_new=True)
-        self._committed = self.state.model_dump()
+        self.number, self._stored = store.read()
+        self.state = State.of(self._stored) if self._stored else State(is_new=True)
         self._bases: dict[str, SketchBasis] = {}
+
+    @cached_property
+    def _committed(self) -> dict[str, Any] | None:
+        return self._stored and State.of(self._stored).model_dump()
 
     def commit(self) -> None:
         """Store the state if it has changed."""

@@ -151,9 +151,7 @@ def _run(config: Config, publish: Publish, new_basis: dict[str, str | None]) -> 
     )
     for each, result in zip(updates, results.values(), strict=True):
         folder = ReportFolder(result.out)
-        if each.is_idle and folder.has_page:
-            folder.finish(result.summary())
-        else:
+        if each in posting or not (each.is_idle and folder.shows(result.alert)):
             result.evidence = gather_evidence(each.history)
             publish(result, folder)
     tables = {name: failures.get(name) or results[name] for name in outcomes}

@@ -34,7 +34,7 @@ _SECONDS_BETWEEN_COMMITS = 10
 _MOST_NOTES = 20
 
 
-@dataclass
+@dataclass(eq=False)
 class Update:
     config: Config
     history: History
@@ -58,17 +58,21 @@ class Update:
 def update_table(config: Config, new_basis: str | None) -> Update:
     """Each step is committed before anything outside hears of it, and is safe to do again."""
     history = migrated(History(HistoryStore(config.store)))
-    state, before = history.state, history.number
+    state = history.state
     if not state.settled:
         clean_store(history, config)
+    told = state.model_dump(exclude={"generations"})
     known_damage, listing, reader = history.damage(), discover(config, state), Reader(history, config.source)
-    if new_basis is not None or not state.settled or state.settled != _inputs(config, history, listing):
+    is_settled = (
+        new_basis is None and bool(state.settled) and state.settled == _inputs(config, history, listing)
+    )
+    if not is_settled:
         prepare_generation(history, config, listing, new_basis)
         state.settled = ""
-        if state.generations:
-            history.store.sweep(state.files())
-            _update(config, history, listing, reader)
-        if state.generations and config.table and not (reader.problems or config.performance.reference):
+    if state.generations and not is_settled:
+        history.store.sweep(state.files())
+        _update(config, history, listing, reader)
+        if config.table and not (reader.problems or config.performance.reference):
             state.settled = _inputs(config, history, listing)
     if state.generations:
         _note_arrivals(config, history, listing)
@@ -76,8 +80,9 @@ def update_table(config: Config, new_basis: str | None) -> Update:
         listing.notes.append(f"Waiting for the first {FEWEST_ROWS} rows.")
     notes = _settle_problems(config, history, listing, reader, known_damage)
     raise_alerts(config, state)
-    history.commit()
-    return Update(config, history, reader, listing, notes, bool(state.settled) and history.number == before)
+    if not (is_idle := is_settled and told == state.model_dump(exclude={"generations"})):
+        history.commit()
+    return Update(config, history, reader, listing, notes, is_idle)
 
 
 def _inputs(config: Config, history: History, listing: Listing) -> str:
@@ -85,7 +90,7 @@ def _inputs(config: Config, history: History, listing: Listing) -> str:
     generation = history.state.generations[-1]
     if config.ignore:
         apply_alerting(generation, config)
-    settings = config.model_dump_json(exclude={"alert": {"webhook"}, "source": {"path"}, "store": True})
+    settings = repr(config.model_dump(exclude={"alert": {"webhook"}, "source": {"path"}, "store": True}))
     files = (part for each in listing.snapshots for part in (each.name, *each.inputs))
     return digest([__version__, settings, config.source.label, generation.judged_by, *files])
 
