@@ -25,6 +25,8 @@ FAULTS = ("higher", "lower", "missing", "invalid", "replaced")
 class Candidate(Finding):
     claim: str = ""
     """What is wrong and where, if its kind and slice do not say it."""
+    aside: str = ""
+    """A second sentence."""
     price: float | None = None
     """The log of the number of slices that it was chosen from. With this, the recount tests it."""
     weight: float = 1.0
@@ -32,13 +34,14 @@ class Candidate(Finding):
     witness: Slice | None = None
     """The slice to test in that way, if it is not the candidate's own."""
     context: Slice | None = None
-    """The rows that it is a part of: where the column is missing, or what fell silent."""
-    needs_units: bool = False
-    """Its evidence takes rows to be independent, so it falls if they come from few units."""
+    """The rows that it is a part of: where the column is missing, or the requests that lack it."""
+    deviance: float | None = None
+    """Its evidence if rows were independent. With this, its evidence falls if they come from few units."""
     counted: tuple[int, int] | None = None
     """Its rows in the reference and in the data, if sketches have them."""
     speaks_for: Sequence[str] = ()
     """It only tells that these columns changed. A candidate that says how takes its verdict, and its place."""
+    is_failure: bool = False
     is_fatal: bool = False
     is_of_schema: bool = False
     """These two are never put down to another finding."""

@@ -99,7 +99,7 @@ class EventCounts:
     cells: Counts
     """By slice and period: ``rows``, ``failures``, ``fatal``, the ``first`` and ``last`` time, and sums of numbers."""
     sources: Counts
-    """By slice, source and window: ``size``, the rows beyond the source's share. In ``WHOLE``, distinct targets."""
+    """By slice, source and window: ``size``, the rows beyond the source's share. ``WHOLE`` counts a target once."""
 
     @staticmethod
     def total(parts: Sequence[EventCounts]) -> EventCounts:
@@ -149,7 +149,9 @@ def _count(data: pa.Table, plan: Plan) -> EventCounts:
         values = np.where(known, values, 0)
         logs = signed_log(values)
         sums |= {f"n{k}": known.astype(float), f"sum{k}": values, f"log{k}": logs, f"square{k}": logs * logs}
-    return EventCounts(_cells(plan, coded, periods, sums), _sources(plan, data, coded, periods))
+    return EventCounts(
+        _cells(plan, coded, periods, sums), _sources(plan, data, coded, periods, sums["failures"])
+    )
 
 
 def _slice_keys(facet: int, coded: Sequence[_Coded], rows: Integers) -> dict[str, pa.Array]:
@@ -171,7 +173,9 @@ def _cells(plan: Plan, coded: dict[Trait, _Coded], periods: Integers, sums: dict
     return Counts.of(tables, [*_SLICE, "period"], Bound(["facet"], _SLICE[1:], "weight", MOST_VALUES))
 
 
-def _sources(plan: Plan, data: pa.Table, coded: dict[Trait, _Coded], periods: Integers) -> Counts:
+def _sources(
+    plan: Plan, data: pa.Table, coded: dict[Trait, _Coded], periods: Integers, failures: Floats
+) -> Counts:
     source = plan.source
     names, sources = (
         source.codes(data) if source else (pa.nulls(1, pa.string()), np.zeros(len(data), np.int64))
@@ -186,9 +190,9 @@ def _sources(plan: Plan, data: pa.Table, coded: dict[Trait, _Coded], periods: In
         if targets:
             asked = rows[targets[1][rows] < len(targets[0]) - 1]
             first = asked[_grouped(sources[asked], outcomes[asked], targets[1][asked])[1]]
-            measures.append((first, np.full(len(data), WHOLE)))
+        measures.append((first if targets else rows, np.full(len(data), WHOLE)))
         for counted, when in measures:
-            at, sizes = _beyond_share(sources[counted], when[counted], outcomes[counted])
+            at, sizes = _beyond_share(sources[counted], when[counted], outcomes[counted], failures[counted])
             at = counted[at]
             keys = {**_slice_keys(k, own, at), "source": names.take(sources[at]), "window": when[at]}
             tables.append(pa.table({**keys, "is_whole": when[at] == WHOLE, "size": sizes}).drop_null())
@@ -196,14 +200,19 @@ def _sources(plan: Plan, data: pa.Table, coded: dict[Trait, _Coded], periods: In
     return Counts.of(tables, [*group, *item], Bound(group, item, "size", MOST_SOURCES))
 
 
-def _beyond_share(sources: Integers, windows: Integers, outcomes: Integers) -> tuple[Integers, Floats]:
+def _beyond_share(
+    sources: Integers, windows: Integers, outcomes: Integers, failures: Floats
+) -> tuple[Integers, Floats]:
     """A row of each source, window and outcome, and the rows that a source as busy would hardly reach by chance."""
     visits = _grouped(sources, windows)[0]
     groups, members = _grouped(visits, outcomes)
     counts, own = np.bincount(groups).astype(float), outcomes[members]
     shares = np.bincount(outcomes) / max(len(outcomes), 1)
     # Where nearly every row is of one kind, it is the source's own number of rows that matters.
-    expected = np.bincount(visits)[visits[members]] * np.where(shares < 0.5, shares, 0)[own]
+    odds = np.where(shares < 0.5, shares / np.maximum(1 - shares, 0.5), 0)
+    # One failed attempt may log several lines, so only its other work shows how busy a source is.
+    work = np.bincount(visits, 1 - failures)[visits[members]] - np.bincount(groups, 1 - failures)
+    expected = work * odds[own]
     sizes = counts - expected - 2 * np.sqrt(expected)
     kept = np.flatnonzero(sizes > 0)
     kept = kept[heaviest(own[kept], sizes[kept], MOST_SOURCES + 1)]

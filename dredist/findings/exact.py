@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from dredist.findings.candidate import COUNTED, FAULTS, Candidate
 from dredist.findings.finding import LOSSES
-from dredist.findings.noise import unit_dispersion
+from dredist.findings.noise import count_evidence, unit_dispersion
 from dredist.findings.pair import DISCOUNT, LEAST_RATIO, slice_evidence
 from dredist.findings.recount import Request, Tally, tally
 from dredist.findings.slices import TEMPLATE, Slice, Term
@@ -23,7 +23,7 @@ IGNORED = -1
 _LARGE_RATIO = 2
 _HEAVIEST_UNIT = 0.9
 _SHARED_FROM, _MOST_SHARED = 0.5, 2
-_SAME_UNITS = 0.5
+_SAME_UNITS, _LEFT_OVER = 0.5, 20
 
 
 def kind_by_counts(rows: float, expected: float) -> str:
@@ -85,11 +85,23 @@ class Exact:
         if (self.request.roles.is_log and found.kind not in LOSSES and found.slice.terms) or found.during:
             first, last = self.now.times[place]
             found = replace(found, start=first, end=last)
-        if found.needs_units and self.request.roles.unit:
+        if found.during and not found.is_failure and self._is_one_visit(found):
+            return None
+        if found.deviance is not None and self.request.roles.unit:
             clumps = unit_dispersion(self.now.by_unit[place], self.now.by_unit[0])
             units = np.count_nonzero(self.now.by_unit[place])
-            found = replace(found, evidence=min(found.evidence, found.gravity / clumps, 2.0 * (units - 1)))
+            found = replace(found, evidence=min(found.evidence, found.deviance / clumps, 2.0 * (units - 1)))
         return found if found.price is None else self._against_reference(found)
+
+    def _is_one_visit(self, found: Candidate) -> bool:
+        """Sources are too few to be units, and one of them has nearly all its rows."""
+        roles = self.request.roles
+        if roles.unit or roles.source is None or roles.source.column in found.slice.columns:
+            return False
+        return any(
+            term.column == roles.source.column and rows > 0.8 * found.rows
+            for term, rows in self.shared(found)
+        )
 
     def _against_reference(self, found: Candidate) -> Candidate | None:
         assert found.price is not None
@@ -101,7 +113,8 @@ class Exact:
         if ratio < LEAST_RATIO or (found.kind in FAULTS and rows < expected):
             return None
         plain = self._evidence(place)
-        evidence = plain / self._stretch_dispersion(place)
+        # A test of the events has allowed for their history already.
+        evidence = plain / self._stretch_dispersion(place) if math.isinf(found.evidence) else math.inf
         if self.request.roles.unit:
             evidence = min(evidence, self._evidence_by_unit(place))
         gravity = found.gravity or found.weight * plain * DISCOUNT ** len(found.slice.terms)
@@ -203,7 +216,28 @@ class Exact:
                 if other.kind == "replaced" and other.context
                 else 1.0
             )
+        # A broad, mild surge does not explain a far steeper one within it.
+        is_steeper = _steepness(found) > 3 * _steepness(other)
+        if other.during and is_steeper and found.rows < (other.rows - other.expected) / 2:
+            return 0.0
         return self._part_due_to(found, theirs)
+
+    def is_same(self, first: Candidate, second: Candidate) -> bool:
+        """They say much the same of much the same rows."""
+        if (first.kind in LOSSES) != (second.kind in LOSSES) or {first.kind, second.kind} & {
+            "effect",
+            *FAULTS,
+        }:
+            return False
+        tally = self.before if first.kind in LOSSES and self.before else self.now
+        places = [
+            self._places[each.slice if each.kind in LOSSES else each.selection] for each in (first, second)
+        ]
+        is_within = tally.overlaps[places[0], places[1]] >= 0.8 * tally.rows[places].min()
+        return (
+            bool(is_within and tally.rows[places].min() >= tally.rows[places].max() / 4)
+            or first.slice == second.slice
+        )
 
     def _both_ways(self, first: Candidate, second: Candidate) -> list[tuple[Slice, int]]:
         return [(first.slice, self._places[second.slice]), (second.slice, self._places[first.slice])]
@@ -227,6 +261,15 @@ class Exact:
             before.rows[0] - before.rows[other], 1
         )
         predicted = shared + outside * (now.rows[0] - now.rows[other])
+        is_off = (
+            max(rows, predicted) > 3 * min(rows, predicted) and count_evidence(rows, predicted) > _LEFT_OVER
+        )
+        if (
+            other != IGNORED
+            and is_off
+            and self._share_in(tested, other, before if rows < expected else now) < 0.5
+        ):
+            return 0.0
         return float((predicted - expected) / (rows - expected)) if rows != expected else 0.0
 
     def _has_same_units(self, found: Candidate, other: Candidate) -> bool:
@@ -243,6 +286,10 @@ class Exact:
             theirs is not None
             and _correlation(tally, self._places[found.selection], self._places[theirs]) > _SAME_UNITS
         )
+
+
+def _steepness(found: Candidate) -> float:
+    return found.rows / found.expected if found.expected > 0 else math.inf
 
 
 def _correlation(tally: Tally, first: int, second: int) -> float:

@@ -62,12 +62,9 @@ class Pair:
         sides = [reference.select(list(kinds)), current.select(list(kinds))]
         columns = {name: stack([side.select([name]) for side in sides])[0] for name in kinds}
         for name in (name for name in kinds if pa.float32() in [side[name].type for side in sides]):
-            # Or a cut could fall between the two spellings of 0.1.
-            columns[name] = (
-                columns[name].cast(pa.float32(), safe=False)
-                if is_number(columns[name].type)
-                else columns[name]
-            )
+            if is_number(columns[name].type):
+                # Or a cut could fall between the two spellings of 0.1.
+                columns[name] = columns[name].cast(pa.float32(), safe=False)
         is_current = np.arange(len(reference) + len(current)) >= len(reference)
         focus = [~is_current, *([] if odd is None else [np.append(np.zeros(len(reference), bool), odd)])]
         grid = Grid.of(

@@ -47,24 +47,28 @@ def select(
     *,
     cause: Callable[[Finding, Sequence[Finding]], int | None] = lambda finding, graver: None,
     is_ignored: Callable[[Finding], bool] = lambda finding: False,
+    is_same: Callable[[Finding, Finding], bool] = lambda first, second: False,
     most: int = MOST_FINDINGS,
 ) -> list[Finding]:
     """Alerts and then hints, gravest first, from candidates that each come with their test's share.
 
-    ``cause`` gives the place of the graver finding that explains a candidate, if one does.
+    ``cause`` gives the place of the graver finding that explains a candidate, if one does. The candidate is then
+    told with it, unless it ``is_same`` as one that is told already.
     """
     listed = [
         replace(each, alert=bool(each.is_large and each.evidence >= needed(false_alarms, share)))
         for share, each in tested
         if is_worth_listing(each, share, false_alarms) and not is_ignored(each)
     ]
-    chosen: list[Finding] = []
+    groups: list[list[Finding]] = []
     for each in sorted(listed, key=lambda each: (not each.alert, -each.gravity)):
-        if (place := cause(each, chosen)) is None:
-            chosen.append(each)
-        elif each.text and each.text not in (chosen[place].text, *chosen[place].also):
-            chosen[place] = replace(chosen[place], also=(*chosen[place].also, each.text))
-    return numbered(chosen[:most])
+        if (place := cause(each, [group[0] for group in groups])) is None:
+            groups.append([each])
+        elif each.text and not any(each.text == told.text or is_same(each, told) for told in groups[place]):
+            groups[place].append(each)
+    return numbered(
+        replace(first, also=(*first.also, *(each.text for each in rest))) for first, *rest in groups[:most]
+    )
 
 
 def numbered(findings: Iterable[Finding]) -> list[Finding]:

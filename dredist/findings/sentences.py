@@ -9,14 +9,14 @@ from dredist.encoding.wording import spell
 from dredist.findings.candidate import FAULTS, Candidate
 from dredist.findings.exact import Exact
 from dredist.findings.finding import LOSSES
-from dredist.findings.slices import OneOf, Slice, Term
+from dredist.findings.slices import OneOf, Range, Slice
 from dredist.findings.wording import (
     amount,
     counts_in_words,
     rows_in_words,
     share_in_words,
     span_in_words,
-    template_of,
+    subject_in_words,
     terms_in_words,
     trait_in_words,
 )
@@ -33,6 +33,7 @@ def worded(found: Candidate, exact: Exact, *, is_private: bool) -> Candidate:
     )
     if not (is_private or is_placed):
         text += _shared(found, exact)
+    text += f". {found.aside}" * bool(found.aside and not is_private)
     if found.during or found.kind == "effect":
         return replace(found, text=text)
     (rows, earlier), totals = exact.rows(found.slice), exact.rows(Slice())
@@ -46,7 +47,7 @@ def _sentence(found: Candidate, exact: Exact) -> str:
     if found.kind == "effect":
         return found.claim
     if found.kind == "silent":
-        subject = f"{_subject(terms)} fell silent" if terms else "nothing at all was logged"
+        subject = f"{subject_in_words(terms)} fell silent" if terms else "nothing at all was logged"
         return f"{subject} for {found.after}{when}: 0 rows, {amount(found.expected)} expected"
     if found.kind == "excess":
         what = "".join(f" {trait_in_words(term)}" for term in terms[1:])
@@ -56,24 +57,19 @@ def _sentence(found: Candidate, exact: Exact) -> str:
     if found.claim:
         # Where the slice is the place of a changed column, its own count is no news.
         is_place = found.witness is not None or not terms or found.during
-        return (
-            f"{found.claim}: {rows_in_words(found.rows) if is_place else counts}{when * bool(found.during)}"
-        )
+        if is_place:
+            return f"{found.claim}: {rows_in_words(found.rows)}{when * bool(found.during)}"
+        own = [term for term in terms if isinstance(term, Range) and term.column == found.column]
+        is_unclear = own and found.kind in FAULTS and found.expected >= 1
+        return f"{found.claim}: {f'{terms_in_words(*own)} in ' if is_unclear else ''}{counts}"
     if found.is_fatal:
-        return f"a fatal line is new: {_subject(terms)}, {rows_in_words(found.rows)}{when}"
+        return f"a fatal line is new: {subject_in_words(terms)}, {rows_in_words(found.rows)}{when}"
     if found.during:
-        subject = _subject(terms) if terms else "the number of rows"
+        subject = subject_in_words(terms) if terms else "the number of rows"
         return f"{subject} {'appeared' if found.kind == 'new' else 'surged'}{when}: {counts}"
-    return f"{_subject(terms)} {_VERBS[found.kind]}: {counts}" + (
+    return f"{subject_in_words(terms)} {_VERBS[found.kind]}: {counts}" + (
         f",{when}" if when and found.kind == "new" else ""
     )
-
-
-def _subject(terms: tuple[Term, ...]) -> str:
-    if template := template_of(terms[0]):
-        return f'"{template}"' + (f" where {terms_in_words(*terms[1:])}" if terms[1:] else "")
-    named = terms_in_words(*terms)
-    return f"({named})" if named.endswith(" null") else named
 
 
 def _shared(found: Candidate, exact: Exact) -> str:

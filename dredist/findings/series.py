@@ -20,7 +20,7 @@ from dredist.types import Floats, Integers, Mask
 ALL = 0
 """The slice that is the whole table."""
 _SLICE = ["facet", "one", "other"]
-_LONGEST_CHART = 3000
+_LONGEST_CHART, _FAILURE_GRAVITY = 3000, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +131,17 @@ class Events:
         return np.sum([side.totals["failures"] for side in self.sides], axis=0) > self.rows / 2
 
     @cached_property
+    def is_distinct(self) -> Mask:
+        """Its last condition leaves out some rows, so it is not another slice over again."""
+        facets = self.plan.facets
+        numbers = {tuple(key): index for index, key in enumerate(self.keys.itertuples(index=False))}
+        wider = [
+            numbers.get((facets.index(facets[facet][:1]), one, ""), ALL) if len(facets[facet]) > 1 else ALL
+            for facet, one, _ in numbers
+        ]
+        return (self.rows < self.rows[wider]) | (self.facet_of == ALL)
+
+    @cached_property
     def lifetimes(self) -> tuple[Floats, Floats]:
         """Each slice's first and last time in either table."""
         first, last = np.full((2, len(self.rows)), np.nan)
@@ -144,10 +155,13 @@ class Events:
         return float(self.lifetimes[1][ALL] - self.lifetimes[0][ALL])
 
     def preference(self, index: int) -> float:
-        """Of slices with much the same rows, a template or a page says most, and one condition is plainer than two."""
+        """Of slices with much the same rows, a template or a page says most, and fewer words are plainer."""
         roles = [trait.role for trait in self.traits(index)]
         telling = 1.1 if {"message", "page"} & set(roles) else 1.05 if "status" in roles else 1.0
-        return telling * 0.98 ** len(roles) * (1.2 if self.is_failure[index] else 1) * (1 + 0.2 * (not roles))
+        brevity = 0.98 ** len(roles) * 0.9998 ** min(len(self.keys["one"].iloc[index]), 200)
+        return (
+            telling * brevity * (_FAILURE_GRAVITY if self.is_failure[index] else 1) * (1 + 0.2 * (not roles))
+        )
 
     def place(self, index: int) -> Slice | None:
         """The service or host that the slice lies in, if it names one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -71,6 +72,14 @@ def terms_in_words(*terms: Term, longest: int = _LONGEST_VALUE) -> str:
     return " and ".join(_in_words(term, longest) for term in terms)
 
 
+def subject_in_words(terms: Sequence[Term]) -> str:
+    """A slice as the subject of a sentence."""
+    if template := template_of(terms[0]):
+        return f'"{template}"' + (f" where {terms_in_words(*terms[1:])}" if terms[1:] else "")
+    named = terms_in_words(*terms)
+    return f"({named})" if named.endswith(" null") else named
+
+
 def trait_in_words(term: Term) -> str:
     """What some rows have, as in "with status = 404"."""
     template = template_of(term, _LONGEST_TRAIT)
@@ -101,9 +110,9 @@ def span_in_words(start: float, end: float) -> str:
     return f"from {first} to {last.removeprefix(first[:11])} UTC"
 
 
-def duration_in_words(seconds: float) -> str:
+def duration_in_words(seconds: float, whole: Callable[[float], int] = round) -> str:
     size, unit = next(((n, unit) for n, unit in _DURATIONS if seconds >= 2 * n), (1, "s"))
-    return f"{math.ceil(round(seconds / size, 1)):,} {unit}"
+    return f"{whole(seconds / size):,} {unit}"
 
 
 def template_of(term: Term, longest: int = _LONGEST_TEMPLATE) -> str | None:

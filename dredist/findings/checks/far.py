@@ -49,11 +49,23 @@ def far_values(inputs: Inputs) -> Iterator[Candidate]:
         if not (far := pair.is_current & is_known & (values > limit)).any():
             continue
         # The data's other values are peers too: a tail that is long in both tables is no news.
-        middle, peers = np.median(usual), values[is_known & ~far & (pair.is_current | inputs.has_reference)]
-        draws = 2 * len(axes) * scored.histogram.sum() / len(peers)
+        middle, peers = (
+            np.median(usual),
+            np.unique(values[is_known & (pair.is_current | inputs.has_reference)]),
+        )
+        draws = (
+            2
+            * len(axes)
+            * scored.histogram.sum()
+            / np.count_nonzero(is_known & (pair.is_current | inputs.has_reference))
+        )
+        highest = np.unique(values[far])[::-1]
+        # Far values would hide each other, so the highest few are tried together, and then all of them.
         evidence = max(
-            tail_evidence(value - middle, peers - middle, draws) + _together(inputs, k)
-            for k, value in enumerate(np.sort(values[far])[::-1][:20])
+            tail_evidence(highest[k] - middle, peers[peers < highest[k]] - middle, draws)
+            - np.log(k + 1)
+            + _together(inputs, k)
+            for k in {*range(min(len(highest), 20)), len(highest) - 1}
         )
         found.append(
             (evidence, index, sign, roundest(*sorted([sign * limit, sign * values[far].min()])), usual)

@@ -9,6 +9,7 @@ import numpy as np
 
 from dredist.encoding.wording import spell
 from dredist.findings.candidate import Candidate, Inputs
+from dredist.findings.events import signed_log
 from dredist.findings.noise import moderated
 from dredist.findings.series import Events
 from dredist.findings.windows import MOST_FREEDOM, Window, best_window, same_times, screened, spread
@@ -27,7 +28,7 @@ def levels(inputs: Inputs) -> Iterator[Candidate]:
     for k in range(len(numbers)):
         n, logs, squares = (data.totals[f"{name}{k}"] for name in ("n", "log", "square"))
         variances = squares / np.maximum(n, 1) - np.square(logs / np.maximum(n, 1))
-        is_tried = is_single & (n >= 3 * _FEWEST_ROWS) & (variances > 1e-9)
+        is_tried = is_single & events.is_distinct & (n >= 3 * _FEWEST_ROWS) & (variances > 1e-9)
         tried, weights = np.flatnonzero(is_tried), events.weights(is_tried)
         promise = screened(data, f"log{k}", tried, partial(_exposures, events, k)) / variances[tried]
         for index in tried[np.argsort(-promise, kind="stable")[:_MOST_SLICES]]:
@@ -65,7 +66,10 @@ def _of_slice(events: Events, index: int, k: int, variance: float, price: float)
     noise = max(residuals / sum(part[1].sum() for part in parts), within, variance / 100)
     now, usual = (logs[own].sum() / n[own].sum() for own in (inside, ~inside))
     mean, before = (sums[own].sum() / n[own].sum() for own in (inside, ~inside))
-    if (mean > before) != (now > usual) or _is_in_reference(events, index, k, window, now, usual):
+    means = signed_log(np.array([mean, before]))
+    if (means[0] - means[1]) * np.sign(now - usual) < _LEAST_MOVE / 1.2 or _is_in_reference(
+        events, index, k, window, now, usual
+    ):
         return
     name, place = events.plan.roles.numbers[k], events.slice(index)
     where = f" where {terms_in_words(*place.terms)}" if place.terms else ""
@@ -76,7 +80,7 @@ def _of_slice(events: Events, index: int, k: int, variance: float, price: float)
         claim=f"{name} averages {spell(mean)}{where}, and {spell(before)} at other times",
         evidence=float(moderated(window.evidence, noise / variance, min(freedom, MOST_FREEDOM)) - price),
         gravity=window.evidence * variance / noise * events.preference(index), start=span[0], end=span[1],
-        during=events.plan.roles.during(*span), needs_units=True, chart=chart,
+        during=events.plan.roles.during(*span), deviance=window.evidence, chart=chart,
     )  # fmt: skip
 
 

@@ -8,6 +8,7 @@ from dredist.findings.checks import (
     columns,
     far,
     fatal,
+    invariants,
     joint,
     levels,
     scores,
@@ -25,12 +26,13 @@ OF_EVENTS: list[Test[Inputs]] = [
     Test(0.1, silences.silences),
     Test(0.1, sources.sources),
     Test(0.05, levels.levels),
+    Test(0.1, invariants.invariants),
     Test(1.0, fatal.fatal_lines),  # A rule outside the budget: its evidence is infinite.
 ]
-OF_TABLES: list[Test[Inputs]] = [*OF_EVENTS, Test(0.15, changes.changes)]
-OF_SCORES: list[Test[Inputs]] = [Test(0.25, scores.high_scores), Test(0.15, far.far_values)]
+OF_TABLES: list[Test[Inputs]] = [*OF_EVENTS, Test(0.1, changes.changes)]
+OF_SCORES: list[Test[Inputs]] = [Test(0.25, scores.high_scores), Test(0.1, far.far_values)]
 OF_SKETCHES: list[Test[Inputs]] = [
-    Test(0.3, joint.joint_shift),
+    Test(0.25, joint.joint_shift),
     Test(0.05, histograms),
     Test(1.0, columns.columns_come_and_gone),  # No chance is involved.
 ]

@@ -105,7 +105,7 @@ def high_scores(inputs: Inputs) -> Iterator[Candidate]:
         )
         gravity = float(min(own, 30) / 3 + excess * np.log2(1 + scored.stands_for[rows].sum()))
         yield replace(
-            candidate, evidence=own, gravity=gravity, price=None, is_listed=is_listed, needs_units=True
+            candidate, evidence=own, gravity=gravity, price=None, is_listed=is_listed, deviance=gravity
         )
         if inputs.has_reference and candidate.price is not None:
             yield replace(candidate, evidence=np.inf, price=candidate.price + np.log(2))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +14,7 @@ from dredist.findings.wording import duration_in_words
 from dredist.types import Floats
 
 _FEWEST_GAPS, _MOST_GAPS, _FEWEST_MISSED = 20, 2, 10
-_LEAST_RATIO, _LIGHTNESS = 3, 0.5
+_LEAST_RATIO, _LIGHTNESS, _BURSTY_FROM = 3, 0.5, 5
 _STEADY_FROM = 0.5
 """The share of the time for which a slice must have been heard from."""
 
@@ -24,7 +25,7 @@ def silences(inputs: Inputs) -> Iterator[Candidate]:
     held = np.sum(
         [np.bincount(side.cells["slice"], minlength=len(events.rows)) for side in events.sides], axis=0
     )
-    is_tried = (held >= _FEWEST_GAPS) & (events.data.totals["rows"] > 0)
+    is_tried = events.is_distinct & (held >= _FEWEST_GAPS) & (events.data.totals["rows"] > 0)
     # A table of orders or flights may rest. Only its parts can fall silent, while the rest goes on.
     is_tried[ALL] &= events.plan.roles.is_log
     prices = -np.log(np.maximum(events.weights(is_tried), 1e-300))
@@ -65,16 +66,19 @@ def _of_slice(events: Events, index: int, price: float) -> Iterator[Candidate]:
         0.5 if len(starts) > 3 * _FEWEST_GAPS else 1
     ):
         return
-    evidences = [outstanding(own, earlier[k], len(gaps), _LIGHTNESS) for k, own in enumerate(measures)]
     rows = events.data.of_slice(index)
     rate = rows.sum() / max(heard, events.plan.period)
+    # Rows that come in bursts, as people's do, leave gaps far longer than chance would, and any length may follow.
+    is_bursty = others[0] > max(_BURSTY_FROM * np.log(rows.sum() + 1) / rate, events.plan.period)
+    lightness = 0 if is_bursty else _LIGHTNESS
+    evidences = [outstanding(own, earlier[k], len(gaps), lightness) for k, own in enumerate(measures)]
     for gap, evidence in zip(gaps, np.min(evidences, axis=0), strict=False):
         # Whole seconds inside the gap, so that the span holds no row.
         span = np.floor(starts[gap]) + (gap > 0), np.floor(ends[gap]) + (gap == len(starts) - 1)
         if (expected := rate * sizes[0, gap]) >= _FEWEST_MISSED:
             yield Candidate(
                 "silent", events.column(index), events.slice(index), expected=float(expected),
-                before=f"no other gap is over {duration_in_words(max(others[0], 1))}",
+                before=f"no other gap is over {duration_in_words(max(others[0], 1), math.ceil)}",
                 after=duration_in_words(sizes[0, gap]), evidence=float(evidence - price),
                 gravity=float(expected * events.preference(index)), start=span[0], end=span[1],
                 during=events.plan.roles.during(*span),

@@ -33,18 +33,30 @@ def sources(inputs: Inputs) -> Iterator[Candidate]:
     groups = [(numbers.get(key[:3]), key, own) for key, own in events.data.sources.groupby(_GROUP)]
     is_tried = np.isin(np.arange(len(numbers)), [index for index, _, _ in groups if index is not None])
     prices = np.log(2 / np.maximum(events.weights(is_tried, _FAILURE_WEIGHT), 1e-300))
-    earlier = dict(iter(events.reference.sources.groupby(_GROUP)["size"])) if events.reference else {}
+    earlier = dict(iter(events.reference.sources.groupby(_GROUP))) if events.reference else {}
     for index, key, own in groups:
         if index is not None and own["size"].max() >= _FEWEST_ROWS:
-            yield from _of_slice(events, index, own, np.asarray(earlier.get(key, [])), prices[index])
+            peers = _with_next_window(earlier.get(key, own[:0]))["size"].to_numpy()
+            yield from _of_slice(events, index, own, peers, prices[index])
+
+
+def _with_next_window(own: pd.DataFrame) -> pd.DataFrame:
+    """Largest first. A burst may straddle two windows, so the greater of two neighbours has both their sizes."""
+    own = own.sort_values(["source", "window"])
+    is_next = (own["source"] == own["source"].shift()) & (own["window"].diff() == 1)
+    earlier, later = (
+        own["size"].shift().where(is_next, 0),
+        own["size"].where(is_next, 0).shift(-1, fill_value=0),
+    )
+    is_peak = (own["size"] > earlier) & (own["size"] >= later)
+    joined = own.assign(size=own["size"] + np.maximum(earlier, later) * is_peak)
+    return joined.sort_values("size", ascending=False, kind="stable")
 
 
 def _of_slice(
     events: Events, index: int, own: pd.DataFrame, earlier: np.ndarray, price: float
 ) -> Iterator[Candidate]:
-    own = own[own["window"] != WHOLE + 1].sort_values(
-        ["size", "source", "window"], ascending=[False, True, True]
-    )
+    own = _with_next_window(own[own["window"] != WHOLE + 1])
     peaks, windows = own.drop_duplicates("source"), max(events.data.length / events.plan.window, 1)
     # What a source does all the time is usual for it. Its other windows then count among its peers.
     is_steady = (own.groupby("source")["size"].transform("size") > max(windows / 4, 3)) & own.duplicated(
@@ -72,7 +84,7 @@ def _candidate(events: Events, index: int, own: pd.DataFrame, evidence: float, u
         span = float(first * plan.window), float((last + 1) * plan.window)
     return Candidate(
         "excess", who.column, Slice((who, *events.slice(index).terms)), evidence=evidence,
-        gravity=float(size * np.log(events.data.traffic.size * size / usual + 1) * events.preference(index)),
+        gravity=float(size * np.log(events.data.traffic.size + 1) * events.preference(index)),
         claim=f"{terms_in_words(who)} is far more active than others", start=span[0], end=span[1],
         during=None if window == WHOLE else plan.roles.during(*span), is_extreme=True,
         chart=_chart(plan, window == WHOLE, size, usual),

@@ -81,7 +81,7 @@ def _dispersion(histories: list[_History], width: int) -> tuple[float, int]:
 def surges(inputs: Inputs) -> Iterator[Candidate]:
     if (events := inputs.events) is None or len(events.data.periods) < _FEWEST_PERIODS:
         return
-    data, is_tried = events.data, events.data.totals["rows"] >= _FEWEST_ROWS
+    data, is_tried = events.data, events.is_distinct & (events.data.totals["rows"] >= _FEWEST_ROWS)
     tried, weights = np.flatnonzero(is_tried), events.weights(is_tried, _FAILURE_WEIGHT)
     excess = screened(data, "rows", tried, lambda _, rows: _other_traffic(data, rows))
     promise = (
@@ -160,8 +160,9 @@ def _candidate(
     expected = history.exposures * rest.rows.sum() / max(rest.exposures.sum(), 1e-300)
     return Candidate(
         "new" if events.rows[index] == rows else "grown", events.column(index), events.slice(index),
-        expected=float(expected[window.places].sum()), evidence=evidence, gravity=deviance * events.preference(index),
-        start=span[0], end=span[1], during=events.plan.roles.during(*span), needs_units=True,
+        expected=float(expected[window.places].sum()), evidence=evidence, deviance=deviance,
+        gravity=deviance / dispersion * events.preference(index), is_failure=bool(events.is_failure[index]),
+        start=span[0], end=span[1], during=events.plan.roles.during(*span),
         chart=events.chart(history.rows, expected, span),
     )  # fmt: skip
 

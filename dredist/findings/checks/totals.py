@@ -25,13 +25,14 @@ def totals(inputs: Inputs) -> Iterator[Candidate]:
         yield from _unknown_to_model(events, inputs)
         return
     now, before = (side.totals["rows"] for side in events.sides)
-    is_tried = (events.rows >= _FEWEST_ROWS) & (events.facet_of != ALL)
+    is_tried = (events.rows >= _FEWEST_ROWS) & (events.facet_of != ALL) & events.is_distinct
     prices = -np.log(np.maximum(events.weights(is_tried, _FAILURE_WEIGHT), 1e-300))
     # The nearest expectation is taken, or one flood would make every other slice seem to shrink.
     scales = size_factors(events)
     scale = np.clip(now / np.maximum(before, 1e-300), scales.min(), scales.max())
     deviance = split_evidence(now, before, scale / (1 + scale))
     is_tried &= np.maximum(now, scale * before) >= _LEAST_RATIO * np.minimum(now, scale * before)
+    is_tried &= (now > scale * before) == (now * before[ALL] > before * now[ALL])
     chosen = [
         k
         for k in np.argsort(prices - deviance, kind="stable")[:_MOST_SLICES]
@@ -50,7 +51,10 @@ def totals(inputs: Inputs) -> Iterator[Candidate]:
         expected = events.data.traffic * before[index] / before[ALL]
         yield Candidate(
             COUNTED, events.column(index), events.slice(index), evidence=float(evidence), price=prices[index],
-            gravity=float(deviance[index] * events.preference(index)), context=events.place(index),
+            gravity=float(deviance[index] / dispersion * events.preference(index)), context=events.place(index),
+            # Errors come in bursts, so these may be no news. They can still be told with their cause.
+            is_listed=bool(events.is_failure[index] and now[index] > expected.sum() and deviance[index] > 2 * prices[index]),
+
             chart=events.chart(events.data.of_slice(index), expected),
         )  # fmt: skip
 
@@ -99,5 +103,5 @@ def _unknown_to_model(events: Events, inputs: Inputs) -> Iterator[Candidate]:
             evidence = float(moderated(deviance[index], 1, PRIOR_FREEDOM) - np.log(len(known) + len(slices)))
             yield Candidate(
                 "new", events.column(index), inside, expected=0, evidence=evidence, gravity=float(deviance[index]),
-                needs_units=True, chart=events.chart(events.data.of_slice(index)),
+                deviance=float(deviance[index]), chart=events.chart(events.data.of_slice(index)),
             )  # fmt: skip
