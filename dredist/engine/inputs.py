@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -140,6 +141,8 @@ def _unfiltered(source: Source, role: str, names: Sequence[str] | None, like: Fo
 
 
 def _narrowed(table: Table, source: Source) -> Table:
+    if isinstance(source.data, str | os.PathLike):
+        table = replace(table, opened_from=source)
     if source.where:
         condition = on_given_text(parse_where(source.where, table.columns, table.name), table)
         table = filtered(table, condition, redact_where(source.where)[0])

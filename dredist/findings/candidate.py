@@ -30,7 +30,7 @@ class Candidate(Finding):
     price: float | None = None
     """The log of the number of slices that it was chosen from. With this, the recount tests it."""
     weight: float = 1.0
-    """Its gravity is then that test's evidence times this."""
+    """Its gravity is then that test's evidence times this. That of a source is its rows times this."""
     witness: Slice | None = None
     """The slice to test in that way, if it is not the candidate's own."""
     context: Slice | None = None

@@ -23,7 +23,7 @@ IGNORED = -1
 _LARGE_RATIO = 2
 _HEAVIEST_UNIT = 0.9
 _SHARED_FROM, _MOST_SHARED = 0.5, 2
-_SAME_UNITS, _LEFT_OVER = 0.5, 20
+_SAME_UNITS, _LEFT_OVER, _NEARLY_ALL = 0.5, 20, 0.8
 
 
 def kind_by_counts(rows: float, expected: float) -> str:
@@ -85,7 +85,9 @@ class Exact:
         if (self.request.roles.is_log and found.kind not in LOSSES and found.slice.terms) or found.during:
             first, last = self.now.times[place]
             found = replace(found, start=first, end=last)
-        if found.during and not found.is_failure and self._is_one_visit(found):
+        if found.kind == "excess":
+            found = replace(found, gravity=found.weight * rows)
+        if found.during and found.deviance and not found.is_failure and self._is_one_visit(found):
             return None
         if found.deviance is not None and self.request.roles.unit:
             clumps = unit_dispersion(self.now.by_unit[place], self.now.by_unit[0])
@@ -98,10 +100,16 @@ class Exact:
         roles = self.request.roles
         if roles.unit or roles.source is None or roles.source.column in found.slice.columns:
             return False
-        return any(
-            term.column == roles.source.column and rows > 0.8 * found.rows
-            for term, rows in self.shared(found)
+        values, number = (
+            self.now.values,
+            [each.column for each in self.request.described].index(roles.source.column),
         )
+        own, overall = (
+            values["rows"][(values["slice"] == place) & (values["trait"] == number)].max(initial=0)
+            / self.now.rows[place]
+            for place in (self._places[found.selection], 0)
+        )
+        return bool(own > _NEARLY_ALL > overall)
 
     def _against_reference(self, found: Candidate) -> Candidate | None:
         assert found.price is not None
@@ -167,8 +175,9 @@ class Exact:
             others = max(values["rows"][is_same].sum() - count, 0) / max(tally.rows[0] - rows, 1)
             # Among a few rows, a shared value must be rare to be more than chance.
             is_telling = others <= count / rows / 4 and (others**count < 1e-4 or self.request.roles.is_log)
-            # A template has one level and one program, so these add nothing to it.
-            is_implied = TEMPLATE in named and traits[number].column in ("level", "program")
+            # A template's level, program and minor fields go with it, and add nothing.
+            is_minor = traits[number].role in ("level", "other") or traits[number].column == "program"
+            is_implied = TEMPLATE in named and is_minor and number >= actors
             if is_telling and not is_implied and traits[number].column not in named:
                 shared.append((min(number, actors), -count, number, traits[number].term(value)))
         return [
@@ -274,10 +283,20 @@ class Exact:
 
     def _has_same_units(self, found: Candidate, other: Candidate) -> bool:
         """The same requests or clients are behind both, at the same time."""
-        if not (self.request.roles.is_log and self.request.roles.unit and _overlap_in_time(found, other)):
+        if not (self.request.roles.is_log and _overlap_in_time(found, other)):
+            return False
+        if found.end - found.start > 100 * (other.end - other.start + 1):
             return False
         if {"silent", "effect"} & {found.kind, other.kind} or found.is_fatal or other.is_of_schema:
             return False
+        if self.request.roles.unit is None:
+            # With nothing else to go by, what begins and ends together has one cause.
+            ends = np.array([[each.start, each.end] for each in (found, other)])
+            return bool(
+                found.during
+                and other.during
+                and np.ptp(ends, axis=0).sum() <= (1 - _NEARLY_ALL) * np.ptp(ends)
+            )
         tally = self.before if found.kind in LOSSES and self.before else self.now
         # A line that stopped is in none of the failing requests, but its service is.
         is_across = (found.kind in LOSSES) != (other.kind in LOSSES)

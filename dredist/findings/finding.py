@@ -97,7 +97,12 @@ class Finding:
     def record(self) -> dict[str, Any]:
         """As summary.json holds it."""
         own = {name: getattr(self, name) for name in (*COLUMNS, "before", "after", "story")}
-        return own | {"start": _iso(self.start), "end": _iso(self.end), "also": list(self.also)}
+        return own | {
+            "start": _iso(self.start),
+            "end": _iso(self.end),
+            "also": list(self.also),
+            "slice": self.slice.where,
+        }
 
 
 def _iso(seconds: float) -> str | None:

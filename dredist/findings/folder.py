@@ -1,9 +1,10 @@
-"""The findings' rows in an output folder: ``findings/ID.parquet``, and ``findings/worst.parquet``."""
+"""The findings' rows in an output folder: ``ID.parquet``, ``worst.parquet`` and ``sources.json`` in ``findings``."""
 
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+import os
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -11,17 +12,21 @@ import pyarrow.parquet as pq
 
 from dredist.errors import InputError
 from dredist.findings.collection import Findings, place_of
+from dredist.findings.examples import RowSource
 from dredist.findings.rows import RAW, Rows
 from dredist.redaction import redact_known
 from dredist.store.atomic import make_folder
 from dredist.store.ledger import SUMMARY
 from dredist.store.output import Folder
+from dredist.tables.files import redact
+from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.redaction import redact_lines, redact_table
 from dredist.tables.schema import is_sequence
+from dredist.tables.source import Source
 from dredist.tables.values import decoded
 from dredist.tables.where import redact_where
 
-FINDINGS, WORST = "findings", "worst"
+FINDINGS, WORST, _SOURCES = "findings", "worst", "sources.json"
 _ADDED = b"dredist.added"
 
 
@@ -31,6 +36,19 @@ def write_rows(findings: Findings, folder: Folder) -> None:
         make_folder(folder.fs, f"{folder.path}/{FINDINGS}")
         table = rows.as_table().replace_schema_metadata({_ADDED: json.dumps(rows.added_names)})
         folder.write_table(f"{FINDINGS}/{name}.parquet", table)
+    if findings.examples and isinstance(rows_from := findings.source, RowSource):
+        tables = {each.id: rows_from.table_of(each) for each in findings}
+        sources = {
+            id: _described(table.opened_from) for id, table in tables.items() if table and table.opened_from
+        }
+        folder.write_text(f"{FINDINGS}/{_SOURCES}", json.dumps(sources))
+
+
+def _described(source: Source) -> dict[str, Any]:
+    """Enough to open its files again from any directory, without a filter."""
+    path = os.fspath(source.data)
+    shown = redact(path) if "://" in path else os.path.abspath(os.path.expanduser(path))
+    return {"location": shown, "options": asdict(source.text)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +79,19 @@ class SavedFindings:
     def find(self, given: str) -> dict[str, Any]:
         """By id, or by rank from 1."""
         return self.records[place_of(given, [record["id"] for record in self.records])]
+
+    def source(self, id: str) -> Source:
+        """The files that a finding's rows came from."""
+        try:
+            found = json.loads(self.folder.fs.cat_file(f"{self.folder.path}/{FINDINGS}/{_SOURCES}"))[id]
+            location, options = found["location"], found["options"]
+            text = TextOptions(**options | {"fields": tuple(map(tuple, options["fields"]))})
+        except (FileNotFoundError, KeyError, TypeError, ValueError):
+            raise InputError(
+                f"{self.folder.name} does not say which files the finding's rows came from. Run the job again on "
+                "files, with --out."
+            ) from None
+        return Source(location, text=text)
 
     def rows(self, name: str) -> Rows | None:
         """A finding's rows by its id, or ``WORST``. None if the run kept none."""

@@ -265,6 +265,8 @@ class Table:
     reading_version: int = READING_VERSION
     source: Source | None = None
     """For text files: how they were opened, so that they can be opened again for an older model."""
+    opened_from: Source | None = None
+    """What the user gave, if it is not a table already."""
     split_column: str | None = None
     """The column that ``--split`` cut on."""
     kinds: Mapping[str, str] = field(default_factory=dict)

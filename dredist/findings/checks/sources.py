@@ -6,6 +6,7 @@ One failed login or one 404 is ordinary, so no score for single rows can tell a 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from dredist.findings.candidate import Candidate, Inputs
 from dredist.findings.events import WHOLE, Plan
 from dredist.findings.finding import Chart
 from dredist.findings.noise import outstanding, split_evidence
-from dredist.findings.series import Events
+from dredist.findings.series import ALL, Events
 from dredist.findings.slices import Slice
 from dredist.findings.wording import duration_in_words, terms_in_words
 
@@ -34,10 +35,19 @@ def sources(inputs: Inputs) -> Iterator[Candidate]:
     is_tried = np.isin(np.arange(len(numbers)), [index for index, _, _ in groups if index is not None])
     prices = np.log(2 / np.maximum(events.weights(is_tried, _FAILURE_WEIGHT), 1e-300))
     earlier = dict(iter(events.reference.sources.groupby(_GROUP))) if events.reference else {}
+    found: list[Candidate] = []
     for index, key, own in groups:
         if index is not None and own["size"].max() >= _FEWEST_ROWS:
             peers = _with_next_window(earlier.get(key, own[:0]))["size"].to_numpy()
-            yield from _of_slice(events, index, own, peers, prices[index])
+            found += _of_slice(events, index, own, peers, prices[index])
+    for each in found:
+        # One attempt may log several lines. Once any of them shows the source up, the plainest may tell of it.
+        alike = [other for other in found if _when_and_who(other) == _when_and_who(each)]
+        yield replace(each, evidence=max(other.evidence for other in alike))
+
+
+def _when_and_who(found: Candidate) -> tuple[object, ...]:
+    return found.during, found.slice.terms[0], found.is_failure
 
 
 def _with_next_window(own: pd.DataFrame) -> pd.DataFrame:
@@ -82,9 +92,12 @@ def _candidate(events: Events, index: int, own: pd.DataFrame, evidence: float, u
         while {first - 1, last + 1} & busy:
             first, last = first - (first - 1 in busy), last + (last + 1 in busy)
         span = float(first * plan.window), float((last + 1) * plan.window)
+    weight = float(
+        np.log(events.data.traffic.size + 1) * events.preference(index) * (0.6 if index == ALL else 1)
+    )
     return Candidate(
         "excess", who.column, Slice((who, *events.slice(index).terms)), evidence=evidence,
-        gravity=float(size * np.log(events.data.traffic.size + 1) * events.preference(index)),
+        gravity=weight * size, weight=weight, is_failure=bool(events.is_failure[index]),
         claim=f"{terms_in_words(who)} is far more active than others", start=span[0], end=span[1],
         during=None if window == WHOLE else plan.roles.during(*span), is_extreme=True,
         chart=_chart(plan, window == WHOLE, size, usual),

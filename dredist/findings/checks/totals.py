@@ -49,12 +49,12 @@ def totals(inputs: Inputs) -> Iterator[Candidate]:
         if not before[index]:
             evidence = min(evidence, novelty_evidence(events, index, now[index], events.span(0, -1)))
         expected = events.data.traffic * before[index] / before[ALL]
+        # Errors come in bursts, so these may be no news. They can still be told with their cause.
+        is_burst = now[index] > expected.sum() and deviance[index] > 2 * prices[index]
         yield Candidate(
             COUNTED, events.column(index), events.slice(index), evidence=float(evidence), price=prices[index],
             gravity=float(deviance[index] / dispersion * events.preference(index)), context=events.place(index),
-            # Errors come in bursts, so these may be no news. They can still be told with their cause.
-            is_listed=bool(events.is_failure[index] and now[index] > expected.sum() and deviance[index] > 2 * prices[index]),
-
+            is_listed=bool(is_burst and events.is_failure[index]),
             chart=events.chart(events.data.of_slice(index), expected),
         )  # fmt: skip
 
