@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import os
 import sys
 import threading
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -25,6 +27,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--quick", action="store_true", help="a tiny size, to check that the benchmark runs")
     return options
+
+
+def shared(name: str) -> ModuleType:
+    """A script that stands beside the data, such as the generator of a log."""
+    if str(DATA.parent) not in sys.path:
+        sys.path.append(str(DATA.parent))
+    return importlib.import_module(name)
 
 
 def seconds(work: Callable[[], Any], repeats: int = 1) -> float:

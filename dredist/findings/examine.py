@@ -143,8 +143,8 @@ def decide(
         final.append((share, replace(found, is_large=found.is_large and may_alert)))
     chosen = select(
         final, false_alarms, cause=exact.cause, is_ignored=exact.is_ignored, is_same=exact.is_same
-    )  # type: ignore[arg-type]
-    return [_finished(each, exact, is_private) for each in chosen]  # type: ignore[arg-type]
+    )
+    return [_finished(each, exact, is_private) for each in chosen]
 
 
 def _with_verdicts_passed_on(tested: Tested) -> Tested:

@@ -16,6 +16,7 @@ FALSE_ALARMS = 0.01
 MOST_FINDINGS = 10
 _HINTS_UP_TO = 0.05
 Input = TypeVar("Input")
+Found = TypeVar("Found", bound=Finding)
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,14 @@ def is_worth_listing(candidate: Finding, share: float, false_alarms: float) -> b
 
 
 def select(
-    tested: Iterable[tuple[float, Finding]],
+    tested: Iterable[tuple[float, Found]],
     false_alarms: float,
     *,
-    cause: Callable[[Finding, Sequence[Finding]], int | None] = lambda finding, graver: None,
-    is_ignored: Callable[[Finding], bool] = lambda finding: False,
-    is_same: Callable[[Finding, Finding], bool] = lambda first, second: False,
+    cause: Callable[[Found, Sequence[Found]], int | None] = lambda finding, graver: None,
+    is_ignored: Callable[[Found], bool] = lambda finding: False,
+    is_same: Callable[[Found, Found], bool] = lambda first, second: False,
     most: int = MOST_FINDINGS,
-) -> list[Finding]:
+) -> list[Found]:
     """Alerts and then hints, gravest first, from candidates that each come with their test's share.
 
     ``cause`` gives the place of the graver finding that explains a candidate, if one does. The candidate is then
@@ -60,7 +61,7 @@ def select(
         for share, each in tested
         if is_worth_listing(each, share, false_alarms) and not is_ignored(each)
     ]
-    groups: list[list[Finding]] = []
+    groups: list[list[Found]] = []
     for each in sorted(listed, key=lambda each: (not each.alert, -each.gravity)):
         if (place := cause(each, [group[0] for group in groups])) is None:
             groups.append([each])
@@ -71,7 +72,7 @@ def select(
     )
 
 
-def numbered(findings: Iterable[Finding]) -> list[Finding]:
+def numbered(findings: Iterable[Found]) -> list[Found]:
     seen: Counter[str] = Counter()
     items = []
     for each in findings:

@@ -50,10 +50,12 @@ def totals(inputs: Inputs) -> Iterator[Candidate]:
             evidence = min(evidence, novelty_evidence(events, index, now[index], events.span(0, -1)))
         expected = events.data.traffic * before[index] / before[ALL]
         # Errors come in bursts, so these may be no news. They can still be told with their cause.
-        is_burst = now[index] > expected.sum() and deviance[index] > 2 * prices[index]
+        is_more = now[index] * before[ALL] > before[index] * now[ALL]
+        is_burst = is_more and deviance[index] > 2 * prices[index]
         yield Candidate(
             COUNTED, events.column(index), events.slice(index), evidence=float(evidence), price=prices[index],
-            gravity=float(deviance[index] / dispersion * events.preference(index)), context=events.place(index),
+            gravity=float(deviance[index] / dispersion * events.preference(index) * (1.1 if is_more else 1)),
+            context=events.place(index),
             is_listed=bool(is_burst and events.is_failure[index]),
             chart=events.chart(events.data.of_slice(index), expected),
         )  # fmt: skip

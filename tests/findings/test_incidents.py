@@ -1,0 +1,156 @@
+"""Incidents in a log: each has its own finding and span, however the log is cut, and leads back to its lines."""
+
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dredist
+from tests.jobs.commands import run
+
+MIDNIGHT = pd.Timestamp("2024-05-01", tz="UTC")
+HOUR = 3600
+
+
+def ordinary(seed):
+    rng = np.random.default_rng(seed)
+    events = [(at, "INFO health: heartbeat ok") for at in range(0, 24 * HOUR, 120)]
+    for at in rng.integers(24 * HOUR - 9, size=1500).tolist():
+        who = f"10.0.{rng.integers(4)}.{rng.integers(99)}"
+        events.append((at, f"INFO shop: order placed from {who} took {rng.integers(20, 60)} ms"))
+        events.append((at + 1, f"INFO mail: receipt queued from {who}"))
+        events += [(at + 2, f"WARN auth: failed login from {who}")] * (rng.random() < 0.04)
+    return events
+
+
+def written(path, events, day=1):
+    start = MIDNIGHT + pd.Timedelta(days=day - 1)
+    path.write_text(
+        "".join(f"{start + pd.Timedelta(seconds=at):%FT%T}Z {text}\n" for at, text in sorted(events))
+    )
+    return path
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logs")
+    events = [
+        (at, text) for at, text in ordinary(1) if not ("heartbeat" in text and 3 * HOUR < at < 5 * HOUR)
+    ]
+    events += [(10 * HOUR + 550 + k, "WARN auth: failed login from 10.9.9.9") for k in range(120)]
+    events += [(10 * HOUR + 671, "INFO auth: accepted login from 10.9.9.9")]
+    events += [(15 * HOUR + 20 * k, "ERROR store: no space left on device") for k in range(30)]
+    return written(folder / "before.log", ordinary(0), day=0), written(folder / "today.log", events)
+
+
+def spans(result):
+    alerts = result.findings.query("alert")
+    return {
+        each.kind: (each.rows, *((end - MIDNIGHT).total_seconds() for end in (each.start, each.end)))
+        for each in alerts.itertuples()
+    }, len(alerts)
+
+
+PLANTED = {
+    "excess": (120, 10 * HOUR + 550, 10 * HOUR + 669),
+    "new": (30, 15 * HOUR, 15 * HOUR + 580),
+    "silent": (0, 3 * HOUR + 1, 5 * HOUR),
+}
+
+
+@pytest.fixture(scope="module")
+def out(logs):
+    result = dredist.outliers(*logs, out=logs[0].parent / "out")
+    return result, logs[0].parent / "out"
+
+
+def test_each_incident_is_one_alert_against_a_log_or_its_model(logs, out):
+    assert spans(out[0]) == (PLANTED, 3)
+    assert spans(dredist.outliers(out[0].model, logs[1])) == (PLANTED, 3)
+    kinds = out[0].findings.set_index("kind")
+    assert '"accepted login from <*>" at 10:11:11' in kinds["text"]["excess"]
+    assert set(out[0].rows_of(kinds["id"]["silent"])["source_file"]) == {str(logs[0])}
+
+
+def test_with_no_reference_and_in_many_blocks_they_are_the_same(logs, monkeypatch):
+    rows = dredist.read(logs[1]).compute().reset_index(drop=True)
+    monkeypatch.setattr("dredist.tables.table.BLOCK_ROWS", 300)
+    result = dredist.outliers(rows)
+    assert spans(result) == (PLANTED, 3)
+    before_gap = result.rows_of(result.findings.set_index("kind")["id"]["silent"], top=1)
+    assert before_gap["time"].tolist() == [MIDNIGHT + pd.Timedelta(hours=3)]
+
+
+def test_a_clean_day_is_silent_but_for_a_fatal_line(logs, tmp_path):
+    day = [*ordinary(2), (0, "INFO store: cache started"), (HOUR, "FATAL kernel: out of memory")]
+    found = dredist.shift(logs[0], written(tmp_path / "a.log", day)).findings
+    assert found[["rows", "alert"]].values.tolist() == [[1, True]] and "out of memory" in found["text"][0]
+
+
+def test_a_line_that_falls_behind_its_partner_is_found_though_traffic_varies_more(logs, tmp_path):
+    day = [(at, text) for at, text in ordinary(2) if not ("receipt" in text and at % 4 == 0)]
+    found = dredist.shift(logs[0], written(tmp_path / "a.log", day)).findings
+    assert found[["kind", "alert"]].values.tolist() == [["shrunk", True]]
+    assert found["text"][0].startswith('"receipt queued') and "which has 1,500 rows" in found["text"][0]
+
+
+def test_a_latency_that_moves_and_a_hole_in_a_table_of_requests():
+    rng = np.random.default_rng(0)
+    seconds = np.sort(rng.integers(24 * HOUR, size=6000))
+    rows = pd.DataFrame({"time": MIDNIGHT + pd.to_timedelta(seconds, unit="s"), "level": "INFO"})
+    rows = rows.assign(host=rng.choice(list("abcd"), 6000), latency=rng.lognormal(3, 0.5, 6000))
+    is_slow = (rows["host"] == "c") & (seconds // HOUR == 7)
+    rows = rows.assign(latency=rows["latency"].mask(is_slow, 5 * rows["latency"]))[seconds // HOUR != 13]
+    found = dredist.outliers(rows).findings.query("alert").set_index("kind")
+    assert (
+        sorted(found.index) == ["higher", "silent"] and found["start"].dt.round("h").dt.hour.sum() == 7 + 13
+    )
+    assert "host = 'c'" in found["where"]["higher"] and abs(found["rows"]["higher"] - is_slow.sum()) <= 3
+
+
+def test_show_gives_the_lines_in_time_order_around_them_and_after_them(logs, out, capsys):
+    lines, id = logs[1].read_text().splitlines(), out[0].findings.set_index("kind")["id"]["excess"]
+    placed = [f"{logs[1]}:{k}: {line}" for k, line in enumerate(lines, 1)]
+    theirs = [line for line in placed if "10.9.9.9" in line]
+    assert run(capsys, "show", out[1], id, "--top", "500")[1].splitlines() == theirs[:-1]
+    assert run(capsys, "show", out[1], id, "--follow", "ip")[1].splitlines() == theirs
+    before, own, after = run(capsys, "show", out[1], id, "--top", "1", "--context", "1")[1].splitlines()
+    k = placed.index(own)
+    assert [before, after] == [placed[at].replace(": ", "- ", 1) for at in (k - 1, k + 1)]
+    assert run(capsys, "show", out[1], id, "--follow", "nothing")[0] == 2
+
+
+def test_lines_from_the_source_are_masked_and_a_changed_source_is_refused(tmp_path, capsys):
+    day = [
+        *ordinary(1)[::3],
+        (HOUR, "FATAL db: refused 10.9.9.9"),
+        (HOUR, "INFO db: 10.9.9.9 password=hunter2x"),
+    ]
+    logs = written(tmp_path / "a.log", ordinary(0)[::3], 0), written(tmp_path / "b.log", day)
+    dredist.shift(*logs, out=tmp_path / "out")
+    for flags in (["--context", "2"], ["--follow", "ip"]):
+        printed = run(capsys, "show", tmp_path / "out", "1", *flags)[1]
+        assert "password=" in printed and "hunter2x" not in printed
+    written(logs[1], day[5:])
+    code, _, error = run(capsys, "show", tmp_path / "out", "1", "--context", "2")
+    assert code == 2 and "no longer holds" in error
+
+
+def test_rules_made_from_findings_hold_at_other_times(logs, out, tmp_path, capsys):
+    for rank in "123":
+        assert run(capsys, "ignore", out[1], rank, "--rules", tmp_path / "known.toml")[0] == 0
+    (later := tmp_path / "later.log").write_text(logs[1].read_text().replace("2024-05-01", "2024-05-02"))
+    printed = run(capsys, "outliers", logs[0], later, "--ignore", tmp_path / "known.toml", "--json")[1]
+    assert json.loads(printed)["alert"] is False
+
+
+def test_the_brute_force_in_a_real_log_is_told_with_what_followed(data_dir):
+    first = dredist.outliers(data_dir / "logs/auth.log.gz").findings.iloc[0]
+    with gzip.open(data_dir / "logs/auth.log.gz", "rt") as log:
+        failed = [line for line in log if "Failed password for elastic_user_0 from 24.151.103.17" in line]
+    tried = [line[7:15] for line in failed if "Mar 30 15:54" <= line[:12] <= "Mar 30 16:01"]
+    assert first["alert"] and first["rows"] == len(tried) == 147
+    assert f"{tried[0]} to {tried[-1]}" in first["text"] and "Failed password" in first["text"]
+    assert '"Accepted password for <*> from <*> port <*>" at 16:01:36' in first["text"]

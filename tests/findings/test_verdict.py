@@ -1,0 +1,102 @@
+"""The selector, and that the bounds on chance hold when there is only chance."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import dredist
+from dredist.findings import noise
+from dredist.findings.checks import registry
+from dredist.findings.counts import Bound, Counts
+from dredist.findings.finding import Finding
+from dredist.findings.select import select
+from dredist.findings.slices import Slice
+
+
+def test_each_job_spends_at_most_its_budget():
+    def spent(*tests):
+        return sum(test.share for test in tests if test.share < 1)
+
+    assert spent(*registry.OF_TABLES, *registry.OF_SCORES) <= 1 + 1e-9
+    assert spent(*registry.OF_TABLES, *registry.OF_SKETCHES) + registry.SEGMENTS_SHARE <= 1 + 1e-9
+
+
+def test_a_candidate_alerts_within_its_share_and_alerts_come_first():
+    def candidate(name, p, gravity, **fields):
+        return 0.1, Finding("new", name, Slice(), text=name, evidence=-math.log(p), gravity=gravity, **fields)
+
+    tested = [
+        candidate("weak", 0.002, 9), candidate("sure", 0.0009, 1), candidate("chance", 0.1, 99),
+        candidate("small", 1e-9, 5, is_large=False), candidate("effect", 1e-9, 0.5),
+    ]  # fmt: skip
+    found = select(tested, 0.01, cause=lambda each, graver: 0 if each.column == "effect" else None)
+    assert [(each.column, each.alert) for each in found] == [
+        ("sure", True),
+        ("weak", False),
+        ("small", False),
+    ]
+    assert found[0].also == ("effect",)
+    assert [each.column for each in select(tested, 0.05) if each.alert] == ["weak", "sure", "effect"]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(1, 300), st.integers(0, 300), st.floats(0.01, 0.99))
+def test_the_evidence_of_a_split_bounds_the_binomial_tail(inside, outside, share):
+    both = inside + outside
+    tail = (
+        stats.binom.logsf(inside - 1, both, share)
+        if inside > both * share
+        else stats.binom.logcdf(inside, both, share)
+    )
+    assert noise.split_evidence(inside, outside, share) <= -tail + 1e-9
+
+
+@pytest.mark.parametrize("draw", [stats.lognorm(1), stats.pareto(3), stats.expon()])
+def test_the_largest_of_like_sizes_seldom_stands_out(draw):
+    sizes = draw.rvs((1500, 300), random_state=0)
+    evidence = np.array([noise.outstanding(own, np.zeros(0), 3)[0] for own in sizes])
+    assert np.mean(evidence > -np.log(0.02)) <= 0.03
+    assert noise.outstanding(np.append(sizes[0], [1e6] * 2), np.zeros(0), 3)[1] > -np.log(0.001)
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(st.integers(0, 9), st.integers(1, 50)), min_size=2, max_size=60), st.integers(1, 59)
+)
+def test_counts_merge_as_pandas_sums_and_a_bound_loses_no_more_than_it_says(pairs, cut):
+    table = pa.table(
+        {"group": [0] * len(pairs), "item": [k for k, _ in pairs], "rows": [float(n) for _, n in pairs]}
+    )
+    truth, cut = table.to_pandas().groupby("item")["rows"].sum(), min(cut, len(pairs) - 1)
+    for bound in (None, Bound(["group"], ["item"], "rows", 3)):
+        first, second = (Counts.of([part], ["group", "item"], bound) for part in (table[:cut], table[cut:]))
+        total = first + second
+        lacking = truth - pd.Series(total["rows"], total["item"]).reindex(truth.index, fill_value=0)
+        assert lacking.between(0, total.lost if bound else 0).all()
+
+
+def test_whole_orders_on_one_side_are_no_news():
+    """Each order has one country, so its rows are far from independent."""
+    rng = np.random.default_rng(0)
+
+    def lines(first):
+        order = np.repeat(np.arange(150), rng.integers(1, 40, 150))
+        country, price = rng.choice(list("abcdefgh"), 150), rng.lognormal(size=150)
+        return pd.DataFrame(
+            {"order": first + order, "country": country[order], "price": price[order].round(2)}
+        )
+
+    assert not any(dredist.shift(lines(1000), lines(1150)).alert for _ in range(3))
+    assert dredist.shift(lines(1000), lines(1150).assign(country="a")).alert
+
+
+@pytest.mark.parametrize("false_alarms", [0, 1, "0.1"])
+def test_a_budget_must_be_a_chance(false_alarms):
+    with pytest.raises(dredist.InputError, match="false_alarms"):
+        dredist.shift(np.eye(9), np.eye(9), false_alarms=false_alarms)
