@@ -149,6 +149,13 @@ def choose_kinds(
         is_period = name in selection.periods and kind != "time" and not wanted
         if is_period and other is not None and _mostly_new(decoded(other[name]), array):
             kind = LeftOut("defines the snapshot: its values differ between the tables")
+        if (
+            kind == "number"
+            and not wanted
+            and other is not None
+            and _counts_on(array, decoded(other[name]), rows)
+        ):
+            kind = LeftOut("a running number, which goes on rising from one table to the other")
         if isinstance(kind, LeftOut):
             left_out[name] = kind.reason
         else:
@@ -161,6 +168,17 @@ def choose_kinds(
     left_out |= drowning_fields(unasked, sample) | (rare_keys(unasked, sample) if table.templates else {})
     kinds = {name: kind for name, kind in kinds.items() if name not in left_out}
     return replace(selection, names=list(kinds), left_out=left_out, kinds=kinds)
+
+
+def _counts_on(first: pa.Array, second: pa.Array, rows: int) -> bool:
+    """Whole numbers that rise down both tables in small steps, and lie beside each other, as order numbers do."""
+    sides = [own[np.isfinite(own)] for own in (as_numbers(each)[0] for each in (first, second))]
+    if any(len(np.unique(own)) < 30 or (own % 1).any() or np.mean(np.diff(own) < 0) > 0.05 for own in sides):
+        return False
+    (low, high), (next_low, next_high) = sorted(np.quantile(own, [0.05, 0.95]).tolist() for own in sides)
+    return bool(
+        np.ptp(sides[0]) <= 10 * rows and 0 <= next_low - high <= 100 * max(high - low, next_high - next_low)
+    )
 
 
 def _mostly_new(values: pa.Array, known: pa.Array) -> bool:

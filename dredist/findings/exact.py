@@ -89,7 +89,7 @@ class Exact:
             found = replace(found, gravity=found.weight * rows)
         if found.during and found.deviance and not found.is_failure and self._is_one_visit(found):
             return None
-        if found.deviance is not None and self.request.roles.unit:
+        if found.deviance is not None and found.price is None and self.request.roles.unit:
             clumps = unit_dispersion(self.now.by_unit[place], self.now.by_unit[0])
             units = np.count_nonzero(self.now.by_unit[place])
             found = replace(found, evidence=min(found.evidence, found.deviance / clumps, 2.0 * (units - 1)))
@@ -120,7 +120,7 @@ class Exact:
         ratio = max(rows, expected) / max(min(rows, expected), 1e-300)
         if ratio < LEAST_RATIO or (found.kind in FAULTS and rows < expected):
             return None
-        plain = self._evidence(place)
+        plain = found.deviance or self._evidence(place)
         # A test of the events has allowed for their history already.
         evidence = plain / self._stretch_dispersion(place) if math.isinf(found.evidence) else math.inf
         if self.request.roles.unit:
@@ -208,6 +208,14 @@ class Exact:
             is_same = found.kind in LOSSES and other.kind in LOSSES and _overlap_in_time(found, other)
             return float(is_same and max(self._share_in(*own) for own in self._both_ways(found, other)) > 0.5)
         own, theirs = (self._places[each.witness or each.selection] for each in (found, other))
+        if (
+            found.during
+            and other.during
+            and found.kind in FAULTS
+            and (found.kind, found.column) == (other.kind, other.column)
+        ):
+            # A few rows that are far off move the mean of every slice that holds them.
+            return float(self.now.overlaps[own, theirs] > 0.1 * self.now.rows[[own, theirs]].min())
         if found.kind in FAULTS and other.kind in FAULTS and found.column != other.column:
             # Columns that go wrong in the same way in the same few rows are one fault.
             both, sizes = self.now.overlaps[own, theirs], self.now.rows[[own, theirs]]

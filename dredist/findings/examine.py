@@ -61,7 +61,12 @@ class Tables:
     @property
     def inputs(self) -> Inputs:
         is_clumped = self.roles.is_log or self.roles.unit is not None
-        return Inputs(has_reference=self.reference is not None, events=self.events, is_clumped=is_clumped)
+        return Inputs(
+            has_reference=self.reference is not None,
+            events=self.events,
+            unit=self.roles.unit,
+            is_clumped=is_clumped,
+        )
 
     def searched(self, kinds: dict[str, str]) -> dict[str, str]:
         """The columns that may define a slice. A unit's number is no measurement."""

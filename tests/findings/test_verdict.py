@@ -96,6 +96,17 @@ def test_whole_orders_on_one_side_are_no_news():
     assert dredist.shift(lines(1000), lines(1150).assign(country="a")).alert
 
 
+@pytest.mark.parametrize("job", [dredist.outliers, dredist.shift])
+def test_numbers_that_go_on_rising_are_no_finding_but_a_jump_is(job):
+    def orders(first, seed):
+        return pd.DataFrame(
+            {"order": first + np.arange(600) // 2, "x": np.random.default_rng(seed).normal(size=600)}
+        )
+
+    assert job(orders(1000, 0), orders(1300, 1)).findings.empty
+    assert job(orders(1000, 0), orders(1000, 1).assign(order=-1)).findings["column"][0] == "order"
+
+
 @pytest.mark.parametrize("false_alarms", [0, 1, "0.1"])
 def test_a_budget_must_be_a_chance(false_alarms):
     with pytest.raises(dredist.InputError, match="false_alarms"):

@@ -175,6 +175,10 @@ def test_a_client_that_scans_alerts_though_no_single_request_is_odd():
     data.loc[:39, ["client", "status"]] = "10.0.7.1", 404
     found = dredist.outliers(requests(0, 900), data)
     first = found.findings.iloc[0]
-    assert (first["kind"], first["where"], found.alert) == ("excess", "client = '10.0.7.1'", True)
-    assert set(found.extreme.index) == set(data.index[data["client"] == "10.0.7.1"])
+    assert (first["kind"], first["where"], found.alert) == (
+        "excess",
+        "client = '10.0.7.1' and status = 404",
+        True,
+    )
+    assert set(found.extreme.index) == set(data.query("client == '10.0.7.1' and status == 404").index)
     assert found.n_extreme == first["rows"] == len(found.extreme)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,8 +31,14 @@ def histograms(inputs: Inputs) -> Iterator[Candidate]:
     for position, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
         counts = np.array([side.part("column_counts")[position] for side in (found.current, found.reference)])
         column = _Column(found, name, counts)
-        if name not in counted:
+        if name not in counted and not (name == inputs.unit and isinstance(bins, NumberBins)):
             yield from column.ranges(bins) if isinstance(bins, NumberBins) else column.categories(bins)
+
+
+class _Best(NamedTuple):
+    place: int
+    deviance: float
+    price: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +48,22 @@ class _Column:
     counts: Floats
     """The current rows' histogram, and the reference's."""
 
-    def _gravest(self, sums: Floats, totals: Floats, sign: int = 0) -> tuple[int, float] | None:
-        """The best of the slices with these counts, if it is worth its price, and that price."""
+    def _gravest(self, sums: Floats, totals: Floats, sign: int = 0) -> _Best | None:
+        """The best of the slices with these counts, if it is worth its price."""
         copies = np.array(self.found.copies[::-1])
         evidence = count_evidence(totals / copies, sign, LEAST_RATIO, sums / copies[:, None])
         price = float(np.log(max(len(evidence), 1) * len(self.found.reference.basis.names)))
-        return (int(evidence.argmax()), price) if evidence.max(initial=0) > price else None
+        return (
+            _Best(int(evidence.argmax()), float(evidence.max()), price)
+            if evidence.max(initial=0) > price
+            else None
+        )
 
-    def _candidate(self, term: Term, sums: Floats, price: float) -> Candidate:
-        (now, before), totals = sums, self.counts.sum(axis=1)
+    def _candidate(self, term: Term, sums: Floats, best: _Best) -> Candidate:
+        (now, before), totals = sums[:, best.place], self.counts.sum(axis=1)
         found = Candidate(
-            COUNTED, self.name, Slice((term,)), evidence=np.inf, price=price, counted=(round(before), round(now)),
+            COUNTED, self.name, Slice((term,)), evidence=np.inf, price=best.price, deviance=best.deviance,
+            counted=(round(before), round(now)),
             # The search of the samples can also say where.
             weight=0.7 if self.name != TEMPLATE else 1.1,
         )  # fmt: skip
@@ -64,7 +76,7 @@ class _Column:
         totals = self.counts.sum(axis=1)
         sums = np.column_stack([self.counts[:, 0], totals - self.counts[:, 0]])
         if best := self._gravest(sums, totals, 1):
-            yield self._candidate(OneOf(self.name, (None,), bool(best[0])), sums[:, best[0]], best[1])
+            yield self._candidate(OneOf(self.name, (None,), bool(best.place)), sums, best)
 
     def categories(self, bins: CategoryBins) -> Iterator[Candidate]:
         yield from self._missing()
@@ -73,10 +85,10 @@ class _Column:
         for _ in range(_MOST_IN_A_COLUMN):
             if not totals.all() or (best := self._gravest(sums, totals)) is None:
                 return
-            yield self._candidate(OneOf(self.name, (values[best[0]],)), sums[:, best[0]], best[1])
+            yield self._candidate(OneOf(self.name, (values[best.place],)), sums, best)
             # The other values are judged without this one, or they would all seem to have moved.
-            totals = totals - sums[:, best[0]]
-            sums[:, best[0]] = 0
+            totals = totals - sums[:, best.place]
+            sums[:, best.place] = 0
 
     def _known_counts(self, bins: CategoryBins) -> tuple[list[str], Floats]:
         """A value's count is exact if the values that are listed fill its slot, on both sides."""
@@ -107,12 +119,12 @@ class _Column:
         sums = running[:, highs] - running[:, lows]
         if best := self._gravest(sums, running[:, -1], 1) or self._gravest(sums, running[:, -1]):
             ends = [None, *bins.edges, None]
-            low, high = ends[lows[best[0]]], ends[highs[best[0]]]
+            low, high = ends[lows[best.place]], ends[highs[best.place]]
             # A bin includes its upper edge, and a range its lower one.
             term = Range(
                 self.name, *(end if end is None else float(np.nextafter(end, np.inf)) for end in (low, high))
             )
-            each = self._candidate(term, sums[:, best[0]], best[1])
+            each = self._candidate(term, sums, best)
             yield replace(each, claim=f"{self.name} is {_range_in_words(low, high, bins)}")
 
 

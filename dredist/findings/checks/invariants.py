@@ -77,7 +77,12 @@ def _dispersions(counts: Floats) -> Floats:
     """
     totals = np.maximum(counts.sum(axis=1), 1)
     shares = counts / totals[:, None]
-    squares = np.array([np.sort(np.square(shares - own), axis=1)[:, :-1].sum(axis=1) for own in shares])
-    # A line of a few bursts has no history from which to tell.
-    is_spread = np.square(shares).sum(axis=1) < 4 / _STRETCHES
-    return np.where(is_spread[:, None] & is_spread, squares / (1 / totals[:, None] + 1 / totals), np.inf)
+    squares = np.array([_squares(shares - own) for own in shares])
+    # A line of a few bursts has no history from which to tell, and a heartbeat keeps step with the clock alone.
+    by_clock = np.where(np.square(shares).sum(axis=1) < 4 / _STRETCHES, _squares(shares - 1 / _STRETCHES), 0)
+    is_paired = squares < np.minimum.outer(by_clock, by_clock) / 4
+    return np.where(is_paired, squares / (1 / totals[:, None] + 1 / totals), np.inf)
+
+
+def _squares(residuals: Floats) -> Floats:
+    return np.sort(np.square(residuals), axis=1)[:, :-1].sum(axis=1)

@@ -88,14 +88,10 @@ def surges(inputs: Inputs) -> Iterator[Candidate]:
         excess * data.traffic.sum() / data.totals["rows"][tried] * np.where(events.is_failure[tried], 10, 1)
     )
     chosen = tried[np.argsort(-promise, kind="stable")[:_MOST_SLICES]]
-    peers = {
-        facet: _peers_dispersion(events, tried[events.facet_of[tried] == facet])
-        for facet in set(events.facet_of[chosen])
-    }
+    kinds = 2 * events.facet_of + events.is_failure
+    peers = {kind: _peers_dispersion(events, tried[kinds[tried] == kind]) for kind in set(kinds[chosen])}
     prices = np.log(2 * len(data.periods) / np.maximum(weights, 1e-300))
-    found = [
-        (k, *each) for k in chosen for each in _of_slice(events, k, peers[events.facet_of[k]], prices[k])
-    ]
+    found = [(k, *each) for k in chosen for each in _of_slice(events, k, peers[kinds[k]], prices[k])]
     for index, window, candidate in found:
         against = _against_reference(events, index, window) - np.log(len(found))
         yield replace(candidate, evidence=min(candidate.evidence, against))
