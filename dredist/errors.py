@@ -1,4 +1,4 @@
-"""The error that bad input raises."""
+"""The error that bad input raises, and the note that is no warning."""
 
 from dredist.redaction import redact
 
@@ -23,3 +23,7 @@ class InputError(ValueError):
 
     def __init__(self, *message: object) -> None:
         super().__init__(*(redact(str(part)) for part in message))
+
+
+class Remark(str):
+    """A note that asks for no action and means no unexamined data. On a terminal, only ``inspect`` prints it."""

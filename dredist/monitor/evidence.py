@@ -54,9 +54,11 @@ def gather_evidence(history: History) -> dict[str, Evidence]:
             by_basis[generation.basis] = Baselines(history, generation)
         baselines = by_basis[generation.basis]
         found[incident.id] = evidence = Evidence(_chart(baselines, incident, state.missing))
-        if name in baselines.names:
+        # One snapshot's sample shows nothing of a count, a renamed column, or a change from the snapshot before.
+        is_in_values = bool(finding.column) and finding.test not in ("schema", "changes")
+        if name in baselines.names and (is_in_values or finding.where):
             evidence.rows = _sample_rows(history, generation, name, finding)
-            if finding.column and baselines.tallies(place := baselines.names.index(name)):
+            if is_in_values and baselines.tallies(place := baselines.names.index(name)):
                 segments = finding.signal.segments if finding.signal else [0]
                 evidence.profile = profile(baselines.window(place), finding.column, segments)
     return found

@@ -142,7 +142,7 @@ def _settle_problems(
         )
     shown = partial(redact, addresses=not config.keep_rows)
     state.problems = [with_keys(shown(text)) for text in dict.fromkeys(problems)]
-    return [with_keys(shown(text)) for text in notes]
+    return [type(text)(with_keys(shown(text))) for text in notes]
 
 
 def _few(notes: list[str]) -> list[str]:

@@ -61,6 +61,9 @@ class Plot:
     def words(self, place: int) -> tuple[str, str, str]:
         """Observed, expected and the band at one place. What is not known is empty."""
         own = self.values[:, place]
+        if self.chart.measure.startswith(("rows", "whether")):
+            # Of counts, these are the whole numbers within the band, as a sentence gives them.
+            own = np.array([*own[:2], np.ceil(own[2]), np.floor(own[3])])
         observed, expected, low, high = figures(own, is_share=self.is_share)
         band = f"{low} to {high}" if low and high else f"{low} or more" if low else high and f"{high} or less"
         return observed, expected, band

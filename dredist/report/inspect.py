@@ -28,7 +28,7 @@ def overview(result: Inspection) -> Overview:
         ],
         table=shown,
         notes=[
-            *table.notes,
+            *map(str, table.notes),  # Remarks too.
             *([f"{count_of(table.bad_rows, 'malformed line')} skipped."] if table.bad_rows else []),
         ],
     )

@@ -25,6 +25,7 @@ from dredist.report.text import count_of, figures
 from dredist.tables.names import listing
 
 _SNAPSHOTS, _PAST_INCIDENTS, _LINKED, _LISTED = 400, 100, 10, 5
+_NEVER = ", as it varies too much in this table to alert on"
 
 
 class Day(NamedTuple):
@@ -157,6 +158,7 @@ def _card(result: MonitorResult, incident: Incident, places: Mapping[str, int]) 
     chart, profile, rows = evidence.chart, evidence.profile, evidence.rows
     drawn: list[Picture] = [Line(chart, marked="alert")] if chart and chart.x else []
     drawn += [Bars(profile, observed=names[0], expected="usually")] if profile and profile.x else []
+    title = f"Sample rows of {names[0]}" if first.where else f"Rows of {names[0]}, picked at random"
     steps = {}
     if arrived := [v.name for v in result.arrived if v.name in names]:
         steps["Find its rows"] = _command(result, "explain", arrived[0])
@@ -170,7 +172,7 @@ def _card(result: MonitorResult, incident: Incident, places: Mapping[str, int]) 
         span=(places[days[0]], places[days[-1]] + 1) if days else None,
         facts={"Acknowledged": incident.acknowledgement.at} if incident.acknowledgement else {},
         story=" ".join(f"And {each.text}." for each in others), also=first.also, pictures=drawn,
-        examples=Examples(f"Sample rows of {names[0]}", Rows(rows), len(rows), first.columns) if rows else None,
+        examples=Examples(title, Rows(rows), len(rows), first.columns) if rows else None,
         where=first.where, steps=steps, days=[*days[: _LINKED - 1], *days[_LINKED - 1 :][-1:]],
     )  # fmt: skip
 
@@ -183,7 +185,7 @@ def _day(result: MonitorResult, verdict: Verdict, ids: set[str]) -> Day:
         moved = f" Most of it is in {listing(measured.worst())}." if measured.columns else ""
         texts.append(
             f"The joint effect against {measured.baseline} is {effect}"
-            + f", and the threshold {threshold}" * bool(threshold) + f".{moved}"
+            + f", and the threshold {threshold}" * bool(threshold) + _NEVER * (verdict.threshold == 1) + f".{moved}"
         )  # fmt: skip
     steps = {"Find its rows": _command(result, "explain", verdict.name)} if verdict.status == "alert" else {}
     incidents = [incident.id for incident in verdict.incidents if incident.id in ids]

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from dredist.errors import Remark
 from dredist.findings.collection import Findings
 from dredist.findings.finding import Finding
 from dredist.report.charts import Picture
@@ -29,10 +30,14 @@ class Overview:
     table: pd.DataFrame | None = None
     """A few rows, for the terminal and the notebook."""
     notes: Sequence[str] = ()
-    """Cautions."""
     findings: Findings = field(default_factory=Findings)
     picture_of: Callable[[Finding], Picture | None] = lambda _: None
     """For a finding that has no chart of its own."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """The notes that the user must read."""
+        return [note for note in self.notes if not isinstance(note, Remark)]
 
 
 @dataclass(frozen=True, eq=False)

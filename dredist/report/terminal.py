@@ -39,7 +39,7 @@ def show(gist: Overview, found: Sequence[Card], console: Console) -> None:
         console.print(_table(gist.table))
     if found or has_table:
         console.print()
-    for note in gist.notes:
+    for note in gist.warnings:
         _print(console, f"Note: {note}", "yellow", 0, 2)
     for purpose, command in found[0].steps.items() if found else ():
         # A command is never broken, so that it can be copied.

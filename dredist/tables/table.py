@@ -286,7 +286,7 @@ class Table:
     def __post_init__(self) -> None:
         # A name may quote a filter, and a note a value.
         object.__setattr__(self, "name", redact(self.name, addresses=self.redaction.addresses))
-        notes = (redact(note, addresses=self.redaction.addresses) for note in self.notes)
+        notes = (type(note)(redact(note, addresses=self.redaction.addresses)) for note in self.notes)
         object.__setattr__(self, "notes", tuple(notes))
 
     @property

@@ -59,6 +59,11 @@ def test_a_flat_or_empty_chart_is_drawn_with_finite_numbers(x, value):
     assert not re.search(r"\b(nan|inf)\b", page)
 
 
+def test_a_band_of_counts_is_given_by_the_whole_numbers_in_it():
+    chart = Chart("rows", ("a",), (719,), (957.2,), (728.4,), (1261.6,))
+    assert Line(chart).words(0) == ("719", "957", "729 to 1,261")
+
+
 def test_the_furthest_point_is_spelled_out_beside_its_band():
     words = " ".join(re.sub("<.*?>", "", render.page(made.log_result())).split())
     assert "2026-03-11 10:00 UTC: 300, expected 10; no alert within 4 to 16" in words

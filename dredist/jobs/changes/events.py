@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dredist.encoding.learn import select_columns
-from dredist.errors import InputError
+from dredist.errors import InputError, Remark
 from dredist.jobs.changes.clocks import FOLLOWS_TIME, event_clocks
 from dredist.jobs.changes.result import FEWEST_STEPS, ChangesResult, Timeline
 from dredist.kernel.threads import single_threaded_blas
@@ -52,7 +52,9 @@ def changes_by_period(
     notes = [f"Skipped {timeless.rows:,} row(s) with no time."] if timeless else []
     occupied, groups = len(groups), _without_thin_periods(groups)
     if len(groups) < occupied:
-        notes.append(f"Joined {occupied - len(groups):,} period(s) with very few rows to their neighbours.")
+        notes.append(
+            Remark(f"Joined {occupied - len(groups):,} period(s) with very few rows to their neighbours.")
+        )
     if len(groups) < FEWEST_STEPS:
         raise InputError(
             f"Column {time!r} of {table.name} has rows in {len(groups)} period(s) of {periods.every}, and at "

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 from dredist.findings.finding import Chart
-from dredist.findings.slices import literal
 from dredist.monitor.signals.plan import FIRST_BIN, MISSING
 from dredist.monitor.signals.window import Window
 
@@ -23,7 +23,7 @@ def profile(window: Window, name: str, segments: list[int]) -> Chart | None:
     if place is None or not all(rows):
         return None
     column, counts = window.plan.columns[place], window.stacked("counts")[:, segments, place].sum(axis=1)
-    cuts = [literal(cut) for cut in column.cuts]
+    cuts = _rounded(column.cuts)
     if column.view == "category":
         labels = ["missing", "other", *column.categories]
     elif cuts:
@@ -44,3 +44,9 @@ def profile(window: Window, name: str, segments: list[int]) -> Chart | None:
     return Chart(
         f"share of rows, by {_TITLES.get(column.view, '{}').format(name)}", names, observed, usual_shares
     )
+
+
+def _rounded(cuts: Sequence[float]) -> list[str]:
+    """To three significant digits, or as many as tell them apart."""
+    tries = ([f"{float(f'{cut:.{digits}g}'):,.15g}" for cut in cuts] for digits in range(3, 18))
+    return next((texts for texts in tries if len(set(texts)) == len(texts)), list(map(repr, cuts)))

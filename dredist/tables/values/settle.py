@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from dredist.errors import InputError
+from dredist.errors import InputError, Remark
 from dredist.redaction import kind_of_name, redact_value
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.schema import KIND
@@ -216,10 +216,11 @@ class Settlement:
         if stray and type != pa.string():
             are_codes = type == pa.int64() and Kind.CODE in strays
             if are_codes or stray > max(1, STRAY_SHARE * (fitting + stray)):
-                self.notes.append(
+                note = (
                     f"Column {column.name!r} was read as text: it holds {family}, "
                     f"but also values such as {self._cite(column.name, evidence.first(strays))}."
                 )
+                self.notes.append(Remark(note) if are_codes else note)
                 return pa.string()
             self._note_strays(column.name, evidence, strays, family)
         if family == "dates" and len(evidence.zoned) > 1:

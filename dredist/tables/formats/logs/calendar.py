@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from dredist.errors import Remark
 from dredist.tables.files import File, rotated_log
 from dredist.tables.formats.logs.cutting import Calendar, Lines, year_of
 from dredist.tables.formats.logs.parser import LogLayout
@@ -21,12 +22,14 @@ _MINUTE, _DAY = 60_000_000, 86_400_000_000
 _DISORDER = 7 * _DAY
 """A line may be this much later than the last one, and still be in the same year."""
 _ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
-_NO_ZONE = "times name no zone, and were read as UTC"
+_NO_ZONE = Remark("times name no zone, and were read as UTC")
 _NO_YEAR = (
     "times have no year: going by the file's date, its last line is from {year}, "
     "and the others are from the twelve months up to it"
 )
-_NO_DATE = "times have no date: each was put in the 24 hours up to the last line, on the file's own date"
+_NO_DATE = Remark(
+    "times have no date: each was put in the 24 hours up to the last line, on the file's own date"
+)
 _GUESSED_ORDER = "dates can be read in several orders, and were read as {}; --date-order names another"
 
 
@@ -44,7 +47,7 @@ def is_open(stamp: Stamp | None) -> bool:
 def settle_calendar(lines: Lines, file: File, date_order: str | None) -> tuple[Calendar, list[str]]:
     """``lines`` are the log's first and last. The notes state each rule that was applied."""
     stamp = usual_stamp(lines)
-    notes = [_NO_ZONE] if stamp and not stamp.has_zone else []
+    notes: list[str] = [_NO_ZONE] if stamp and not stamp.has_zone else []
     # A day's grace, as the log may be in any zone. Whole days, so that a growing file keeps its rule.
     calendar = Calendar(latest=(_modified(file) // _DAY + 2) * _DAY)
     if stamp is None or not is_open(stamp):
@@ -64,7 +67,7 @@ def settle_calendar(lines: Lines, file: File, date_order: str | None) -> tuple[C
         return calendar._replace(latest=int(last) + 10 * _MINUTE), [*notes, _NO_DATE]
     return calendar._replace(latest=int(times[-1]) + _DISORDER), [
         *notes,
-        _NO_YEAR.format(year=year_of(int(times[-1]))),
+        Remark(_NO_YEAR.format(year=year_of(int(times[-1])))),
     ]
 
 
@@ -115,7 +118,7 @@ def in_sequence(files: Sequence[File], layouts: Sequence[Layout]) -> list[Layout
         has_next = families[place : place + 2] == [families[place]] * 2
         if has_next and says(layout, undated) and says(agreed[place + 1], undated):
             latest = _in_year_before(calendar.latest, _calendar(agreed[place + 1]).latest + _DISORDER)
-            note = _NO_YEAR.format(year=year_of(latest - _DISORDER))
+            note = Remark(_NO_YEAR.format(year=year_of(latest - _DISORDER)))
             agreed[place] = _with(layout, calendar._replace(latest=latest), undated, note)
     return agreed
 

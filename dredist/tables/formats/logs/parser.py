@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dredist.errors import Remark
 from dredist.tables.formats.logs import syslog
 from dredist.tables.formats.logs.columns import SYNONYMS, header_columns, log_table
 from dredist.tables.formats.logs.cutting import Calendar, Lines, is_indented
@@ -38,8 +39,8 @@ _CRASH = re.compile(
 _JSON_RECORD = re.compile(rf'(?i)(?={JSON_OBJECT.pattern}).*"(?:{"|".join(chain(*SYNONYMS.values()))})" ?:')
 _IS_BINARY = np.isin(np.arange(256), [*range(1, 7), *range(14, 27), 28, 30, 31])
 _BLANK, _INDENTED, _TRACE, _PLAIN, _OPENS = range(5)
-_JOINED = "stack traces and other continuation lines were joined to the line before them"
-_REPEATED = "a line that says 'message repeated N times' counts as N of that message"
+_JOINED = Remark("stack traces and other continuation lines were joined to the line before them")
+_REPEATED = Remark("a line that says 'message repeated N times' counts as N of that message")
 _UNTIMED = "some lines have no time that can be read, and are rows whose time is missing"
 
 

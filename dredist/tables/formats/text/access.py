@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dredist.errors import Remark
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, Window
@@ -151,7 +152,9 @@ class AccessParser(Parser):
         lines = pc.ascii_trim(lines, " \t\r\n\0")
         columns = access_columns(lines, self._layout.reading_version)
         if "client_port" in columns and columns["client_port"].null_count < len(lines):
-            notes.append("each client's port was taken from its address, and put in the column 'client_port'")
+            notes.append(
+                Remark("each client's port was taken from its address, and put in the column 'client_port'")
+            )
         good = as_mask(columns["time"].is_valid())
         bad = [
             BadLine(line, text, _FAULT)

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from dredist.errors import Remark
 from dredist.tables.formats.text.layout import (
     BadLine,
     Chunk,
@@ -208,7 +209,9 @@ class DelimitedParser(Parser):
         for index in named[:-1]:
             cells = pc.utf8_trim(chunk.table.column(index), PADDING + '"')
             repeated = pc.and_(repeated, pc.equal(cells, header[index].strip(PADDING)))
-        _drop(chunk, repeated.fill_null(False).to_numpy(), "lines that repeat the header were left out")
+        _drop(
+            chunk, repeated.fill_null(False).to_numpy(), Remark("lines that repeat the header were left out")
+        )
 
     def _drop_totals(self, chunk: Chunk) -> None:
         table = chunk.table

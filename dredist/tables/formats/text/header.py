@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 
+from dredist.errors import Remark
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.records import ROWS_BELOW, Record, usual_width
@@ -188,7 +189,7 @@ def with_header(
     elif below and not header[-1].strip() and usual_width(below) == len(header) - 1:
         header.pop()
     if len(below) > 1 and _is_units_row(below[0], below[1:], len(header)):
-        notes.append("the row of units below the header was left out")
+        notes.append(Remark("the row of units below the header was left out"))
         end = below[0].end_line
     names = _distinct_names(header, notes)
     optional = frozenset(name for name, cell in zip(names, header, strict=True) if not cell.strip(PADDING))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dredist.errors import Remark
 from dredist.tables.formats.text.layout import Chunk
 from dredist.tables.values import as_text
 
@@ -63,7 +64,7 @@ class Speller:
                     **(fields.get(usual, fields[name]).metadata or {}),
                 }
                 fields[usual] = pa.field(usual, columns[usual].type, metadata=metadata or None)
-                chunk.notes.append(f"the keys {usual!r} and {name!r} were read as one column")
+                chunk.notes.append(Remark(f"the keys {usual!r} and {name!r} were read as one column"))
             del columns[name]
         chunk.table = pa.table(list(columns.values()), pa.schema([fields[name] for name in columns]))
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from dredist.errors import InputError
+from dredist.errors import InputError, Remark
 from dredist.tables.files import File
 from dredist.tables.formats.registry import format_named
 from dredist.tables.formats.text.jsonl import TOO_MANY_FIELDS
@@ -87,9 +87,11 @@ def survey_text(files: Sequence[File], options: TextOptions, mapper: Mapper) -> 
             forms[name] = replace(
                 settlement.form(name, readings[name]), row_labels=_is_index(name, each.layout)
             )
-    notes = _file_notes(scanned) + settlement.notes
+    notes = sorted(_file_notes(scanned) + settlement.notes, key=lambda note: isinstance(note, Remark))
     if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more notes on reading are not shown."]
+        notes[_MOST_NOTES:] = [
+            type(notes[_MOST_NOTES])(f"{len(notes) - _MOST_NOTES:,} more notes on reading are not shown.")
+        ]
     damaged = [(found, line) for each in scanned for found, line in each.scans if found.first_bad]
     if damaged and not pieces:
         found, line = damaged[0]
@@ -221,7 +223,7 @@ def _file_notes(scanned: list[FileScan]) -> list[str]:
     for each in scanned:
         for note in dict.fromkeys([*each.layout.notes, *(n for found, _ in each.scans for n in found.notes)]):
             files.setdefault(note, []).append(each.file.name)
-    return [f"In {one_of(names[0], len(names))}, {note}." for note, names in files.items()]
+    return [type(note)(f"In {one_of(names[0], len(names))}, {note}.") for note, names in files.items()]
 
 
 def _bad_lines(spans: list[tuple[Span, int]]) -> Iterator[dict[str, Any]]:
