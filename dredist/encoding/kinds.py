@@ -76,6 +76,10 @@ def names_a_period(name: str) -> bool:
     return bool(_CALENDAR.search(words_of(name)))
 
 
+def names_an_id(name: str) -> bool:
+    return bool(re.search(r"(^|_)(id|no|number|uuid|key)$", words_of(name)))
+
+
 def names_a_process(name: str, columns: Collection[str]) -> bool:
     """Only beside a log's messages: elsewhere ``pid`` may be a product or a patient."""
     return bool(_PROCESS.fullmatch(words_of(name))) and any(words_of(c) in _MESSAGES for c in columns)

@@ -19,7 +19,7 @@ from dredist.encoding.coders import (
     SpellingCoder,
 )
 from dredist.encoding.encoder import ColumnEncoding, Encoder
-from dredist.encoding.kinds import LeftOut, choose_kind, names_a_period, names_a_process
+from dredist.encoding.kinds import LeftOut, choose_kind, names_a_period, names_a_process, names_an_id
 from dredist.encoding.messages import TemplateCoder
 from dredist.encoding.sparse import drowning_fields, rare_keys
 from dredist.encoding.times import time_coders
@@ -153,7 +153,7 @@ def choose_kinds(
             kind == "number"
             and not wanted
             and other is not None
-            and _counts_on(array, decoded(other[name]), rows)
+            and _counts_on(name, array, decoded(other[name]), rows)
         ):
             kind = LeftOut("a running number, which goes on rising from one table to the other")
         if isinstance(kind, LeftOut):
@@ -170,10 +170,12 @@ def choose_kinds(
     return replace(selection, names=list(kinds), left_out=left_out, kinds=kinds)
 
 
-def _counts_on(first: pa.Array, second: pa.Array, rows: int) -> bool:
-    """Whole numbers that rise down both tables in small steps, and lie beside each other, as order numbers do."""
+def _counts_on(name: str, first: pa.Array, second: pa.Array, rows: int) -> bool:
+    """Whole numbers that rise in small steps, and whose ranges lie beside each other, as order numbers do."""
     sides = [own[np.isfinite(own)] for own in (as_numbers(each)[0] for each in (first, second))]
-    if any(len(np.unique(own)) < 30 or (own % 1).any() or np.mean(np.diff(own) < 0) > 0.05 for own in sides):
+    if any(len(np.unique(own)) < 30 or (own % 1).any() for own in sides):
+        return False
+    if not names_an_id(name) and any(np.mean(np.diff(own) < 0) > 0.05 for own in sides):
         return False
     (low, high), (next_low, next_high) = sorted(np.quantile(own, [0.05, 0.95]).tolist() for own in sides)
     return bool(

@@ -68,7 +68,5 @@ class Inputs:
     """The effect from which a shift of the whole is large enough to matter."""
     known_templates: Collection[str] | None = None
     """Those of a saved model's reference."""
-    unit: str | None = None
-    """Rows that agree in this column are not independent, and its number is no measurement."""
     is_clumped: bool = False
     """The rows are not independent, so only a count that allows for their units can alert."""

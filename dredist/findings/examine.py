@@ -24,7 +24,7 @@ from dredist.findings.sentences import without_values, worded
 from dredist.findings.series import Events
 from dredist.findings.slices import Like, OneOf, Slice
 from dredist.tables.table import Table
-from dredist.tables.values import as_seconds
+from dredist.tables.values import as_seconds, is_missing
 
 Tested = list[tuple[float, Candidate]]
 """Each candidate with its test's share of the false alarms."""
@@ -64,13 +64,14 @@ class Tables:
         return Inputs(
             has_reference=self.reference is not None,
             events=self.events,
-            unit=self.roles.unit,
             is_clumped=is_clumped,
         )
 
-    def searched(self, kinds: dict[str, str]) -> dict[str, str]:
-        """The columns that may define a slice. A unit's number is no measurement."""
-        return {name: kind for name, kind in kinds.items() if name != self.roles.unit or kind == "ip"}
+    def searched(self, kinds: dict[str, str], sample: pa.Table) -> dict[str, str]:
+        """The columns that may define a slice. Each unit's name is new, so only its absence can be news."""
+        unit = self.roles.unit
+        is_idle = kinds.get(unit or "") in ("text", "category") and not is_missing(sample[unit]).any()
+        return {name: kind for name, kind in kinds.items() if name != unit or not is_idle}
 
     @property
     def timeline(self) -> Chart | None:

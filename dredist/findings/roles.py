@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.encoding.encoder import Encoder
+from dredist.encoding.kinds import names_an_id
 from dredist.engine.sampling import take_rows
 from dredist.findings.families import PAGE, Family, families_of
 from dredist.findings.grid import typed
@@ -34,7 +35,6 @@ _NAMES = {
     "place": r"(^|_)(service|service_name|host|hostname|program|app|pod|node|endpoint|route|method)$",
     "user": r"(^|_)(user|user_?name|user_?id|account)$",
     "trace": r"(^|_)(trace|request|correlation|session)_?id$",
-    "id": r"(^|_)(id|no|number|uuid|key)$",
     "latency": r"(^|_)(duration|latency|took|elapsed|rt|ms|seconds|response_time|request_time)(_|$)",
 }
 _FATAL = r"(?i)^(f|fatal|crit|critical|emerg|emergency|alert|panic)$"
@@ -232,8 +232,11 @@ def _may_be_unit(name: str, heads: Sequence[pa.Table]) -> bool:
     """Its name says that it is an identifier, or equal values stand together."""
     places = distinct(decoded(heads[0][name]).drop_null())[1]
     values = places.max(initial=0) + 1
+    # Were nearly all the data one unit, as when the column itself is broken, nothing could be found in it.
+    if _clump_size(heads[-1][name]) > max(10 * _clump_size(heads[0][name]), len(heads[-1]) / 20):
+        return False
     is_in_runs = np.count_nonzero(np.diff(places)) < min(2 * values, len(places) / 2)
-    return bool(values >= _FEWEST_UNITS and (is_in_runs or is_named("id", name) or is_named("user", name)))
+    return bool(values >= _FEWEST_UNITS and (is_in_runs or names_an_id(name) or is_named("user", name)))
 
 
 def _is_one_sided(name: str, heads: Sequence[pa.Table]) -> bool:

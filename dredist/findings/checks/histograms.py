@@ -31,7 +31,7 @@ def histograms(inputs: Inputs) -> Iterator[Candidate]:
     for position, (name, bins) in enumerate(zip(basis.names, basis.bins, strict=True)):
         counts = np.array([side.part("column_counts")[position] for side in (found.current, found.reference)])
         column = _Column(found, name, counts)
-        if name not in counted and not (name == inputs.unit and isinstance(bins, NumberBins)):
+        if name not in counted:
             yield from column.ranges(bins) if isinstance(bins, NumberBins) else column.categories(bins)
 
 

@@ -210,7 +210,7 @@ def _findings(run: ScoredTable, tables: Tables) -> Findings:
     is_private, inputs = not options.sample, tables.inputs
     if run.reference is None and model.has_reference and model.encoder.templates:
         inputs = replace(inputs, known_templates=frozenset(model.encoder.templates))
-    kinds = tables.searched({column.name: column.kind for column in model.encoder.columns})
+    kinds = tables.searched({column.name: column.kind for column in model.encoder.columns}, samples.data)
     if kinds and len(samples.ordinary) and len(samples.data):
         pair = Pair.of(
             samples.ordinary, samples.data, kinds, weights=samples.stands_for / samples.stands_for.max(),

@@ -96,7 +96,7 @@ def read_tables(
         if c.kind == "vector"
     }
     with single_threaded_blas():
-        pair = _pair(samples, basis, tables.searched(_kinds(basis, by)))
+        pair = _pair(samples, basis, tables.searched(_kinds(basis, by), rows[1]))
         inputs = replace(tables.inputs, pair=pair, threshold=limits.effect)
         tested = run_tests(OF_TABLES, inputs, limits.false_alarms)
         sampled = {
