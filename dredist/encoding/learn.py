@@ -29,7 +29,7 @@ from dredist.encoding.wording import usual_values
 from dredist.errors import InputError
 from dredist.tables.names import as_names, find_name, fold, listing, require_name
 from dredist.tables.reading_version import READING_VERSION
-from dredist.tables.schema import is_instant, is_number
+from dredist.tables.schema import is_instant, is_number, is_text
 from dredist.tables.table import Table
 from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.values import as_numbers, as_seconds, as_text, decoded, is_missing
@@ -149,12 +149,7 @@ def choose_kinds(
         is_period = name in selection.periods and kind != "time" and not wanted
         if is_period and other is not None and _mostly_new(decoded(other[name]), array):
             kind = LeftOut("defines the snapshot: its values differ between the tables")
-        if (
-            kind == "number"
-            and not wanted
-            and other is not None
-            and _counts_on(name, array, decoded(other[name]), rows)
-        ):
+        if kind == "number" and not wanted and other is not None and _counts_on(name, array, other, rows):
             kind = LeftOut("a running number, which goes on rising from one table to the other")
         if isinstance(kind, LeftOut):
             left_out[name] = kind.reason
@@ -170,17 +165,25 @@ def choose_kinds(
     return replace(selection, names=list(kinds), left_out=left_out, kinds=kinds)
 
 
-def _counts_on(name: str, first: pa.Array, second: pa.Array, rows: int) -> bool:
-    """Whole numbers that rise in small steps, and whose ranges lie beside each other, as order numbers do."""
-    sides = [own[np.isfinite(own)] for own in (as_numbers(each)[0] for each in (first, second))]
-    if any(len(np.unique(own)) < 30 or (own % 1).any() for own in sides):
+def may_count_on(name: str, array: pa.Array) -> bool:
+    """Many whole numbers that rise down the table, or are named as identifiers."""
+    if not (is_number(array.type) or is_text(array.type)):
         return False
-    if not names_an_id(name) and any(np.mean(np.diff(own) < 0) > 0.05 for own in sides):
+    values = as_numbers(array)[0]
+    values = values[np.isfinite(values)]
+    is_rising = names_an_id(name) or np.count_nonzero(np.diff(values) < 0) <= 0.05 * len(values)
+    return bool(is_rising and not (values % 1).any() and len(np.unique(values)) >= 30)
+
+
+def _counts_on(name: str, array: pa.Array, other: pa.Table, rows: int) -> bool:
+    """In small steps, and with the two tables' ranges beside each other, as order numbers do."""
+    sides = [array, decoded(other[name])] if name in other.column_names else []
+    if not (sides and all(may_count_on(name, each) for each in sides)):
         return False
-    (low, high), (next_low, next_high) = sorted(np.quantile(own, [0.05, 0.95]).tolist() for own in sides)
-    return bool(
-        np.ptp(sides[0]) <= 10 * rows and 0 <= next_low - high <= 100 * max(high - low, next_high - next_low)
-    )
+    ranges = [np.nanquantile(as_numbers(each)[0], [0.05, 0.95]).tolist() for each in sides]
+    (low, high), (next_low, next_high) = sorted(ranges)
+    is_beside = 0 <= next_low - high <= 100 * max(high - low, next_high - next_low)
+    return bool(is_beside and np.ptp(ranges[0]) <= 10 * rows)
 
 
 def _mostly_new(values: pa.Array, known: pa.Array) -> bool:

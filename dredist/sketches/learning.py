@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.encoding.kinds import names_a_period
-from dredist.encoding.learn import Selection, choose_kinds, select_columns
+from dredist.encoding.learn import Selection, choose_kinds, may_count_on, select_columns
 from dredist.engine.inputs import open_table
 from dredist.engine.sampling import Sample, random_generator, sample_rows, subsample
 from dredist.errors import InputError
@@ -23,7 +23,7 @@ from dredist.sketches.sketch import Sketch
 from dredist.tables.names import as_names, find_name, listing
 from dredist.tables.schema import is_instant
 from dredist.tables.table import Table
-from dredist.tables.values import as_text
+from dredist.tables.values import as_text, decoded
 from dredist.types import Location, Names, Seed, TableLike
 
 SAMPLE_ROWS = 30_000
@@ -103,8 +103,8 @@ def learn_with_sample(
     later = None
     if other is None:
         selection = _without(selection, _calendar(table, selection, rows, split), table)
-    elif selection.periods:
-        later = sample_rows(other, sorted(selection.periods), 1000, np.random.default_rng(0)).data
+    elif running := {*selection.periods, *(n for n in selection.names if may_count_on(n, decoded(rows[n])))}:
+        later = sample_rows(other, sorted(running), 1000, np.random.default_rng(0)).data
     keys = [key for each in tables for key in each.partition_columns]
     ignored = tuple(dict.fromkeys([*as_names(exclude), *split, *keys])) if columns is None else None
     with single_threaded_blas():
