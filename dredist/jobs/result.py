@@ -13,7 +13,7 @@ class Result(ABC):
     """Subclasses are dataclasses that pass ``repr=False``."""
 
     kind: ClassVar[str]
-    """Names the module of ``dredist.report``, and the template, that show it."""
+    """Names the module of ``dredist.report`` that shows it."""
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:

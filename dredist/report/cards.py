@@ -6,16 +6,20 @@ import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
+from dredist.encoding.wording import spell
 from dredist.findings.finding import LOSSES, Finding
-from dredist.findings.rows import Rows
+from dredist.findings.rows import RAW, Rows
 from dredist.findings.wording import span_in_words
+from dredist.redaction import MASK
 from dredist.report import axes
 from dredist.report.charts import Bars, Picture, chart_of, plot_of
 from dredist.report.findings import Examples, is_log
 from dredist.report.overview import Overview
+from dredist.tables.values import distinct
 
-_ROWS = 3
+_ROWS, _MOST_FOLLOWED = 3, 50
 _ILLUSTRATED = 20
 """Later findings have only their words, which bounds the size of a page."""
 
@@ -91,10 +95,21 @@ def _is_about_counts(finding: Finding) -> bool:
 def _steps(finding: Finding, rows: Rows | None, folder: str, follow: str | None) -> dict[str, str]:
     folder = f"./{folder}" if folder.startswith("-") else folder
     steps = {}
+    show = partial(command, "show", folder, finding.id)
     if rows:
-        steps[f"Show its {'lines' if is_log(rows) else 'rows'}"] = command("show", folder, finding.id)
+        steps[f"Show its {'lines' if is_log(rows) else 'rows'}"] = show()
+    if rows and is_log(rows) and RAW in rows.added_names:
+        steps["Show the lines around them"] = show("--context", "3")
+        if follow and 0 < _followed(rows, follow) <= _MOST_FOLLOWED:
+            steps[f"Show all lines with the same {spell(follow)}"] = show("--follow", follow)
     if finding.where:
         steps["Ignore it in runs with --ignore known.toml"] = command(
             "ignore", folder, finding.id, "--rules", "known.toml"
         )
     return steps
+
+
+def _followed(rows: Rows, column: str) -> int:
+    """How many values ``--follow`` would look for."""
+    values = distinct(rows.data[column].combine_chunks())[0] if column in rows.data.column_names else []
+    return sum(value.is_valid and MASK not in value.as_py() for value in values)

@@ -1,10 +1,14 @@
 """A finding's chart holds the numbers that pandas gives for its rows."""
 
+import shlex
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import dredist
+from dredist.cli.app import main
 from dredist.report import render
 from dredist.report.cards import cards_of
 
@@ -52,3 +56,21 @@ def test_an_entity_is_drawn_beside_the_usual_and_has_a_span():
     assert chart.observed[0] > 5 * chart.observed[1] > 0
     assert result.findings.loc[0, ["start", "end"]].tolist() == rows.time[[1000, 1199]].tolist()
     assert sum(result._findings.timeline.observed) == len(rows)
+
+
+def test_every_next_step_of_a_log_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rng, rows = np.random.default_rng(0), calls(0)
+    lines = [f"{time:%FT%TZ} INFO served for 10.0.0.{rng.integers(200)}" for time in rows.time]
+    lines[1500:1500] = [f"{rows.time[1500]:%FT%TZ} ERROR login failed for 10.9.9.9"] * 200
+    lines.insert(2500, f"{rows.time[2300]:%FT%TZ} INFO served for 10.9.9.9")
+    Path("web.log").write_text("\n".join(lines))
+    result = dredist.outliers("web.log", out="it's out")
+    printed = []
+    for step in cards_of(render.overview(result), "it's out")[0].steps.values():
+        with pytest.raises(SystemExit, match="0"):
+            main(shlex.split(step)[1:])
+        printed.append(capsys.readouterr().out)
+    own, around, followed, _ = printed
+    assert "served" not in own and "web.log:1500- " in around and "web.log:2501: " in followed
+    assert not dredist.outliers("web.log", ignore="known.toml").alert
