@@ -92,10 +92,7 @@ def test_the_log_recipe_finds_the_brute_force_once(cluster, tmp_path, data_dir):
     run = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert run.returncode == 3, run.stderr
     findings = json.loads((tmp_path / "out" / "2017-03-30" / "summary.json").read_text())["findings"]
-    assert any("24.151.103.17" in finding["text"] for finding in findings[:3])
-    assert re.search(
-        r"more +10 +162 +Failed password", (tmp_path / "out" / "2017-03-30-templates.txt").read_text()
-    )
+    assert findings[0]["rows"] == 147 and re.search("24.151.103.17.*Accepted.*16:01:36", findings[0]["text"])
     assert subprocess.run(command, cwd=tmp_path, env=env).returncode == 0
     files = [path for place in (tmp_path / "out", folder) for path in place.rglob("*") if path.is_file()]
     assert not any(SECRET.encode() in path.read_bytes() for path in files)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Judge days of a raw log against the days before them: which lines are odd, and which templates changed.
+# Judge days of a raw log against the days before them: what is new, surged or fell silent, and what followed.
 # Safe to run again at any time.
 # Usage: score_logs.sh LOG OUT [more flags for dredist outliers]      LOG is a file, a folder or a quoted glob.
 # Exit code: 3 a new day alerts; else 1 or 2 a day could not be judged; else 0.
@@ -25,7 +25,6 @@ for day in ${DAYS:-$(date -u -d yesterday +%F)}; do
         sleep "${PAUSE:-30}"
     done
     ((code == 130)) && exit 130
-    ((code == 0 || code == 3)) && dredist templates "$log" "${period[@]}" "${cluster[@]}" >"$out/$day-templates.txt"
     # An alert is given only once, whereas a day that failed comes up again in the next run.
     ((code != 0 && status != 3)) && status=$code
 done
