@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dredist.findings.finding import Finding
 from dredist.findings.slices import Slice
+from dredist.types import Floats, Integers
 
 if TYPE_CHECKING:
-    from dredist.findings.checks.scores import Scored
     from dredist.findings.pair import Pair
     from dredist.findings.series import Events
     from dredist.sketches.comparison import Comparison
@@ -52,6 +52,21 @@ class Candidate(Finding):
     def slices(self) -> list[Slice]:
         """What must be counted."""
         return [each for each in (self.selection, self.slice, self.witness, self.context) if each is not None]
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    histogram: Integers
+    calibration: Integers | None
+    """Those of the data's scores and of the reference's."""
+    odd_from: float
+    """The score from which a row is flagged or extreme."""
+    extreme_from: float
+    scores: Floats
+    stands_for: Floats
+    """By row of the pair: how many of the data's rows it stands for, or predicts."""
+    blame: Callable[[Integers], list[list[str]]]
+    """For some of the odd rows, the columns that make each so, the likeliest first."""
 
 
 @dataclass(frozen=True, eq=False)

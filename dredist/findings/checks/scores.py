@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from dredist.findings.beam import Cuts, Search
-from dredist.findings.candidate import Candidate, Inputs
+from dredist.findings.candidate import Candidate, Inputs, Scored
 from dredist.findings.describing import describe
 from dredist.findings.noise import split_evidence, tail_evidence
 from dredist.findings.pair import DISCOUNT, Pair, slice_evidence
@@ -20,21 +20,6 @@ from dredist.types import Floats, Integers, Mask
 _MOST_SLICES, _BLAMED_ROWS = 5, 300
 _LEAST_EVIDENCE = 3
 _TOP_SHARE, _LEAST_RATIO, _LEAST_RATIO_IF_CLUMPED = 0.2, 2, 5
-
-
-@dataclass(frozen=True, eq=False)
-class Scored:
-    histogram: Integers
-    calibration: Integers | None
-    """Those of the data's scores and of the reference's."""
-    odd_from: float
-    """The score from which a row is flagged or extreme."""
-    extreme_from: float
-    scores: Floats
-    stands_for: Floats
-    """By row of the pair: how many of the data's rows it stands for, or predicts."""
-    blame: Callable[[Integers], list[list[str]]]
-    """For some of the odd rows, the columns that make each so, the likeliest first."""
 
 
 def rank_evidence(

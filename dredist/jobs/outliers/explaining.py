@@ -16,9 +16,8 @@ from dredist.detector.model import OutlierModel
 from dredist.detector.scoring import OUTPUTS, Scoring
 from dredist.engine.per_row import exact_frame
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW, take_rows
-from dredist.findings.candidate import FAULTS, Candidate
+from dredist.findings.candidate import FAULTS, Candidate, Scored
 from dredist.findings.checks.registry import OF_SCORES, OF_TABLES
-from dredist.findings.checks.scores import Scored
 from dredist.findings.collection import Findings
 from dredist.findings.examine import Tables, decide, run_tests
 from dredist.findings.examples import KEPT_ROWS, RowSource, with_examples
