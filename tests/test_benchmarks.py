@@ -9,7 +9,7 @@ QUICK = [
     "explain_root_cause", "false_alarms", "log_incidents", "log_templates",
     "changes_simulated", "multi_task", "performance", "projections",
     "changes_tcpd", "log_entities", "monitor_cost", "outlier_accuracy", "outlier_calibration", "outlier_logs", "papers",
-    "shift_l2", "shift_power", "text_throughput", "fuzz", "vector_accuracy",
+    "shift_l2", "shift_power", "text_throughput", "log_speed", "fuzz", "vector_accuracy",
 ]  # fmt: skip
 
 
