@@ -150,6 +150,7 @@ def learn_roles(tables: Sequence[Table], encoder: Encoder, clock: str | None) ->
     """From the encoding, and from the first rows of each table. The examined table comes last."""
     table, kinds = tables[-1], _kinds(encoder)
     unjudged = [name for name, why in encoder.left_out.items() if "on request" not in why]
+    unjudged = [name for name in unjudged if name not in table.blocks[0].messages]
     types = {
         name: plain_type(table.schema.field(name).type)
         for name in table.columns

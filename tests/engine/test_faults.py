@@ -146,3 +146,24 @@ def test_an_unreachable_scheduler_is_a_failure_that_may_pass(capsys, tmp_path, s
         with pytest.raises(SystemExit, match="1"):
             main(["outliers", "a.parquet", "b.parquet", "--scheduler", address])
     assert f"No Dask scheduler answers at {address}" in capsys.readouterr().err
+
+
+def test_where_spills_are_not_shared_a_task_goes_to_the_worker_that_parsed_its_span(
+    client, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(passes, "_share_spills", lambda _: False)
+    monkeypatch.setattr("dredist.tables.formats.text.survey._TASK_ITEMS", 1)
+    monkeypatch.setattr("dredist.tables.table.BLOCK_ROWS", 10)
+    for part in range(8):
+        (tmp_path / f"{part}.csv").write_text("a,b\n" + "1,x\n" * 10)
+    table = open_table(tmp_path)
+    homes = [block.parts[0].piece.receipt.worker for block in table.blocks]
+    assert set(homes) <= set(client.nthreads())
+
+    def preferred(*_):
+        from distributed import get_worker
+
+        task = get_worker().state.tasks[get_worker().get_current_task()]
+        return task.annotations["workers"][0]
+
+    assert passes.map_blocks(table, preferred, None, label="Asking") == homes

@@ -92,6 +92,7 @@ class Settlement:
         self._columns: dict[str, Column] = {}
         files = list(files)
         # Names that differ only in case are one column, unless some file holds both.
+        self._reading_version = options.reading_version
         self._exact = {key for columns in files for key in _clashes(columns)}
         for columns in files:
             for name, evidence in columns.items():
@@ -212,10 +213,13 @@ class Settlement:
         fitting, stray = evidence.count(_FAMILIES[family]), evidence.count(strays)
         if kinds == strays or (stray and fitting <= stray):
             return pa.string()
+        told = len(self.notes)
         type = self._number_type(column) if family == "numbers" else _other_type(family, evidence)
         if stray and type != pa.string():
             are_codes = type == pa.int64() and Kind.CODE in strays
             if are_codes or stray > max(1, STRAY_SHARE * (fitting + stray)):
+                del self.notes[told:]
+                column.unit, column.has_other_units = "", False
                 note = (
                     f"Column {column.name!r} was read as text: it holds {family}, "
                     f"but also values such as {self._cite(column.name, evidence.first(strays))}."
@@ -262,7 +266,10 @@ class Settlement:
         strays = sum(count for other, count in counts.items() if not factor(other, unit))
         are_few = strays <= max(1, STRAY_SHARE * counts.total()) and strays * 2 < counts.total()
         differ = f"its units differ ({', '.join(sorted(other or 'none' for other in counts)[:8])})"
-        if self._is_first_version or not are_few:
+        # 35004S among whole numbers is a product's code, and no number of seconds.
+        is_whole = not column.evidence.counts.keys() & (NUMBERS - {Kind.WHOLE})
+        are_codes = not unit and is_whole and any(len(other) == 1 and other.isalpha() for other in counts)
+        if self._is_first_version or not are_few or (are_codes and self._reading_version > 2):
             self.notes.append(f"Column {column.name!r} was read as text: {differ}.")
             return pa.string()
         column.unit, column.has_other_units = unit, True

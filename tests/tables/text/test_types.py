@@ -175,3 +175,10 @@ def test_serial_dates_are_pointed_out():
     assert "serial number" in read("order_date,n\n45306,1\n").notes
     assert "serial number" in read("createdAt,n\n45306.25,1\n").notes
     assert read("updates,n\n45306,1\n").notes == ""
+
+
+@pytest.mark.parametrize("others", [[], ["POST"] * 40])
+def test_a_code_that_ends_like_a_unit_is_kept(others):
+    codes = [*map(str, range(22000, 22900)), "35004S", *others]
+    found = read("code,n\n" + "".join(f"{code},1\n" for code in codes))
+    assert found.columns["code"] == codes and "converted" not in found.notes

@@ -14,7 +14,14 @@ from dredist.tables.files import File
 from dredist.tables.formats.logs.calendar import in_sequence, is_open, settle_calendar, usual_stamp
 from dredist.tables.formats.logs.columns import ALWAYS, OWN_COLUMNS
 from dredist.tables.formats.logs.parser import LogLayout, LogParser
-from dredist.tables.formats.logs.style import has_unknown_months, is_log, learn_layout, shapes_of
+from dredist.tables.formats.logs.style import (
+    FEW_LINES,
+    fits,
+    has_unknown_months,
+    is_log,
+    learn_layout,
+    shapes_of,
+)
 from dredist.tables.formats.logs.wrappers import PREFIXES, Unwrapped, find_wrapper, unwrap
 from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.head import HEAD_BYTES, Head
@@ -47,6 +54,8 @@ class RawLog(Format):
     def layout(self, head: Head) -> Layout:
         version, first = head.options.reading_version, b"".join(head.lines)
         wrapper = find_wrapper(head.lines, version)
+        if wrapper in ("docker", "cri") and (adopted := _adopted(head, wrapper)):
+            return replace(head.layout, names=ALWAYS, details=replace(adopted, keys=_known_keys(head)))
         unwrapped = _unwrapped(first, head, wrapper)
         shapes = shapes_of(_split(unwrapped))
         log = replace(learn_layout(shapes, version, _siblings(head)), wrapper=wrapper)
@@ -103,6 +112,17 @@ class WrappedDocument(JsonDocument):
 
     def parser(self, layout: Layout) -> LogParser:
         return LogParser(layout)
+
+
+def _adopted(head: Head, wrapper: str) -> LogLayout | None:
+    """A node has many containers, whose times are the runtime's. A few lines tell whether one has a known header."""
+    if not (siblings := _siblings(head)):
+        return None
+    few = b"".join(head.lines[:: len(head.lines) // FEW_LINES + 1])
+    shapes = shapes_of(_split(_unwrapped(few, head, wrapper)))
+    if not any(fits(shapes, each) for each in siblings):
+        return None
+    return replace(learn_layout(shapes, head.options.reading_version, siblings), wrapper=wrapper)
 
 
 def _siblings(head: Head) -> list[LogLayout]:

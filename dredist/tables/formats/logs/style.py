@@ -15,7 +15,7 @@ from dredist.tables.formats.logs.parser import TRACE, LogLayout
 from dredist.tables.formats.logs.stamps import DOUBTFUL, UNKNOWN_MONTH, find_stamp
 from dredist.tables.strings import COLOUR
 
-_MOST_LINES, _FEW_LINES = 300, 20
+_MOST_LINES, FEW_LINES = 300, 20
 _NEARLY_ALL = 0.9
 # Stack traces may far outnumber the lines that they follow.
 _ENOUGH = 0.3
@@ -48,8 +48,8 @@ def shapes_of(lines: Sequence[bytes]) -> list[str]:
 
 def learn_layout(shapes: list[str], version: int, siblings: Sequence[LogLayout] = ()) -> LogLayout:
     """The header of another file is adopted if these lines have all of its parts."""
-    few = shapes[:: len(shapes) // _FEW_LINES + 1]
-    if known := next((each.style for each in siblings if _fits(few, each)), None):
+    few = shapes[:: len(shapes) // FEW_LINES + 1]
+    if known := next((each.style for each in siblings if fits(few, each)), None):
         shapes, style = few, known if known.family == "syslog" else _with_tail(few, known)
     else:
         shapes = _without_banner(shapes)
@@ -65,7 +65,7 @@ def learn_layout(shapes: list[str], version: int, siblings: Sequence[LogLayout] 
     return LogLayout(style, min(words, MOST_WORDS), tuple(expected), opener)
 
 
-def _fits(shapes: list[str], layout: LogLayout) -> bool:
+def fits(shapes: list[str], layout: LogLayout) -> bool:
     parts = set(layout.expected)
     has_all = lambda shape: parts <= parse_header(shape, layout.style).parts  # noqa: E731
     return {"time", "level"} <= parts and layout.style.time_leads and _share(shapes, has_all) >= _NEARLY_ALL
