@@ -170,8 +170,12 @@ class Events:
     def traits(self, index: int) -> tuple[Trait, ...]:
         return self.plan.facets[self.facet_of[index]]
 
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return self.keys.iloc[:, 1:].to_numpy()
+
     def slice(self, index: int) -> Slice:
-        values = self.keys.iloc[index, 1:]
+        values = self._values[index]
         return Slice(
             tuple(trait.term(value) for trait, value in zip(self.traits(index), values, strict=False))
         )
@@ -200,14 +204,23 @@ class Events:
         if len(periods) < 2:
             return None
         every = np.arange(periods[0], periods[-1] + 1)[:_LONGEST_CHART]
-        drawn = pd.DataFrame({"observed": observed, "expected": expected}, periods, dtype=float).reindex(
-            every
+        is_drawn = periods - periods[0] < len(every)
+        counted = np.full(len(every), np.nan)
+        counted[periods[is_drawn] - periods[0]] = np.asarray(observed)[is_drawn]
+        if measure == "rows":
+            counted[np.isnan(counted)] = 0
+        line = (
+            np.zeros(0) if expected is None else _interpolated(every, periods[is_drawn], expected[is_drawn])
         )
-        counted = drawn["observed"].fillna(0) if measure == "rows" else drawn["observed"]
         marked: Iterable[int] = (
             np.flatnonzero(((every + 1) * length > span[0]) & (every * length < span[1])) if span else []
         )
         return Chart(
-            measure, tuple((every * float(length)).tolist()), tuple(counted),
-            () if expected is None else tuple(drawn["expected"].interpolate()), marked=tuple(map(int, marked)),
+            measure, tuple((every * float(length)).tolist()), tuple(counted.tolist()),
+            tuple(line.tolist()), marked=tuple(map(int, marked)),
         )  # fmt: skip
+
+
+def _interpolated(every: Integers, periods: Integers, values: Floats) -> Floats:
+    known = ~np.isnan(values)
+    return np.interp(every, periods[known], values[known], left=np.nan) if known.any() else every * np.nan

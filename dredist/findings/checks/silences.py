@@ -11,7 +11,7 @@ from dredist.findings.candidate import Candidate, Inputs
 from dredist.findings.noise import outstanding
 from dredist.findings.series import ALL, Events, Series
 from dredist.findings.wording import duration_in_words
-from dredist.types import Floats
+from dredist.types import Floats, Mask
 
 _FEWEST_GAPS, _MOST_GAPS, _FEWEST_MISSED = 20, 2, 10
 _LEAST_RATIO, _LIGHTNESS, _BURSTY_FROM = 3, 0.5, 5
@@ -29,8 +29,19 @@ def silences(inputs: Inputs) -> Iterator[Candidate]:
     # A table of orders or flights may rest. Only its parts can fall silent, while the rest goes on.
     is_tried[ALL] &= events.plan.roles.is_log
     prices = -np.log(np.maximum(events.weights(is_tried), 1e-300))
-    for index in np.flatnonzero(is_tried).tolist():
+    for index in np.flatnonzero(is_tried & _may_stand_out(events.data)).tolist():
         yield from _of_slice(events, index, prices[index])
+
+
+def _may_stand_out(series: Series) -> Mask:
+    """A quick test of all slices at once: few of its gaps come near its longest."""
+    slices, first, last = (series.cells[name] for name in ("slice", "first", "last"))
+    is_inner, size = np.diff(slices, prepend=-1) == 0, len(series.totals["rows"])
+    gaps, longest = first - np.where(is_inner, np.roll(last, 1), first.min()), np.zeros(size)
+    np.maximum.at(longest, slices, np.maximum(gaps, np.where(np.roll(is_inner, -1), 0, last.max() - last)))
+    return (
+        np.bincount(slices[is_inner & (_LEAST_RATIO * gaps >= longest[slices])], minlength=size) <= _MOST_GAPS
+    )
 
 
 def _gaps(series: Series, index: int) -> tuple[Floats, Floats, Floats]:

@@ -31,6 +31,7 @@ from dredist.sketches.comparison import Comparison, compare
 from dredist.sketches.learning import SAMPLE_ROWS
 from dredist.sketches.sketch import Sketch
 from dredist.sketches.summing import sketch_together
+from dredist.tables.sizes import row_bytes
 from dredist.tables.table import Batch, Table
 from dredist.tables.values import decoded
 
@@ -82,7 +83,9 @@ def read_tables(
     """``compared`` are the ``given`` tables without the ignored rows, and ``known`` is the reference's sample."""
     (reference, current), is_private, columns = compared, not basis.kept_rows, known.data.column_names
     is_kept = current.rows <= SAMPLE_ROWS or (
-        not current.in_memory and current.rows * len(columns) <= _WHOLE_CELLS
+        not current.in_memory
+        and current.rows * len(columns) <= _WHOLE_CELLS
+        and current.rows * row_bytes(known.data).mean() <= Drawn.most_bytes
     )
     drawing = _Drawing(columns, np.inf if is_kept else SAMPLE_ROWS / current.rows)
     (after, drawn), (before, _) = sketch_together([(current, drawing), (reference, None)], basis, by)
