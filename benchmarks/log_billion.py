@@ -10,6 +10,7 @@ import json
 import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -78,12 +79,14 @@ def run(
         took, spilled = time.perf_counter() - started, sum(client.run(spill.nbytes).values())
         killer.cancel()
         print(f"{day['lines']:,} lines in {took:.0f} s, with a spill of {spilled / 1e9:.2f} GB", flush=True)
-        target("peak memory of a process, in MB", max(peaks.values()), at_most=1000)
+        target("peak memory of the client, in MB", peaks[psutil.Process().pid], at_most=1000)
+        others = (peak for pid, peak in peaks.items() if pid != psutil.Process().pid)
+        target("peak memory of a worker, in MB", max(others), at_most=1000)
         if kill_after:
             target("workers that were killed", not victim.is_running(), at_least=1)
         else:
-            found, others = named(result, day)
-            print("Named:", sorted(found), "Other alerts:", others)
+            found, alerts = named(result, day)
+            print("Named:", sorted(found), "Other alerts:", alerts)
             target(
                 "incidents named, apart from the spread attack", len(found - {"spread attack"}), at_least=4
             )
@@ -100,7 +103,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.folder or Path(scratch)
         if not (folder / "day.json").exists():
-            day = write_day(folder, 30_000 if given.quick else given.lines)
+            with ProcessPoolExecutor(1) as apart:  # Or its memory would count as the client's.
+                day = apart.submit(write_day, folder, 30_000 if given.quick else given.lines).result()
             (folder / "day.json").write_text(json.dumps(day))
         day = json.loads((folder / "day.json").read_text())
         findings, took = run(folder, day, given.workers, None)

@@ -10,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.engine.passes import AtOnce, reduce_together
-from dredist.findings.counts import Bound, Counts, heaviest
-from dredist.findings.counts import grouped as _grouped
-from dredist.findings.counts import summed as _summed
+from dredist.engine.sampling import stack
+from dredist.findings.counts import Bound, Counts, grouped, heaviest, summed
 from dredist.findings.roles import Roles, Trait
 from dredist.tables.table import Block, Table
-from dredist.tables.values import as_numbers, as_seconds, distinct
+from dredist.tables.values import as_numbers, as_seconds, decoded, distinct
 from dredist.types import Floats, Integers
 
 MOST_VALUES, MOST_SOURCES = 3000, 500
@@ -116,15 +115,28 @@ def _count_block(block: Block, plan: Plan) -> EventCounts:
 
 
 def _joined_batches(block: Block, columns: Sequence[str]) -> Iterator[pa.Table]:
-    """At least one, even of an empty block."""
+    """Equal parts of the block, however its batches were cut. At least one, even of an empty block."""
+    size = -(-block.rows // -(-block.rows // _ROWS_AT_ONCE)) if block.rows else 0
     waiting: list[pa.RecordBatch] = []
     for batch in block.batches(columns):
-        rows = sum(map(len, waiting))
-        if waiting and (rows >= _ROWS_AT_ONCE or batch.data.schema != waiting[0].schema):
-            yield pa.Table.from_batches(waiting)
-            waiting = []
         waiting.append(batch.data)
-    yield pa.Table.from_batches(waiting) if waiting else pa.table(dict.fromkeys(columns, pa.nulls(0)))
+        while (extra := sum(map(len, waiting)) - size) >= 0:
+            cut = len(last := waiting.pop()) - extra
+            yield _as_one([*waiting, last[:cut]])
+            waiting = [last[cut:]] if extra else []
+    if waiting or not size:
+        yield _as_one(waiting) if waiting else pa.table(dict.fromkeys(columns, pa.nulls(0)))
+
+
+def _as_one(batches: Sequence[pa.RecordBatch]) -> pa.Table:
+    """A column that is not encoded alike in all of them is decoded."""
+    mixed = {
+        about.name for batch in batches for about in batch.schema if about not in list(batches[0].schema)
+    }
+    if not mixed:
+        return pa.Table.from_batches(batches)
+    names = batches[0].schema.names
+    return stack([pa.table({n: decoded(b[n]) if n in mixed else b[n] for n in names}) for b in batches])
 
 
 def signed_log(values: Floats) -> Floats:
@@ -161,13 +173,13 @@ def _slice_keys(facet: int, coded: Sequence[_Coded], rows: Integers) -> dict[str
 
 def _cells(plan: Plan, coded: dict[Trait, _Coded], periods: Integers, sums: dict[str, Floats]) -> Counts:
     # A log's rows repeat, so those that agree in everything are summed once for all the facets.
-    groups, members = _grouped(periods, *(places for _, places in coded.values()))
-    sums, periods, tables = _summed(groups, len(members), sums), periods[members], []
+    groups, members = grouped(periods, *(places for _, places in coded.values()))
+    sums, periods, tables = summed(groups, len(members), sums), periods[members], []
     for k, facet in enumerate(plan.facets):
         own = [(coded[trait][0], coded[trait][1][members]) for trait in facet]
-        groups, rows = _grouped(periods, *(places for _, places in own))
+        groups, rows = grouped(periods, *(places for _, places in own))
         cells = pa.table(
-            {**_slice_keys(k, own, rows), "period": periods[rows], **_summed(groups, len(rows), sums)}
+            {**_slice_keys(k, own, rows), "period": periods[rows], **summed(groups, len(rows), sums)}
         )
         tables.append(cells.drop_null())
     return Counts.of(tables, [*_SLICE, "period"], Bound(["facet"], _SLICE[1:], "weight", MOST_VALUES))
@@ -181,18 +193,35 @@ def _sources(
         source.codes(data) if source else (pa.nulls(1, pa.string()), np.zeros(len(data), np.int64))
     )
     rows, tables = np.flatnonzero(sources < len(names) - 1), []
+    outcomes = {
+        k: coded[plan.facets[k][0]][1] if plan.facets[k] else np.zeros(len(data), np.int32)
+        for k in plan.outcomes
+    }
+    # Rows that agree in every outcome are counted once for all of them.
+    kinds = grouped(failures.astype(np.int8), *outcomes.values())[0]
     windows = np.where(periods == WHOLE, WHOLE + 1, periods // (plan.window // plan.period))
+    alike, first = grouped(sources[rows], windows[rows], kinds[rows])
+    by_window, in_window = rows[first], np.bincount(alike).astype(float)
+    visits = grouped(sources[by_window], windows[by_window])[0]
     targets = distinct(data[plan.target.column].combine_chunks()) if plan.target and len(rows) else None
-    for k in plan.outcomes:
-        own = [coded[trait] for trait in plan.facets[k]]
-        outcomes = own[0][1] if own else np.zeros(len(data), np.int64)
-        measures = [(rows, windows)]
+    if targets:
+        rows = rows[targets[1][rows] < len(targets[0]) - 1]
+        rows = rows[grouped(sources[rows], targets[1][rows], kinds[rows])[1]]
+        pairs = grouped(sources[rows], targets[1][rows])[0]
+        repeated = np.flatnonzero(np.bincount(pairs)[pairs] > 1)
+    alike, first = grouped(sources[rows], kinds[rows])
+    by_source = rows[first]
+    for k, outcome in outcomes.items():
+        is_first = np.ones(len(rows))
         if targets:
-            asked = rows[targets[1][rows] < len(targets[0]) - 1]
-            first = asked[_grouped(sources[asked], outcomes[asked], targets[1][asked])[1]]
-        measures.append((first if targets else rows, np.full(len(data), WHOLE)))
-        for counted, when in measures:
-            at, sizes = _beyond_share(sources[counted], when[counted], outcomes[counted], failures[counted])
+            is_first[repeated] = 0
+            is_first[repeated[grouped(pairs[repeated], outcome[rows[repeated]])[1]]] = 1
+        own, whole = [coded[trait] for trait in plan.facets[k]], np.full(len(data), WHOLE)
+        for counted, units, counts, when in (
+            (by_window, visits, in_window, windows),
+            (by_source, sources[by_source], np.bincount(alike, is_first), whole),
+        ):
+            at, sizes = _beyond_share(units, outcome[counted], counts, failures[counted])
             at = counted[at]
             keys = {**_slice_keys(k, own, at), "source": names.take(sources[at]), "window": when[at]}
             tables.append(pa.table({**keys, "is_whole": when[at] == WHOLE, "size": sizes}).drop_null())
@@ -201,17 +230,17 @@ def _sources(
 
 
 def _beyond_share(
-    sources: Integers, windows: Integers, outcomes: Integers, failures: Floats
+    visits: Integers, outcomes: Integers, rows: Floats, failures: Floats
 ) -> tuple[Integers, Floats]:
-    """A row of each source, window and outcome, and the rows that a source as busy would hardly reach by chance."""
-    visits = _grouped(sources, windows)[0]
-    groups, members = _grouped(visits, outcomes)
-    counts, own = np.bincount(groups).astype(float), outcomes[members]
-    shares = np.bincount(outcomes) / max(len(outcomes), 1)
+    """An item of each visit and outcome, and the rows that a source as busy would hardly reach by chance."""
+    groups, members = grouped(visits, outcomes)
+    counts, own = np.bincount(groups, rows), outcomes[members]
+    shares = np.bincount(outcomes, rows) / max(rows.sum(), 1)
     # Where nearly every row is of one kind, it is the source's own number of rows that matters.
     odds = np.where(shares < 0.5, shares / np.maximum(1 - shares, 0.5), 0)
     # One failed attempt may log several lines, so only its other work shows how busy a source is.
-    work = np.bincount(visits, 1 - failures)[visits[members]] - np.bincount(groups, 1 - failures)
+    done = rows * (1 - failures)
+    work = np.bincount(visits, done)[visits[members]] - np.bincount(groups, done)
     expected = work * odds[own]
     sizes = counts - expected - 2 * np.sqrt(expected)
     kept = np.flatnonzero(sizes > 0)
