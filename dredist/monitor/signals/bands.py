@@ -46,7 +46,8 @@ def band(history: Floats, noise: Floats, floor: float, tails: Floats, needed: fl
         typical = _recent_median(history[peers])
         low, high = np.fmin(low, typical), np.fmax(high, typical)
         own = _spread_between_cycles(history, needed, window)
-        seasonal = (own < _SEASONAL_FROM * spread) & np.isfinite(typical)
+        # One earlier value may itself have been odd.
+        seasonal = (own < _SEASONAL_FROM * spread) & np.isfinite(typical) & (len(peers) > 1)
         reach = -ndtri(_TAIL) * own
         usual, spread = np.where(seasonal, typical, usual), np.where(seasonal, own, spread)
         low, high = np.where(seasonal, typical - reach, low), np.where(seasonal, typical + reach, high)

@@ -209,7 +209,7 @@ def _explains(leader: _Cause, cause: _Cause, window: Window, rules: Mapping[str,
     if leader.kind == "duplicates" or (leader.kind == cause.kind == "missing" and leader.twins):
         return cause.kind == leader.kind or cause.score < _MARGINAL
     if cause.kind == "changes":
-        return cause.score < _MARGINAL and severity == Severity.DRIFT
+        return leader.kind == "repeats" or (cause.score < _MARGINAL and severity == Severity.DRIFT)
     if leader.kind == "rows":
         return not _outgrows(cause, leader) and (
             severity >= Severity.MEMBERSHIP or cause.kind in ("freshness", "steps")
