@@ -103,7 +103,7 @@ SHOP = {
     ),
     "one invoice": Break(lambda d: d.assign(InvoiceNo=d.InvoiceNo.iloc[0]), ("InvoiceNo",)),
 }
-# Written after the design, and run without changing it.
+# Further breaks, which no target names.
 OTHER_SHOP = {
     "numbers start again": Break(
         lambda d: d.assign(InvoiceNo=1 + pd.factorize(d.InvoiceNo)[0]), ("InvoiceNo",)
