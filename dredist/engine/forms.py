@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from dredist.engine.passes import map_items, reduce_blocks
 from dredist.errors import InputError
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.names import find_name
+from dredist.tables.options import TextOptions
 from dredist.tables.origins import has_lines
 from dredist.tables.reforming import as_written, converted, noted, with_form, with_uuids
 from dredist.tables.table import Block, Table

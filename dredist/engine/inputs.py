@@ -17,9 +17,9 @@ from dredist.engine.templates import sharing_templates, under_templates, with_te
 from dredist.errors import InputError
 from dredist.tables.conditions import Combination, Comparison, Condition
 from dredist.tables.files import File
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.names import find_name, listing, require_name
 from dredist.tables.opening import as_table, from_files
+from dredist.tables.options import TextOptions
 from dredist.tables.origins import has_lines
 from dredist.tables.redaction import WORKING_DIRECTORY, is_secret
 from dredist.tables.reforming import as_found, noted, on_given_text, with_uuids

@@ -19,7 +19,7 @@ from dredist.store.atomic import make_folder
 from dredist.store.ledger import SUMMARY
 from dredist.store.output import Folder
 from dredist.tables.files import redact
-from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.options import TextOptions
 from dredist.tables.redaction import redact_lines, redact_table
 from dredist.tables.schema import is_sequence
 from dredist.tables.source import Source

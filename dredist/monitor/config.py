@@ -24,9 +24,9 @@ from dredist.monitor.names import Range
 from dredist.monitor.signals.kinds import NAMES
 from dredist.monitor.signals.roles import Role
 from dredist.tables.files import redact
-from dredist.tables.formats.registry import usual_flag
-from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.formats.text.format import usual_flag
 from dredist.tables.names import listing
+from dredist.tables.options import TextOptions
 from dredist.tables.periods import Periods
 from dredist.types import Location
 

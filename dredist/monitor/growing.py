@@ -20,9 +20,9 @@ from dredist.monitor.state import Followed, State, Stretch
 from dredist.tables.files import File, rotated_log
 from dredist.tables.formats.lake_file import LakeFile
 from dredist.tables.formats.text.layout import Layout
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.sniff import sniff
 from dredist.tables.formats.text.stream import blocks, can_split
+from dredist.tables.options import TextOptions
 
 _EDGE = 4096
 _STILL_WRITTEN = 300

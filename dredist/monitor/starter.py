@@ -16,8 +16,8 @@ from dredist.errors import InputError
 from dredist.monitor.growing import is_log
 from dredist.monitor.tables import find_tables
 from dredist.tables.formats.lakes import Lakes
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.names import listing
+from dredist.tables.options import TextOptions
 from dredist.tables.schema import is_instant
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")

@@ -21,11 +21,11 @@ from dredist.tables.formats.lake_file import LakeFile
 from dredist.tables.formats.lakes import files_of_object
 from dredist.tables.formats.registry import formats
 from dredist.tables.formats.text.live import require_unchanged
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.piece import TextPiece
 from dredist.tables.formats.text.survey import Survey, survey_text
 from dredist.tables.memory import MemoryPiece, has_names, to_arrow
 from dredist.tables.names import find_name
+from dredist.tables.options import TextOptions
 from dredist.tables.piece import Mapper, Piece
 from dredist.tables.schema import unify
 from dredist.tables.table import Part, Table, block_rows
@@ -73,6 +73,11 @@ def _from_location(location: str | os.PathLike[str], options: TextOptions, mappe
 
 def _from_paths(paths: Sequence[Location], name: str, options: TextOptions, mapper: Mapper) -> Table:
     found = [_files_at(os.fspath(path)) for path in paths]
+    if any(file.name.endswith("/zarr.json") for files in found for file in files):
+        raise InputError(
+            f"{name} holds a saved model or sketch, not a table. Score rows with `dredist score MODEL DATA`, "
+            "or open it with dredist.load."
+        )
     table = from_files([file for files in found for file in files], name, options, mapper)
     pieces = [part.piece for block in table.blocks for part in block.parts]
     texts = {piece.source: piece.span.file for piece in pieces if isinstance(piece, TextPiece)}

@@ -3,23 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
 
-from dredist.tables.formats.logs.fields import compile_fields
-from dredist.tables.formats.registry import usual_flag
-from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.formats.text.fields import compile_fields
+from dredist.tables.formats.text.format import usual_flag
+from dredist.tables.options import Source, TextOptions
 from dredist.types import TableLike
-
-
-@dataclass(frozen=True, eq=False)
-class Source:
-    data: Any = field(repr=False)
-    where: str | None = None
-    kinds: Mapping[str, str] = field(default_factory=dict)
-    text: TextOptions = field(default_factory=TextOptions)
-    split: tuple[str, str, str] | None = None
-    """A column, "<" or ">=", and the value at which the table is cut."""
 
 
 def source(

@@ -33,7 +33,7 @@ from dredist.tables.values.reading import Conversion, holds_uuids
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dredist.tables.source import Source
+    from dredist.tables.options import Source
 
 # A Dask task costs milliseconds, so a block should hold a tenth of a second of work or more.
 BLOCK_CELLS = 10_000_000

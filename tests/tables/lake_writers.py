@@ -19,8 +19,8 @@ from dredist.engine.inputs import open_table
 from dredist.engine.passes import map_items
 from dredist.engine.sampling import take_rows
 from dredist.monitor.copies import without_copies
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.opening import from_files
+from dredist.tables.options import TextOptions
 
 
 def rows_of(source):

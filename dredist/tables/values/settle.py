@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from dredist.errors import InputError, Remark
 from dredist.redaction import kind_of_name, redact_value
-from dredist.tables.formats.text.options import TextOptions
+from dredist.tables.options import TextOptions
 from dredist.tables.schema import KIND
 from dredist.tables.values.evidence import Evidence, Example
 from dredist.tables.values.form import Form

@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 import dredist
 from dredist.errors import InputError
 from dredist.tables.formats.logs import parser
-from dredist.tables.formats.logs.fields import compile_fields
 from dredist.tables.formats.logs.headers import Style
 from dredist.tables.formats.logs.values import Messages
+from dredist.tables.formats.text.fields import compile_fields
 from tests.tables.text.helpers import read, read_path, tiny_spans
 
 TRACE = [

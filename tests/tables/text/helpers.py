@@ -11,8 +11,8 @@ import pyarrow as pa
 from dredist.tables import spill
 from dredist.tables.files import list_files, locate
 from dredist.tables.formats.text import batches, jsonl, span
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.survey import Survey, survey_text
+from dredist.tables.options import TextOptions
 from dredist.tables.values import decoded
 
 _folders = count()

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.opening import as_table
+from dredist.tables.options import TextOptions
 from dredist.tables.origins import has_lines, origins
 
 from .helpers import map_here, tiny_spans

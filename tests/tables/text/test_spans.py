@@ -13,9 +13,9 @@ from dredist import InputError
 from dredist.tables.files import list_files, locate
 from dredist.tables.formats.text import span
 from dredist.tables.formats.text.layout import MAX_LINE_BYTES
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.survey import survey_text
 from dredist.tables.opening import as_table
+from dredist.tables.options import TextOptions
 from dredist.tables.schema import MAX_COLUMNS
 from tests.tables.text.helpers import map_here, read, read_path, table_of, tiny_spans
 

@@ -23,7 +23,7 @@ from dredist.tables.formats.logs.style import (
     shapes_of,
 )
 from dredist.tables.formats.logs.wrappers import PREFIXES, Unwrapped, find_wrapper, unwrap
-from dredist.tables.formats.registry import Format
+from dredist.tables.formats.text.format import TextFormat
 from dredist.tables.formats.text.head import HEAD_BYTES, Head
 from dredist.tables.formats.text.json_document import JsonDocument
 from dredist.tables.formats.text.key_cases import KnownKeys
@@ -34,7 +34,7 @@ from dredist.tables.values.spelling import shorten
 _KEY = re.compile(rb"(?<![\w.-])([A-Za-z_][\w.-]{0,39})=")
 
 
-class RawLog(Format):
+class RawLog(TextFormat):
     name = "log"
     rank = 40
     has_optional_fields = True

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from dredist.errors import InputError
 from dredist.tables.formats.logs.cutting import times_in
-from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.delimited import read_strings
+from dredist.tables.formats.text.format import TextFormat
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.headed import HeadedParser
 from dredist.tables.formats.text.layout import Chunk, Layout, Unreadable, Window
@@ -85,7 +85,7 @@ def _is_code(about: pa.Field) -> bool:
     return about.name.endswith("status") and not about.metadata
 
 
-class W3CLog(Format):
+class W3CLog(TextFormat):
     name = "w3c"
     rank = 12
     flags = ("w3c",)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.errors import Remark
-from dredist.tables.formats.registry import Format
+from dredist.tables.formats.text.format import TextFormat
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, Window
 from dredist.tables.formats.text.stream import to_utf8
@@ -180,7 +180,7 @@ class AccessParser(Parser):
         return pa.table([*columns.values(), *trailing.values()], schema=pa.schema(fields))
 
 
-class AccessLog(Format):
+class AccessLog(TextFormat):
     name = "access"
     rank = 30
     flags = ("access",)

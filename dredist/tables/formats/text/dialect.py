@@ -6,15 +6,15 @@ import re
 from dataclasses import replace
 
 from dredist.errors import InputError
-from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.delimited import DelimitedParser
+from dredist.tables.formats.text.format import TextFormat
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.header import find_header, with_header
 from dredist.tables.formats.text.layout import Layout
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.records import MOST_RECORDS, read_records
 from dredist.tables.formats.text.separator import find_separator
 from dredist.tables.formats.text.stream import to_utf8
+from dredist.tables.options import TextOptions
 from dredist.tables.schema import MAX_COLUMNS
 
 
@@ -45,7 +45,7 @@ def sniff_delimited(name: str, raw_lines: list[bytes], layout: Layout, options: 
     return replace(layout, offset=layout.offset + sum(map(len, raw_lines[: layout.lines_above])))
 
 
-class Delimited(Format):
+class Delimited(TextFormat):
     name = "csv"
     rank = 100
     flags = ("csv", "tsv")

@@ -10,8 +10,8 @@ from functools import cached_property
 from dredist.errors import InputError
 from dredist.tables.files import File
 from dredist.tables.formats.text.layout import LINE_TOO_LONG, MAX_LINE_BYTES, Layout
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.stream import Buffer, blocks
+from dredist.tables.options import TextOptions
 
 HEAD_BYTES = 2**15
 _HEAD_LINES = 30

@@ -9,8 +9,8 @@ from itertools import pairwise
 
 from dredist.errors import Remark
 from dredist.tables.formats.text.layout import Layout
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.records import ROWS_BELOW, Record, usual_width
+from dredist.tables.options import TextOptions
 from dredist.tables.values.spelling import NUMBERS, PADDING, TIMES, UNIT, WORDS, Kind, kind_of, tidy_name
 
 _YEAR = re.compile(r"(19|20)\d\d")

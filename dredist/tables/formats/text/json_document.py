@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from dredist.errors import InputError
-from dredist.tables.formats.registry import Format, format_named
+from dredist.tables.formats.text.format import TextFormat, format_named
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.layout import Layout, Parser
 
@@ -21,7 +21,7 @@ _VISIBLE, _VALUE_START = re.compile(_REMARKS + r"(?=\S)"), re.compile(r"[^\s,:]"
 _DECODER = json.JSONDecoder()
 
 
-class JsonDocument(Format):
+class JsonDocument(TextFormat):
     name = "json-document"
     rank = 5  # The others ask for lines, and a document may be one line beyond their limit.
     flags: tuple[str, ...] = ("jsonl", "json", "ndjson")

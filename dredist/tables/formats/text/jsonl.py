@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from dredist.tables.formats.registry import Format
+from dredist.tables.formats.text.format import TextFormat
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.key_cases import KEY, KnownKeys, Speller
 from dredist.tables.formats.text.layout import (
@@ -291,7 +291,7 @@ def _encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-class JsonLines(Format):
+class JsonLines(TextFormat):
     name = "jsonl"
     rank = 20
     flags = ("jsonl", "json", "ndjson")

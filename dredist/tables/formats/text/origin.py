@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dredist.tables.formats.registry import format_named
 from dredist.tables.formats.text.batches import Places
+from dredist.tables.formats.text.format import format_named
 from dredist.tables.formats.text.layout import as_bytes, count_byte, find_byte
 from dredist.tables.formats.text.span import Span
 from dredist.tables.formats.text.stream import Buffer, blocks, to_utf8

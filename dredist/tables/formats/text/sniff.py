@@ -11,12 +11,12 @@ from dataclasses import replace
 
 from dredist.errors import InputError
 from dredist.tables.files import File
-from dredist.tables.formats.registry import formats
+from dredist.tables.formats.text.format import text_formats
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.layout import Layout
 from dredist.tables.formats.text.live import pinned
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.stream import blocks, can_split, is_compressed
+from dredist.tables.options import TextOptions
 
 _OTHER_FORMATS = {
     rb"PK\x03\x04": "a ZIP archive or an Excel workbook. Unpack it, or save the sheet as CSV",
@@ -65,7 +65,7 @@ def sniff(file: File, options: TextOptions, siblings: tuple[Layout, ...] = ()) -
         head = head.with_layout(offset=head.layout.offset + len(codecs.BOM_UTF8))
     if not head.start.strip() and not b"".join(head.lines).strip():
         return None
-    allowed = [each for each in formats() if options.format in (None, *each.flags)]
+    allowed = [each for each in text_formats() if options.format in (None, *each.flags)]
     format = next((each for each in allowed if each.recognises(head)), allowed[-1])
     return replace(format.layout(head), format=format.name, fields=options.fields)
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.tables.files import File
-from dredist.tables.formats.logs.fields import WithFields
-from dredist.tables.formats.registry import format_named
+from dredist.tables.formats.text.fields import WithFields
+from dredist.tables.formats.text.format import format_named
 from dredist.tables.formats.text.layout import (
     LINE_TOO_LONG,
     MAX_LINE_BYTES,

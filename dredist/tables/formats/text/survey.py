@@ -13,15 +13,15 @@ import pyarrow as pa
 
 from dredist.errors import InputError, Remark
 from dredist.tables.files import File
-from dredist.tables.formats.registry import format_named
+from dredist.tables.formats.text.format import format_named
 from dredist.tables.formats.text.jsonl import TOO_MANY_FIELDS
 from dredist.tables.formats.text.layout import Layout
-from dredist.tables.formats.text.options import TextOptions
 from dredist.tables.formats.text.piece import TextPiece
 from dredist.tables.formats.text.scan import Scan, scan
 from dredist.tables.formats.text.sniff import sniff_all
 from dredist.tables.formats.text.span import Span, Walk, cut
 from dredist.tables.names import one_of
+from dredist.tables.options import TextOptions
 from dredist.tables.piece import Mapper, Piece
 from dredist.tables.redaction import is_secret
 from dredist.tables.schema import MAX_COLUMNS

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.errors import InputError
-from dredist.tables.formats.registry import Format
 from dredist.tables.formats.text.delimited import read_strings
+from dredist.tables.formats.text.format import TextFormat
 from dredist.tables.formats.text.head import Head
 from dredist.tables.formats.text.headed import HeadedParser
 from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Unreadable, Window
@@ -156,7 +156,7 @@ def _times(column: pa.StringArray) -> pa.Array:
     return pc.round(pc.multiply(seconds, 1e6)).cast(pa.int64()).cast(pa.timestamp("us", "UTC"))
 
 
-class ZeekLog(Format):
+class ZeekLog(TextFormat):
     name = "zeek"
     rank = 10
     flags = ("zeek",)

@@ -1,9 +1,11 @@
-"""What a user may say about a text file when its content does not settle it."""
+"""What a user may say about a table when its content does not settle it."""
 
 from __future__ import annotations
 
 import codecs
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from dredist.errors import InputError
 from dredist.tables.reading_version import READING_VERSION
@@ -77,3 +79,13 @@ def _encoding(given: str) -> str:
         raise InputError(
             f"--encoding cannot be {given!r}. Use a name such as utf-8, utf-16, cp1252 or shift_jis."
         ) from None
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    data: Any = field(repr=False)
+    where: str | None = None
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    text: TextOptions = field(default_factory=TextOptions)
+    split: tuple[str, str, str] | None = None
+    """A column, "<" or ">=", and the value at which the table is cut."""
