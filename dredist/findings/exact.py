@@ -168,7 +168,7 @@ class Exact:
             {found.column, *inside.columns},
             len(self.request.roles.actors),
         )
-        shared = []
+        shared = {}
         for k in np.flatnonzero((values["slice"] == place) & (values["rows"] >= _SHARED_FROM * rows)):
             number, value, count = (values.table[name][k].as_py() for name in ("trait", "value", "rows"))
             is_same = (values["slice"] == 0) & (values["trait"] == number) & (values["value"] == value)
@@ -179,9 +179,10 @@ class Exact:
             is_minor = traits[number].role in ("level", "other") or traits[number].column == "program"
             is_implied = TEMPLATE in named and is_minor and number >= actors
             if is_telling and not is_implied and traits[number].column not in named:
-                shared.append((min(number, actors), -count, number, traits[number].term(value)))
+                shared[number] = min(number, actors), -count, number, traits[number].term(value)
         return [
-            (term, -count) for _, count, _, term in sorted(shared, key=lambda each: each[:3])[:_MOST_SHARED]
+            (term, -count)
+            for _, count, _, term in sorted(shared.values(), key=lambda each: each[:3])[:_MOST_SHARED]
         ]
 
     def is_ignored(self, found: Candidate) -> bool:

@@ -54,6 +54,8 @@ def _sentence(found: Candidate, exact: Exact) -> str:
         return f"{found.claim}: {rows_in_words(found.rows)}{what}{when}"
     if found.kind in ("missing", "invalid") and found.context is not None:
         return f"{found.claim} in {_shares(found.slice, found.context, exact)}: {counts}"
+    if found.kind == "odd" and not terms:
+        return f"{found.claim}, among {rows_in_words(found.rows)}"
     if found.claim:
         # Where the slice is the place of a changed column, its own count is no news.
         is_place = found.witness is not None or not terms or found.during

@@ -111,3 +111,26 @@ def test_numbers_that_go_on_rising_are_no_finding_but_a_jump_is(job):
 def test_a_budget_must_be_a_chance(false_alarms):
     with pytest.raises(dredist.InputError, match="false_alarms"):
         dredist.shift(np.eye(9), np.eye(9), false_alarms=false_alarms)
+
+
+def test_a_saved_model_names_the_column_of_new_values_that_may_not_be_told(tmp_path):
+    def staff(teams):
+        numbers = np.arange(600) % teams
+        return pd.DataFrame(
+            {"team": [f"team{k}" for k in numbers], "desk": [f"desk{k}" for k in np.arange(600) % 7]}
+        )
+
+    dredist.outliers(staff(3), staff(3), sample=False).model.save(tmp_path / "model")
+    found = dredist.outliers(dredist.load(tmp_path / "model"), staff(5), sample=False).findings
+    assert found.query("alert")["text"].tolist() == [
+        "more rows than usual are odd, mostly in team, among 600 rows"
+    ]
+
+
+def test_two_values_of_one_column_are_never_told_as_shared_by_the_same_rows():
+    def staff(teams):
+        numbers = np.arange(600) % teams
+        return pd.DataFrame({"team": [f"team{k}" for k in numbers], "lead": [f"lead{k}" for k in numbers]})
+
+    (text,) = dredist.outliers(staff(3), staff(5)).findings.query("alert")["text"]
+    assert text.count("lead =") <= 1 and text.count("team =") <= 1

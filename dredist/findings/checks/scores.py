@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -78,8 +79,7 @@ def high_scores(inputs: Inputs) -> Iterator[Candidate]:
     is_odd = scored.scores >= odd_from
     found = list(_slices(pair, scored, is_odd))
     if is_odd.any() and not found and evidence > 0:
-        claim = "more rows than usual are odd, with nothing in common"
-        found = [(Candidate("odd", "", Slice(), claim=claim), is_odd)]
+        found = [(_unplaced(scored, is_odd), is_odd)]
     sizes = [scored.stands_for[rows & (scored.scores >= score)].sum() for _, rows in found]
     for (candidate, rows), size in zip(found, sizes, strict=True):
         # A slice has the part of the evidence that its rows gave, and the largest has it all.
@@ -94,6 +94,16 @@ def high_scores(inputs: Inputs) -> Iterator[Candidate]:
         )
         if inputs.has_reference and candidate.price is not None:
             yield replace(candidate, evidence=np.inf, price=candidate.price + np.log(2))
+
+
+def _unplaced(scored: Scored, is_odd: Mask) -> Candidate:
+    """No slice that may be named holds the odd rows, but most may be odd in one column."""
+    rows = np.flatnonzero(is_odd)
+    blamed = [names[0] if names else "" for names in scored.blame(rows[:: len(rows) // _BLAMED_ROWS + 1])]
+    column, count = Counter(blamed).most_common(1)[0]
+    column = column if count > len(blamed) / 2 else ""
+    claim = "more rows than usual are odd" + f", mostly in {column}" * bool(column)
+    return Candidate("odd", column, Slice(), claim=claim)
 
 
 def _slices(pair: Pair, scored: Scored, is_odd: Mask) -> Iterator[tuple[Candidate, Mask]]:
