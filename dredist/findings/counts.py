@@ -84,7 +84,7 @@ def grouped(*keys: Integers) -> tuple[Integers, Integers]:
     for key in keys if len(joined) else ():
         least = int(key.min())
         if (width := int(key.max()) - least + 1) > 2**31:
-            key, least, width = _codes(pa.chunked_array([key])), 0, len(key)
+            key, least, width = pa.array(key).dictionary_encode().indices.to_numpy(), 0, len(key)
         if span * width >= 2**62:
             joined, span = _numbered(joined, span)[0], len(key)
         if width > 1:

@@ -13,7 +13,7 @@ from scipy import stats
 import dredist
 from dredist.findings import noise
 from dredist.findings.checks import registry
-from dredist.findings.counts import Bound, Counts
+from dredist.findings.counts import Bound, Counts, grouped
 from dredist.findings.finding import Finding
 from dredist.findings.select import select
 from dredist.findings.slices import Slice
@@ -134,3 +134,14 @@ def test_two_values_of_one_column_are_never_told_as_shared_by_the_same_rows():
 
     (text,) = dredist.outliers(staff(3), staff(5)).findings.query("alert")["text"]
     assert text.count("lead =") <= 1 and text.count("team =") <= 1
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(*[st.sampled_from([-(2**62), -1, 0, 7, 2**30, 2**40])] * 4), min_size=1, max_size=40)
+)
+def test_rows_are_grouped_by_keys_however_far_apart(rows):
+    groups, members = grouped(*np.array(rows).T)
+    distinct = list(dict.fromkeys(rows))
+    assert groups.tolist() == [distinct.index(row) for row in rows]
+    assert members.tolist() == [rows.index(row) for row in distinct]
