@@ -13,7 +13,7 @@ def overview(result: Plan) -> Overview:
     details = [
         f"Memory per task: up to {format_bytes(result.task_bytes)}. A worker runs one task per thread."
     ]
-    details.append("Explaining reads only the columns that findings name, and those that were not scored.")
+    details.append("Passes after scoring read only the columns that they need.")
     if result.output_bytes:
         details.append(f"Disk for the scores: about {format_bytes(result.output_bytes)}.")
     return Overview(

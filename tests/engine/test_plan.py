@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 import dredist
 from benchmarks.cluster_rig import write_tables
@@ -45,9 +46,15 @@ def dry_run(capsys, *arguments):
     return json.loads(capsys.readouterr().out)
 
 
-def test_the_plan_lists_the_passes_that_run_and_writes_nothing(tmp_path, capsys, monkeypatch):
-    reference, data = write_tables(tmp_path)
-    plan = dry_run(capsys, "outliers", reference, data, "--out", tmp_path / "out")
+@pytest.mark.parametrize("is_log", [False, True])
+def test_the_plan_lists_the_passes_that_run_and_writes_nothing(tmp_path, capsys, monkeypatch, is_log):
+    tables = write_tables(tmp_path)
+    if is_log:
+        times = pd.date_range("2024-03-01", periods=3000, freq="20s")
+        events = ["ERROR disk full" if 900 < k < 950 else f"INFO job {k} done" for k in range(len(times))]
+        tables = [tmp_path / "app.log"]
+        tables[0].write_text("".join(f"{t:%FT%T}Z {what}\n" for t, what in zip(times, events, strict=True)))
+    plan = dry_run(capsys, "outliers", *tables, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
     seen, execute = [], passes.execute
 
@@ -56,16 +63,24 @@ def test_the_plan_lists_the_passes_that_run_and_writes_nothing(tmp_path, capsys,
         return execute(root, leaves, rows, label)
 
     monkeypatch.setattr(passes, "execute", recorded)
-    dredist.outliers(reference, data, out=tmp_path / "out")
+    dredist.outliers(*tables, out=tmp_path / "out")
+    planned, ran = pd.DataFrame(plan["passes"]), pd.DataFrame(seen, columns=["pass", "rows", "tasks"])
+    ran = ran[ran["rows"] > 0].groupby("pass", sort=False).sum()
+    assert list(ran.index) == list(planned["pass"].unique())
     # Both tables are summed at once.
-    planned = pd.DataFrame(plan["passes"]).groupby("pass", sort=False)[["rows", "tasks"]].sum()
-    ran = pd.DataFrame([s for s in seen if s[1]], columns=["pass", "rows", "tasks"])
-    pd.testing.assert_frame_equal(planned, ran.groupby("pass", sort=False).sum())
+    whole = planned[planned["reads"] == "all"].groupby("pass", sort=False)[["rows", "tasks"]].sum()
+    pd.testing.assert_frame_equal(whole, ran.loc[whole.index])
+
+
+def test_the_plan_gives_the_bytes_that_are_read_and_written(tmp_path, capsys):
+    reference, data = write_tables(tmp_path)
+    plan = dry_run(capsys, "outliers", reference, data, "--out", tmp_path / "out")
+    dredist.outliers(reference, data, out=tmp_path / "out")
     assert plan["passes"][-1]["bytes"] == sum(path.stat().st_size for path in data.iterdir())
     written = sum(path.stat().st_size for path in (tmp_path / "out" / "scores").iterdir())
     assert 0.8 < written / plan["output_bytes"] < 1.25
     plan = dry_run(capsys, "score", tmp_path / "out" / "model.zarr", data)
-    assert [step["pass"] for step in plan["passes"]] == ["Scoring", "Explaining"]
+    assert [step["pass"] for step in plan["passes"]] == ["Scoring", "Checking", "Recounting", "Fetching rows"]
 
 
 def test_real_peaks_stay_within_the_estimate(tmp_path, capsys):

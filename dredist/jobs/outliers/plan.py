@@ -11,10 +11,13 @@ import pandas as pd
 from dredist.detector.fit import OWN_LAYOUTS_UP_TO
 from dredist.detector.model import OutlierModel
 from dredist.detector.scoring import OUTPUTS
+from dredist.encoding.encoder import Encoder
 from dredist.encoding.learn import choose_kinds, learn_encoder, select_columns
 from dredist.engine.per_row import kept_columns
 from dredist.engine.plan import describe_passes, task_bytes
 from dredist.engine.sampling import random_generator, sample_rows, skimmed_blocks
+from dredist.findings.roles import find_clock, learn_roles
+from dredist.findings.rows import has_lines
 from dredist.jobs.outliers.job import RESERVED, open_inputs
 from dredist.jobs.outliers.options import check_fdr
 from dredist.jobs.result import Result, input_summary
@@ -23,6 +26,11 @@ from dredist.tables.table import Table
 from dredist.types import Names, Seed, TableLike
 
 _BLOCKS_SAMPLED, _ROWS_SAMPLED = 8, 20_000
+_READS = {
+    "Checking": "the first rows",
+    "Recounting": "all, if anything is found",
+    **dict.fromkeys(("Fetching rows", "Fetching lines"), "blocks with rows to show"),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,10 +81,11 @@ def plan_outliers(
     row_bytes = sum(np.dtype(kind).itemsize for kind in OUTPUTS.values()) + sample.select(kept).nbytes / len(
         sample
     )
-    passes = [] if isinstance(reference, OutlierModel) else _fitting_passes(tables)
-    passes += [("Scoring", "data", table), ("Explaining", "data", table)]
+    passes = [("Learning templates", role, each) for role, each in tables.items() if each.form_counts]
+    passes += [] if isinstance(reference, OutlierModel) else _fitting_passes(tables)
+    passes += [("Scoring", "data", table), *_finding_passes(tables, encoder)]
     return Plan(
-        pd.DataFrame(describe_passes(passes)),
+        pd.DataFrame(describe_passes(passes)).assign(reads=[_READS.get(name, "all") for name, *_ in passes]),
         max(task_bytes(each, sample, encoder.width) for each in tables.values()),
         0 if out is None else int(table.rows * row_bytes * (fdr if flagged_only else 1)),
         input_summary(tables),
@@ -97,6 +106,14 @@ def _fitting_passes(tables: dict[str, Table]) -> list[tuple[str, str, Table]]:
         *(("Summing kernels", *each) for each in tables.items()),
         ("Calibrating", *next(iter(tables.items()))),
     ]
+
+
+def _finding_passes(tables: dict[str, Table], encoder: Encoder) -> list[tuple[str, str, Table]]:
+    data = tables["data"]
+    roles = learn_roles(list(tables.values()), encoder, find_clock(data, encoder, data.split_column))
+    names = ["Checking", *["Counting events"] * bool(roles.is_log or roles.clock), "Recounting"]
+    names += ["Fetching rows", *["Fetching lines"] * has_lines(data)]
+    return [(name, *each) for name in names for each in tables.items()]
 
 
 def _thinned(table: Table) -> Table:
