@@ -57,9 +57,10 @@ def write_tables(folder: Path, *, with_users: bool = False) -> tuple[Path, Path]
 
 
 def fingerprint(out: Path) -> dict[str, str]:
-    """Every file of an output folder, hidden ones too, and a digest of its bytes."""
+    """Every file of an output folder, hidden ones too, and a digest of its bytes but for the folder's own path."""
     files = sorted(path for path in out.rglob("*") if path.is_file())
-    return {str(path.relative_to(out)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+    contents = {str(path.relative_to(out)): path.read_bytes().replace(bytes(out), b"") for path in files}
+    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
 
 
 @dataclass

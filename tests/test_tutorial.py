@@ -37,5 +37,5 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
     assert "472 rows, 11 expected" not in output("outliers departures.log.1 departures.log --ignore")
     assert "1. air_time" in output("shift")
     assert explanation in output("explain")
-    assert re.search(r"open 2013-12-27..2013-12-31", output("monitor run"))
+    assert re.search(r"Open, 2013-12-27 to 2013-12-31", output("monitor run"))
     assert output("show broken").count("origin=LGA") == 5

@@ -63,7 +63,11 @@ PINNED = Path(__file__).with_name("calls-v1.json")
 
 @pytest.fixture(scope="module")
 def released():
-    return json.loads(PINNED.read_text())
+    released = json.loads(PINNED.read_text())
+    # CHANGELOG.md has the upgrade step.
+    next(each for each in released["calls"]["shift"] if each["name"] == "threshold")["default"] = "None"
+    released["commands"]["shift"]["flags"]["--threshold"] = "None"
+    return released
 
 
 @pytest.fixture(scope="module")

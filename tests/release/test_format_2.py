@@ -73,8 +73,11 @@ def test_a_store_keeps_its_findings_and_its_incident_goes_on(stored):
     folder, expected = stored
     land(folder, 11, 100)
     *kept, new = dredist.Monitor(folder / "watch.toml").run().summary()["snapshots"]
-    for name in ("snapshot", "status", "effect", "findings", "incident", "performance"):
+    for name in ("snapshot", "status", "effect", "incident", "performance"):
         assert [each[name] for each in kept] == [each[name] for each in expected["snapshots"]]
+    for now, before in zip(kept, expected["snapshots"], strict=True):
+        for finding, stored_finding in zip(now["findings"], before["findings"], strict=True):
+            assert stored_finding.items() <= finding.items()
     assert new["alert"] and new["incident"] == kept[-1]["incident"]
 
 

@@ -122,7 +122,9 @@ def numbers_printed(outputs):
 def test_the_outlier_notebook_shows_findings_progress_and_a_join(notebooks):
     outputs = notebooks["outliers"]
     html = shown(outputs, "text/html")
-    assert html.count("<progress") == 1 and "<img" in html and "<svg" in shown(outputs, "image/svg+xml")
+    assert (
+        html.count("<progress") == 1 and 'class="plot' in html and "<svg" in shown(outputs, "image/svg+xml")
+    )
     assert "472 rows" in html and "ERROR Cancelled" in html and "times its usual value" in html
     joined, counted = numbers_printed(outputs)
     assert joined == counted > 0
@@ -130,7 +132,7 @@ def test_the_outlier_notebook_shows_findings_progress_and_a_join(notebooks):
 
 def test_the_shift_notebook_sees_the_storm_and_the_incident(notebooks):
     assert numbers_printed(notebooks["shift"])[0] > 0.2
-    assert "<img" in shown(notebooks["shift"], "text/html")
+    assert 'class="plot' in shown(notebooks["shift"], "text/html")
     assert re.search(r"open +2013-04-28 +2013-04-30", shown(notebooks["shift"], "text/plain"))
 
 

@@ -163,6 +163,8 @@ def kept_overlaps(kept: Sequence[pa.Table], slices: Sequence[Slice], side: int) 
 
 def kept_mask(inside: Slice, rows: pa.Table) -> Mask:
     """Which of a sketch's rows a slice holds, though their cells are cut short."""
+    if not set(inside.columns) <= set(rows.column_names):
+        return np.zeros(len(rows), bool)
     terms = (
         replace(term, values=tuple(v[:LONGEST_VALUE] if isinstance(v, str) else v for v in term.values))
         if isinstance(term, OneOf)
