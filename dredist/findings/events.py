@@ -219,7 +219,7 @@ def _sources(
         own, whole = [coded[trait] for trait in plan.facets[k]], np.full(len(data), WHOLE)
         for counted, units, counts, when in (
             (by_window, visits, in_window, windows),
-            (by_source, sources[by_source], np.bincount(alike, is_first), whole),
+            (by_source, sources[by_source], np.bincount(alike, is_first).astype(float), whole),
         ):
             at, sizes = _beyond_share(units, outcome[counted], counts, failures[counted])
             at = counted[at]

@@ -55,11 +55,6 @@ class Levels:
         return self.kind == TEMPLATE or (self.column == TEMPLATE and self.family is None)
 
     @property
-    def is_trait(self) -> bool:
-        """Its values say what was done, as a status, a template or a page does."""
-        return self.kind in ("category", TEMPLATE, "page")
-
-    @property
     def takes_sets(self) -> bool:
         """Addresses, texts and templates that differ in the same way seldom do so for the same reason."""
         return self.kind == "category" and self.column != TEMPLATE

@@ -46,7 +46,7 @@ class Lakes(Format):
     rank = 90
 
     def files_at(self, location: str) -> list[File]:
-        return _files_at(location)[0]
+        return _files_at(location)
 
 
 FORMATS = (Lakes(),)
@@ -64,12 +64,6 @@ def table_log(location: str) -> TableLog | None:
     if METADATA_FILE.fullmatch(path) and fs.isfile(path):
         return IcebergLog.at(fs, path)
     return _log_in(fs, path.rstrip("/"), location) if not is_web(fs) and fs.isdir(path) else None
-
-
-def table_files(location: str) -> list[File] | None:
-    """The location's files, or None if no lake table has a say in them."""
-    files, is_logged = _files_at(location)
-    return files if is_logged else None
 
 
 def files_of_object(data: Any) -> list[File] | None:
@@ -90,17 +84,17 @@ def _live_files(log: TableLog, version: int | None = None) -> list[File]:
     raise InputError(f"The {kind} table {log.name} holds no rows in its current version.")
 
 
-def _files_at(location: str) -> tuple[list[File], bool]:
+def _files_at(location: str) -> list[File]:
     if log := table_log(location):
-        return _live_files(log), True
+        return _live_files(log)
     fs, path = locate(location)
     listing, name = list_path(fs, path), shown_name(fs, path)
     plain = require_files(listing.files, name)
     if plain[0].path == listing.root or is_web(fs):
-        return plain, False
+        return plain
     if not (logs := _logs_below(fs, listing, location) or _log_above(fs, listing, location)):
         refuse_loose_files(fs, listing.root, (file.path for file in plain))
-        return plain, False
+        return plain
     real = os.path.realpath if isinstance(fs, LocalFileSystem) else str
     is_wanted = _matcher([listing.root, real(listing.root)], path[len(listing.root) :].strip("/"))
     inside = tuple(f"{real(folder)}/" for folder in logs)
@@ -122,7 +116,7 @@ def _files_at(location: str) -> tuple[list[File], bool]:
             f"No file at {name} is in the current version of the table {table}. Check the path, or move files "
             "that do not belong to the table out of its folder."
         )
-    return files, True
+    return files
 
 
 def _matcher(roots: Sequence[str], pattern: str) -> Callable[[str], bool]:
