@@ -1,5 +1,6 @@
 """Entities judged by their behaviour, from events to findings."""
 
+import gc
 import json
 
 import numpy as np
@@ -116,3 +117,15 @@ def test_a_saved_model_judges_new_events(result, tmp_path):
 def test_bad_options_say_why(options, message):
     with pytest.raises(dredist.InputError, match=message):
         dredist.outliers(REFERENCE, **options)
+
+
+def test_many_entities_wait_on_disk_for_as_long_as_their_scores_do(tmp_path, monkeypatch):
+    monkeypatch.setattr("dredist.engine.grouping.BUCKET_ROWS", 1200)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    scores = dredist.outliers(REFERENCE, DATA, entity="session").scores
+    gc.collect()
+    assert list(tmp_path.glob("*/*.parquet"))
+    assert sorted(scores.compute()["session"]) == sorted(set(DATA["session"]))
+    del scores
+    gc.collect()
+    assert not list(tmp_path.iterdir())

@@ -26,7 +26,7 @@ _PARTIAL = pa.schema(
     ]
 )  # fmt: skip
 _NO_WINDOW = np.iinfo(np.int64).max
-_SLICE_ENTITIES = 2**16
+_SLICE_ENTITIES = 2**15
 
 
 def gather(events: Table, profile: Profile, scratch: Partitions | None) -> list[tuple[int, pa.Table | None]]:

@@ -11,15 +11,13 @@ import pyarrow as pa
 from dredist.detector.fit import MIN_REFERENCE_ROWS
 from dredist.detector.model import OutlierModel
 from dredist.encoding.encoder import Encoder
-from dredist.engine.grouping import count_buckets
-from dredist.engine.passes import require_shared
 from dredist.engine.sampling import random_generator, sample_rows
 from dredist.errors import InputError
 from dredist.jobs.entities.baseline import SURPRISE, Baseline
 from dredist.jobs.entities.model import Behaviour, EntityModel
 from dredist.jobs.entities.naming import explain_entities
 from dredist.jobs.entities.profile import Profile, learn_profile
-from dredist.jobs.entities.table import Gathered, entity_table, with_baseline
+from dredist.jobs.entities.table import Gathered, gather_entities, with_baseline
 from dredist.jobs.ignoring import without_ignored
 from dredist.jobs.outliers.job import find_outliers, open_inputs
 from dredist.jobs.outliers.options import Options
@@ -50,12 +48,12 @@ def find_odd_entities(
             ignored.tables, str(options.entity), options.time, options.every, rng, columns=options.columns,
             exclude=options.exclude,
         )  # fmt: skip
-    gathered = {role: _gather(table, profile, folder, role) for role, table in events.items()}
+    gathered = {role: gather_entities(table, profile, folder, role) for role, table in events.items()}
     first = next(iter(events))
     behaviour = saved.behaviour if saved else _learn(events[first], gathered[first].table, profile, rng)
     tables = {
         role: with_baseline(
-            own.table, behaviour.baseline, events[role].token, is_reference=role == first and not saved
+            own, behaviour.baseline, events[role].token, is_reference=role == first and not saved
         )
         for role, own in gathered.items()
     }
@@ -112,13 +110,6 @@ def _unjudged(events: Table, gathered: Gathered, profile: Profile) -> list[str]:
     return [
         f"{lost:,} of the {events.rows:,} rows of {events.name} have no {profile.entity}, and were not judged."
     ]
-
-
-def _gather(events: Table, profile: Profile, folder: OutputFolder | None, role: str) -> Gathered:
-    if folder is None or count_buckets(events) == 1:
-        return entity_table(events, profile, None)
-    require_shared(folder.fs, folder.marker)
-    return entity_table(events, profile, folder.scratch(role))
 
 
 def _learn(events: Table, entities: Table, profile: Profile, rng: np.random.Generator) -> Behaviour:

@@ -13,7 +13,7 @@ from dredist.encoding.encoder import Encoder
 from dredist.engine.inputs import open_table
 from dredist.jobs.entities.baseline import ODDEST_STEP, Baseline
 from dredist.jobs.entities.profile import Profile
-from dredist.jobs.entities.table import entity_table, with_baseline
+from dredist.jobs.entities.table import gather_entities, with_baseline
 from dredist.store.stored import Stored, write_stored
 from dredist.tables.names import require_name
 from dredist.tables.redaction import Redaction
@@ -70,7 +70,7 @@ class EntityModel(OutlierModel):
         """Gather these events into entities, and score each."""
         events, profile = self.behaviour.open(data), self.behaviour.profile
         rows = with_baseline(
-            entity_table(events, profile, None).table, self.behaviour.baseline, "", is_reference=False
+            gather_entities(events, profile), self.behaviour.baseline, "", is_reference=False
         )
         return self.detector.score(rows, keep=profile.kept(keep, rows))
 

@@ -2,26 +2,58 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pyarrow as pa
+from fsspec.implementations.local import LocalFileSystem
 
+from dredist.engine.grouping import count_buckets
 from dredist.engine.inputs import open_table
+from dredist.engine.passes import require_shared
 from dredist.errors import InputError
 from dredist.jobs.entities.baseline import Baseline
 from dredist.jobs.entities.gathering import gather
 from dredist.jobs.entities.profile import Profile
+from dredist.store.output import OutputFolder
 from dredist.store.partitions import Partitions
 from dredist.tables.piece import Piece
 from dredist.tables.table import Part, Table
+
+
+class TemporaryFolder:
+    """Deleted when this object is, though not when a copy on a worker is."""
+
+    def __init__(self) -> None:
+        self.path = tempfile.mkdtemp(prefix="dredist-")
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 class Gathered(NamedTuple):
     table: Table
     events: int
     """The events that have an entity."""
+    folder: TemporaryFolder | None = None
+
+
+def gather_entities(
+    events: Table, profile: Profile, folder: OutputFolder | None = None, role: str = "data"
+) -> Gathered:
+    if count_buckets(events) == 1:
+        return entity_table(events, profile, None)
+    if folder:
+        require_shared(folder.fs, folder.marker)
+        return entity_table(events, profile, folder.scratch(role))
+    temporary, fs = TemporaryFolder(), LocalFileSystem()
+    try:
+        require_shared(fs, temporary.path)
+    except InputError:  # The workers are on other machines.
+        return entity_table(events, profile, None)
+    return entity_table(events, profile, Partitions(fs, temporary.path))._replace(folder=temporary)
 
 
 def entity_table(events: Table, profile: Profile, scratch: Partitions | None) -> Gathered:
@@ -54,6 +86,8 @@ class _WithBaseline:
     start: int
     schema: pa.Schema
     token: str
+    folder: TemporaryFolder | None
+    """Held, since lazy scores may outlive their result."""
 
     @property
     def rows(self) -> int:
@@ -72,13 +106,14 @@ class _WithBaseline:
             yield pa.record_batch(arrays, names=list(columns))
 
 
-def with_baseline(table: Table, baseline: Baseline, token: str, *, is_reference: bool) -> Table:
+def with_baseline(gathered: Gathered, baseline: Baseline, token: str, *, is_reference: bool) -> Table:
     """``token`` is that of the events, so that a run can resume although the entities are gathered again."""
+    table = gathered.table
     schema = pa.schema([*table.schema, *((name, pa.float64()) for name in baseline.names)])
     parts, start = [], 0
     for part in (part for block in table.blocks for part in block.parts):
         piece = _WithBaseline(
-            part.piece, baseline, is_reference, table.name, start, schema, f"{token}|{start}"
+            part.piece, baseline, is_reference, table.name, start, schema, f"{token}|{start}", gathered.folder
         )
         parts.append(Part(piece, part.rows))
         start += part.rows
