@@ -14,7 +14,7 @@ from dredist.errors import Remark
 from dredist.tables.formats.logs import syslog
 from dredist.tables.formats.logs.columns import SYNONYMS, header_columns, log_table
 from dredist.tables.formats.logs.cutting import Calendar, Lines, is_indented
-from dredist.tables.formats.logs.headers import JSON_OBJECT, MOST_WORDS, Header, Style
+from dredist.tables.formats.logs.headers import JSON_OBJECT, LEVELS, MOST_WORDS, Header, Style
 from dredist.tables.formats.logs.wrappers import FURTHEST_LINE, LONGEST_PAUSE, Unwrapped, unwrap
 from dredist.tables.formats.text.key_cases import KnownKeys, Speller
 from dredist.tables.formats.text.layout import BadLine, Chunk, Layout, Parser, Window, line_starts
@@ -31,10 +31,11 @@ TRACE = re.compile(
     r"Traceback \(most|Caused by: |During handling of|The above exception|[\])}]"
     r"|[\w.$]*(?:Error|Exception|Interrupt|Throwable)(?::|$)"
 )
-# What a runtime or a shell prints when a program dies. It is an event of its own, though it has no header.
-_CRASH = re.compile(
+# What is printed when a program dies, and a line that starts with a level, are events though they have no header.
+_EVENT = re.compile(
     r"panic: |fatal error: |Fatal Python error|Exception in thread|Unhandled exception|terminate called"
     r"|thread '.*' panicked|(?:Segmentation fault|Bus error|Illegal instruction|Aborted|Killed)(?: \(core|\s*$)"
+    rf"|\[?(?:{LEVELS})[\]:| ]"
 )
 _JSON_RECORD = re.compile(rf'(?i)(?={JSON_OBJECT.pattern}).*"(?:{"|".join(chain(*SYNONYMS.values()))})" ?:')
 _IS_BINARY = np.isin(np.arange(256), [*range(1, 7), *range(14, 27), 28, 30, 31])
@@ -68,7 +69,7 @@ class LogLayout:
         is_headed = bool({self.opener, "priority"} & header.parts)
         if TRACE.match(shape) and not (is_headed and self.opener == "level"):
             return _TRACE
-        opens = is_headed or self.opener is None or _JSON_RECORD.match(shape) or _CRASH.match(shape)
+        opens = is_headed or self.opener is None or _JSON_RECORD.match(shape) or _EVENT.match(shape)
         return _OPENS if opens else _PLAIN
 
 
