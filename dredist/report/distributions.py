@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from dredist.encoding.wording import spell
+from dredist.findings.wording import share_in_words
 from dredist.report.charts import Bars, chart_of
-from dredist.report.text import percent
 from dredist.sketches.bins import NumberBins
 from dredist.sketches.comparison import Comparison
 from dredist.tables.redaction import redact_column
@@ -95,4 +95,4 @@ def most_moved(found: Comparison, name: str) -> str:
     gain = parts.current - parts.reference
     # A loss is mostly the other side of a gain, so it must be twice as clear.
     part = parts.loc[(gain**2 / (parts.current + parts.reference) * np.where(gain > 0, 2, 1)).idxmax()]
-    return f"{part.label}: {percent(part.reference)} → {percent(part.current)}"
+    return f"{part.label}: {share_in_words(part.reference)} → {share_in_words(part.current)}"

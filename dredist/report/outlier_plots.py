@@ -12,10 +12,11 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from dredist.encoding.wording import spell_column
 from dredist.errors import InputError
 from dredist.findings.vectors import VectorMap
+from dredist.findings.wording import share_in_words
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.report import plots
 from dredist.report.charts import Scatter
-from dredist.report.text import percent, plot_label
+from dredist.report.text import plot_label
 from dredist.solve.discovery import bin_floors
 from dredist.tables.names import require_name
 from dredist.tables.schema import is_sequence
@@ -55,7 +56,7 @@ def _log_shares(axes: Axes) -> None:
     """Minor ticks and typeset powers of ten would take half a second to draw."""
     axes.set_yscale("log")
     axes.yaxis.set_minor_locator(NullLocator())
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: share_in_words(share)))
 
 
 def column_figure(result: OutlierResult, column: str) -> Figure:

@@ -13,13 +13,14 @@ from dredist.encoding.wording import spell
 from dredist.engine.sampling import SOURCE_FILE, SOURCE_ROW
 from dredist.findings.finding import Finding
 from dredist.findings.rows import SCORE
+from dredist.findings.wording import share_in_words
 from dredist.jobs.entities.model import EntityModel
 from dredist.jobs.outliers.result import OutlierResult
 from dredist.report import axes
 from dredist.report.charts import Bars, Picture, chart_of
 from dredist.report.findings import Examples, places
 from dredist.report.overview import Overview, Section, input_facts, input_notes, left_out, unused_columns
-from dredist.report.text import count_of, figures, percent, plural
+from dredist.report.text import count_of, figures, plural
 from dredist.solve.discovery import at_or_above, bin_floors
 
 if TYPE_CHECKING:
@@ -71,7 +72,9 @@ def _details(result: OutlierResult) -> list[str]:
         others = "the reference" if result.model.has_reference else "the rest of the table"
         verb = ("is" if found == 1 else "are") + (" unlike" if found == result.n_flagged else " far beyond")
         but = "" if result.alert else ", which is not enough to alert"
-        details.append(f"{found:,} of {count_of(rows, unit)} ({percent(found / rows)}) {verb} {others}{but}.")
+        details.append(
+            f"{found:,} of {count_of(rows, unit)} ({share_in_words(found / rows)}) {verb} {others}{but}."
+        )
     if result._ignored:
         details.append(
             f"Ignored {count_of(result.n_ignored, 'row')} by {count_of(len(result._ignored), 'rule')}."
@@ -97,7 +100,7 @@ def figure(result: OutlierResult) -> Figure:
 
 
 def sections(result: OutlierResult) -> list[Section]:
-    columns, units, rate = result.summary()["columns"], plural(_unit(result)), percent(result.fdr)
+    columns, units, rate = result.summary()["columns"], plural(_unit(result)), share_in_words(result.fdr)
     fit = (
         f"The detector is {result.model.method!r}. Flagged at a false-discovery rate of {rate}: "
         f"{result.n_flagged:,}. Extreme: {result.n_extreme:,}."

@@ -6,11 +6,12 @@ import math
 
 import pandas as pd
 
+from dredist.findings.wording import share_in_words
 from dredist.jobs.balance import balances
 from dredist.jobs.performance.result import ASSUMPTION, PerformanceResult
 from dredist.report.charts import Bars, Picture, chart_of
 from dredist.report.overview import Overview, Section, input_notes, left_out
-from dredist.report.text import count_of, percent
+from dredist.report.text import count_of
 
 
 def overview(result: PerformanceResult) -> Overview:
@@ -19,7 +20,7 @@ def overview(result: PerformanceResult) -> Overview:
         "Reference": f"{reference.name} ({count_of(reference.rows, 'row')})",
         "Current": f"{current.name} ({count_of(current.rows, 'row')})",
         "Effective reference rows": f"{result.effective_rows:,.0f}",
-        "Current rows outside the reference": percent(result.weighting.outside.share),
+        "Current rows outside the reference": share_in_words(result.weighting.outside.share),
     }
     if summary["positive"] is not None:
         facts["Positive class"] = summary["positive"]

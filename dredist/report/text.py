@@ -34,13 +34,6 @@ def plot_label(value: Any, most: int = 32) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
-def percent(share: float) -> str:
-    """Whole percents from 10%, and two significant digits below."""
-    if share >= 0.1:
-        return f"{100 * share:.0f}%"
-    return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"
-
-
 def figures(values: np.ndarray, *, is_share: bool = False) -> list[str]:
     """To three significant digits, or as many as tell them apart. What is not finite is empty."""
     values, unit = (100 * values, "%") if is_share else (values, "")

@@ -7,11 +7,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from dredist.findings.wording import share_in_words
 from dredist.jobs.weights import WeightsResult
 from dredist.report import axes
 from dredist.report.charts import Bars, Picture, chart_of
 from dredist.report.overview import Overview, Section, input_notes, left_out, unused_columns
-from dredist.report.text import count_of, figures, percent
+from dredist.report.text import count_of, figures
 
 _CHARTED = 20
 _DRAWN = 6
@@ -24,14 +25,14 @@ def overview(result: WeightsResult) -> Overview:
     before, after = columns[["before", "after"]].max()
     return Overview(
         f"Weighted to match the target, {count_of(train.rows, 'training row')} are worth "
-        f"{weighting.effective_rows:,.0f} ({percent(weighting.effective_rows / train.rows)}).",
+        f"{weighting.effective_rows:,.0f} ({share_in_words(weighting.effective_rows / train.rows)}).",
         alert=bool(weighting.cautions),
         details=[f"The worst mismatch in any column goes from {before:.1%} of rows to {after:.1%}."],
         facts={
             "Training data": train.name,
             "Target": f"{target.name} ({count_of(target.rows, 'row')})",
             "Largest weight": f"{weighting.largest:.3g}",
-            "Target outside the training data": percent(weighting.outside.share),
+            "Target outside the training data": share_in_words(weighting.outside.share),
         },
         table=_as_percentages(shown),
         notes=[*weighting.cautions, *input_notes(result.summary())],

@@ -1,6 +1,6 @@
 import pytest
 
-from dredist.report.text import percent
+from dredist.findings.wording import share_in_words
 
 
 @pytest.mark.parametrize(
@@ -16,4 +16,4 @@ from dredist.report.text import percent
     ],
 )
 def test_percent(share, shown):
-    assert percent(share) == shown
+    assert share_in_words(share) == shown
