@@ -70,7 +70,8 @@ def splits() -> dict[str, dict[str, Split]]:
     return {
         "rows": {path.name: partial(of_log, path, False) for path in whole}
         | {name: partial(of_inliers, name) for half in HALVES.values() for name in half.split()},
-        "clients": {path.name: partial(of_log, path, True) for path in [*access[:1], *access[1::3]]},
+        "clients": {access[0].name: partial(of_log, access[0], True)},
+        "few clients": {path.name: partial(of_log, path, True) for path in access[1::3]},
         "invoices": {"retail": of_invoices},
     }
 
@@ -91,7 +92,7 @@ def trial(job: str, tables: list, false_alarms: float) -> dict[str, object]:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--pairs", type=int, default=510, help="split by rows; a fifth as many by each unit")
-    options.add_argument("--by", default="rows,clients,invoices")
+    options.add_argument("--by", default="rows,clients,few clients,invoices")
     options.add_argument("--jobs", default="outliers,shift")
     options.add_argument("--false-alarms", type=float, default=0.01)
     options.add_argument("--seed", type=int, default=0)

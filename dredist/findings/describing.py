@@ -181,14 +181,16 @@ class _Slice:
         column = axis.subject if isinstance(axis, Bins) else axis.column
         new, old = (each.at(np.linspace(0.1, 0.9, 9)) for each in (now, before))
         kind = "higher" if np.count_nonzero(new > old) > np.count_nonzero(new < old) else "lower"
+        place = self.pair.within(self.pair.grid.mask(self._place(what)) & (axis.codes < axis.missing))  # type: ignore[union-attr]
+        where = " in some rows" * bool(place.shares(self.rows)[0] < 0.8) + where
         if self.pair.is_private:
             words: dict[str, Any] = {"claim": f"{column} is {move or f'{kind} than usual'}{where}"}
         else:
-            claim = f"{move}{where}" if move else f"{now.in_words()}{where}, usually {before.in_words()}"
+            claim = f"{move}{where}" if move else f"{now.mostly()}{where}, usually {before.in_words()}"
             words = {
                 "claim": f"{column} is {claim}",
-                "before": f"{column} {before.in_words()}",
-                "after": now.in_words(),
+                "before": f"{column} {before.mostly()}",
+                "after": now.mostly(),
                 "chart": now.against(before, column),
             }
         own = self if explained is None else replace(self, also_explained=[explained])

@@ -62,6 +62,9 @@ class Exact:
             return None
         return [b.number for b in sorted(tally.blocks, key=lambda b: -b.rows[place]) if b.rows[place]]
 
+    def first_time(self, inside: Slice) -> float:
+        return float(self.now.times[self._places[inside]][0])
+
     def blocks_during(self, start: float, end: float) -> list[int] | None:
         return (
             [b.number for b in self.now.blocks if b.first <= end and b.last >= start]
@@ -72,7 +75,8 @@ class Exact:
     def confirmed(self, candidate: Candidate) -> Candidate | None:
         """With its exact numbers, and no more evidence than they give."""
         place, rows = self._places[candidate.selection], self.rows(candidate.selection)[0]
-        found = replace(candidate, rows=rows)
+        is_passing = candidate.during is not None and rows < self.rows(candidate.slice)[0] / 2
+        found = replace(candidate, rows=rows, is_passing=is_passing)
         if candidate.during is None and self.before and candidate.kind != "effect":
             found = replace(found, expected=self.expected(candidate.slice))
         if found.kind == COUNTED:
@@ -241,21 +245,17 @@ class Exact:
         return self._part_due_to(found, theirs)
 
     def is_same(self, first: Candidate, second: Candidate) -> bool:
-        """They say much the same of much the same rows."""
-        if (first.kind in LOSSES) != (second.kind in LOSSES) or {first.kind, second.kind} & {
-            "effect",
-            *FAULTS,
-        }:
+        """The first says nothing that the second does not."""
+        if {first.kind, second.kind} & {"effect", *FAULTS}:
+            return (first.kind, first.column) == (second.kind, second.column) != ("effect", first.column)
+        if (first.kind in LOSSES) != (second.kind in LOSSES):
             return False
         tally = self.before if first.kind in LOSSES and self.before else self.now
         places = [
             self._places[each.slice if each.kind in LOSSES else each.selection] for each in (first, second)
         ]
-        is_within = tally.overlaps[places[0], places[1]] >= 0.8 * tally.rows[places].min()
-        return (
-            bool(is_within and tally.rows[places].min() >= tally.rows[places].max() / 4)
-            or first.slice == second.slice
-        )
+        both, own, theirs = tally.overlaps[places[0], places[1]], *tally.rows[places]
+        return bool(both >= 0.8 * own or (both >= 0.8 * theirs and theirs >= own / 4))
 
     def _both_ways(self, first: Candidate, second: Candidate) -> list[tuple[Slice, int]]:
         return [(first.slice, self._places[second.slice]), (second.slice, self._places[first.slice])]

@@ -150,7 +150,10 @@ def decide(
     chosen = select(
         final, false_alarms, cause=exact.cause, is_ignored=exact.is_ignored, is_same=exact.is_same
     )
-    return [_finished(each, exact, is_private) for each in chosen]
+    # These are dropped only now, so that their effects go with them.
+    ignored = exact.request.rules.findings
+    finished = (_finished(each, exact, is_private) for each in chosen)
+    return [each for each in finished if not {each.id, replace(each, recurrence=0).id} & ignored]
 
 
 def _with_verdicts_passed_on(tested: Tested) -> Tested:

@@ -52,11 +52,15 @@ class RowSource:
         return completed(table, [self.shown(finding, rows)])[0]
 
     def table_of(self, finding: Finding) -> Table | None:
-        return self.current if finding.kind not in LOSSES or self._is_alone(finding) else self.reference
+        return (
+            self.current if finding.kind not in LOSSES or self._has_earlier_rows(finding) else self.reference
+        )
 
-    def _is_alone(self, finding: Finding) -> bool:
-        """It fell silent, and no reference has its rows."""
-        return finding.kind == "silent" and not (self.exact and self.exact.rows(finding.slice)[1] > 0)
+    def _has_earlier_rows(self, finding: Finding) -> bool:
+        """It fell silent, and the rows before the gap are the data's own."""
+        return finding.kind == "silent" and not (
+            self.exact and self.exact.first_time(finding.slice) > finding.start
+        )
 
     def reads_of(self, findings: Sequence[Finding]) -> list[str]:
         own = [each.column for each in findings if each.kind in ("higher", "lower")]
@@ -64,7 +68,7 @@ class RowSource:
 
     def wanted(self, finding: Finding) -> Wanted:
         exact = self.exact
-        if exact and self._is_alone(finding):
+        if exact and self._has_earlier_rows(finding):
             span = 2 * finding.start - finding.end - 1, finding.start
             before = finding.slice.narrowed(exact.request.roles.during(*span))
             return Wanted(before, _latest, exact.blocks_during(*span))

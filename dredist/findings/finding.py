@@ -18,7 +18,7 @@ COLUMNS = {
     "text": "str", "alert": "bool", "start": "datetime64[us, UTC]", "end": "datetime64[us, UTC]",
 }  # fmt: skip
 LOSSES = ("shrunk", "vanished", "silent")
-"""The kinds whose rows to show are the reference's, or with no reference those before the gap."""
+"""The kinds whose rows to show are the reference's, or those before the gap."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,8 @@ class Finding:
     """Its span, in Unix seconds."""
     during: Range | None = None
     """The span as a condition, which ``where`` includes."""
+    is_passing: bool = False
+    """Most of its slice's rows lie outside the span, and are ordinary."""
     story: str = ""
     """What followed it, as a sentence. ``text`` ends with it."""
     also: tuple[str, ...] = ()
@@ -86,6 +88,13 @@ class Finding:
         return self.selection.where
 
     @property
+    def rule(self) -> str:
+        """The filter that ignores it at any time, or nothing if that would ignore ordinary rows."""
+        if self.kind == "excess":
+            return Slice(self.slice.terms[:1]).where
+        return "" if self.is_passing else self.slice.where
+
+    @property
     def id(self) -> str:
         """From the kind, the columns and the categories. Numeric cuts and times vary, so they take no part."""
         unnamed = {(self.column,), *[(self.column, "not", "null")] * (self.kind in ("higher", "lower"))}
@@ -101,7 +110,7 @@ class Finding:
             "start": _iso(self.start),
             "end": _iso(self.end),
             "also": list(self.also),
-            "slice": self.slice.where,
+            "rule": self.rule,
         }
 
 

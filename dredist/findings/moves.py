@@ -48,6 +48,9 @@ class Numbers:
             return f"{low:.12g} to {high:.12g}"
         return " to ".join(dict.fromkeys([spell(low), spell(high)]))
 
+    def mostly(self) -> str:
+        return f"mostly {words}" if " to " in (words := self.in_words()) else words
+
     def against(self, usual: Numbers, measure: str) -> Chart:
         shown = _CHARTED if len(self) >= _FEWEST else {"median": 0.5}
         levels = np.array(list(shown.values()))

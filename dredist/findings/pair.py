@@ -108,7 +108,7 @@ class Pair:
     def count_search(self, sign: int = 0, ratio: float = LEAST_RATIO) -> Search:
         """For slices that hold too many rows (1), too few (-1) or either."""
         sides = self.sides
-        score = partial(count_evidence, sides.sum(axis=1), sign, ratio)
+        score = partial(change_evidence, sides.sum(axis=1), sign, ratio)
         return Search(self.grid, sides, score, self.live, self.axes, discount=DISCOUNT)
 
     def best_slices(self) -> list[Found]:
@@ -154,7 +154,7 @@ def slice_evidence(totals: Floats, sums: Floats) -> Floats:
     )
 
 
-def count_evidence(totals: Floats, sign: int, ratio: float, sums: Floats) -> Floats:
+def change_evidence(totals: Floats, sign: int, ratio: float, sums: Floats) -> Floats:
     now, before = sums / np.maximum(totals, 1e-300)[:, None]
     is_grown, is_shrunk = now > ratio * before, before > ratio * now
     # A slice and the rest of the table tell one story. The smaller of the two tells it.

@@ -32,7 +32,7 @@ class Rule:
     why: str = ""
     until: datetime.date | None = None
     finding: str = ""
-    """The id of the finding that it came from. It is only a note: rules match by ``where``."""
+    """The id of the finding that it came from. A rule with no ``where`` ignores that finding, and no rows."""
 
     @property
     def is_expired(self) -> bool:
@@ -46,6 +46,8 @@ class Rules:
     active: tuple[Rule, ...] = ()
     conditions: tuple[Condition, ...] = ()
     expired: tuple[Rule, ...] = ()
+    findings: frozenset[str] = frozenset()
+    """The ids that rules without a filter name."""
 
     @classmethod
     def read(cls, path: Location | None, table: Table) -> Rules:
@@ -57,8 +59,7 @@ class Rules:
         if (text := _read(os.fspath(path))) is None:
             raise InputError(f"The rules file {name} does not exist. `dredist ignore` makes one.")
         rules, conditions = _parse(text, name), []
-        active = tuple(rule for rule in rules if not rule.is_expired)
-        for rule in active:
+        for rule in (rule for rule in rules if rule.where and not rule.is_expired):
             try:
                 conditions.append(parse_where(rule.where, table.columns, table.name))
             except InputError as error:
@@ -66,7 +67,8 @@ class Rules:
         # From here on a rule's text is only shown.
         shown = [replace(rule, where=redact_where(rule.where)[0]) for rule in rules]
         active, expired = (tuple(rule for rule in shown if rule.is_expired == past) for past in (False, True))
-        return cls(active, tuple(conditions), expired)
+        findings = frozenset(rule.finding for rule in active if not rule.where)
+        return cls(tuple(rule for rule in active if rule.where), tuple(conditions), expired, findings)
 
     @property
     def columns(self) -> list[str]:
@@ -87,7 +89,9 @@ class Rules:
 
     @property
     def notes(self) -> list[str]:
-        return [f"The ignore rule {rule.where} ended on {rule.until}." for rule in self.expired]
+        return [
+            f"The ignore rule {rule.where or rule.finding} ended on {rule.until}." for rule in self.expired
+        ]
 
 
 def as_date(value: object, what: str) -> datetime.date:
@@ -102,23 +106,22 @@ def as_date(value: object, what: str) -> datetime.date:
 def add_rule(path: str, rule: Rule) -> bool:
     """Write the rule, and keep the file's other rules and comments. False if it updated one with that filter."""
     text = _read(path) or ""
-    filters = [each.where for each in _parse(text, redact(path))]
+    filters = [each.where or each.finding for each in _parse(text, redact(path))]
     document = tomlkit.parse(text or f"# {_HEADER}\n\n")
     given = {key: value for key in _KEYS if (value := getattr(rule, key))}
-    if rule.where in filters:
-        entry = document["ignore"][filters.index(rule.where)]
+    if (own := rule.where or rule.finding) in filters:
+        entry = document["ignore"][filters.index(own)]
         entry.pop("until", None)
         entry.update(given)
     else:
         document.setdefault("ignore", tomlkit.aot()).append(given)
-    fs, own = locate(path)
     try:
-        write_durably(fs, own, tomlkit.dumps(document).encode(errors="replace"))
+        write_durably(*locate(path), tomlkit.dumps(document).encode(errors="replace"))
     except OSError as error:
         raise InputError(
             f"{redact(path)} cannot be written ({error.strerror}). Give --rules another file."
         ) from None
-    return rule.where not in filters
+    return own not in filters
 
 
 def _read(path: str) -> str | None:
@@ -152,7 +155,8 @@ def _parse(text: str, name: str) -> list[Rule]:
 def _rule(entry: dict[str, object], name: str) -> Rule:
     if unknown := [key for key in entry if key not in _KEYS]:
         raise InputError(f"{name} has the unknown key {listing(unknown)}. {_EXAMPLE}")
-    if not isinstance(where := entry.get("where"), str) or not where.strip():
+    where = entry.get("where", "")
+    if not isinstance(where, str) or not (where.strip() if "where" in entry else entry.get("finding")):
         raise InputError(f"{name} has no filter. Give it one, as in where = \"host = 'test'\".")
     until = as_date(entry["until"], f"{name}: `until`") if "until" in entry else None
     return Rule(where, str(entry.get("why", "")), until, str(entry.get("finding", "")))

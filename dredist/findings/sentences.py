@@ -36,9 +36,14 @@ def worded(found: Candidate, exact: Exact, *, is_private: bool) -> Candidate:
     text += f". {found.aside}" * bool(found.aside and not is_private)
     if found.during or found.kind == "effect":
         return replace(found, text=text)
-    (rows, earlier), totals = exact.rows(found.slice), exact.rows(Slice())
+    (rows, earlier), totals = exact.rows(found.slice), exact.rows(_whole(found))
     before = found.before or ("" if math.isnan(earlier) else _part_of(earlier, totals[1]))
     return replace(found, text=text, before=before, after=found.after or _part_of(rows, totals[0]))
+
+
+def _whole(found: Candidate) -> Slice:
+    """The rows of which its own are told as a share."""
+    return found.context if found.kind in ("missing", "invalid") and found.context is not None else Slice()
 
 
 def _sentence(found: Candidate, exact: Exact) -> str:
@@ -106,7 +111,7 @@ def _shares(part: Slice, whole: Slice, exact: Exact) -> str:
 
 
 def _part_of(rows: float, total: float) -> str:
-    return f"{rows:,.0f} of {rows_in_words(int(total))} ({share_in_words(rows / total)})"
+    return f"{rows:,.0f} of {rows_in_words(int(total))} ({share_in_words(rows / max(total, 1))})"
 
 
 def without_values(found: Candidate, public: Slice) -> Candidate:

@@ -71,7 +71,7 @@ def test_each_incident_is_one_alert_against_a_log_or_its_model(logs, out):
     assert spans(dredist.outliers(out[0].model, logs[1])) == (PLANTED, 3)
     kinds = out[0].findings.set_index("kind")
     assert '"accepted login from <*>" at 10:11:11' in kinds["text"]["excess"]
-    assert set(out[0].rows_of(kinds["id"]["silent"])["source_file"]) == {str(logs[0])}
+    assert set(out[0].rows_of(kinds["id"]["silent"])["source_file"]) == {str(logs[1])}
 
 
 def test_with_no_reference_and_in_many_blocks_they_are_the_same(logs, monkeypatch):
@@ -143,6 +143,45 @@ def test_rules_made_from_findings_hold_at_other_times(logs, out, tmp_path, capsy
     (later := tmp_path / "later.log").write_text(logs[1].read_text().replace("2024-05-01", "2024-05-02"))
     printed = run(capsys, "outliers", logs[0], later, "--ignore", tmp_path / "known.toml", "--json")[1]
     assert json.loads(printed)["alert"] is False
+
+
+def of_hosts(seed, is_dead=lambda at: False):
+    hosts = np.random.default_rng(seed).choice(list("abc"), 100_000).tolist()
+    lines = [(at, host, text) for (at, text), host in zip(ordinary(seed), hosts, strict=False)]
+    return [(at, f"{text} host={host}") for at, host, text in lines if not (host == "c" and is_dead(at))]
+
+
+@pytest.mark.parametrize("hour", [16, 22])
+def test_a_host_that_stays_dead_did_not_surge_before(tmp_path, hour):
+    before = written(tmp_path / "a.log", of_hosts(0), day=0)
+    today = written(tmp_path / "b.log", of_hosts(1, lambda at: at > hour * HOUR))
+    for result in (dredist.outliers(today), dredist.shift(before, today)):
+        assert result.findings.query("alert")["kind"].tolist() == ["silent"]
+        assert set(result.rows_of(1)["source_file"]) == {str(today)}
+
+
+def test_to_ignore_a_silence_is_not_to_ignore_the_host(tmp_path, capsys):
+    day = of_hosts(1, lambda at: 3 * HOUR < at < 6 * HOUR)
+    dredist.outliers(written(tmp_path / "a.log", day), out=tmp_path / "out")
+    assert run(capsys, "ignore", tmp_path / "out", "1", "--rules", tmp_path / "known.toml")[0] == 0
+    day += [(15 * HOUR + 20 * k, "ERROR store: no space left host=c") for k in range(30)]
+    result = dredist.outliers(written(tmp_path / "b.log", day, day=2), ignore=tmp_path / "known.toml")
+    assert result.findings.query("alert")[["kind", "rows"]].values.tolist() == [["new", 30]]
+    assert result.n_ignored == 0
+
+
+def test_one_fatal_line_alerts_with_no_reference_but_a_habit_does_not(tmp_path):
+    for hours, alerts in (([5], True), ([1, 9, 20], False)):
+        day = ordinary(1) + [(hour * HOUR, "FATAL kernel: out of memory") for hour in hours]
+        assert dredist.outliers(written(tmp_path / "a.log", day)).alert == alerts
+
+
+def test_error_lines_without_a_time_are_rows_of_their_own(logs, tmp_path):
+    lines = written(tmp_path / "a.log", ordinary(2)).read_text().splitlines()
+    lines[2000:2060] = [f"{line}\nERROR: write failed" for line in lines[2000:2060]]
+    (tmp_path / "a.log").write_text("\n".join(lines))
+    found = dredist.shift(logs[0], tmp_path / "a.log").findings
+    assert found[["kind", "rows", "alert"]].values.tolist() == [["new", 60, True]]
 
 
 def test_the_brute_force_in_a_real_log_is_told_with_what_followed(data_dir):

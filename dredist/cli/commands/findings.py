@@ -124,24 +124,20 @@ def ignore(
     from dredist.tables.files import redact
 
     record = SavedFindings.open(folder).find(finding)
-    # A rule is for later runs, so it leaves out the finding's span of time.
-    if not (where := record.get("slice", record["where"])):
+    if not record["where"]:
         raise InputError(
             f"Finding {record['id']} is about the whole table, so a rule would ignore every row. "
             "Leave its column out with --exclude."
         )
     last_day = None if until is None else as_date(until, "--until")
-    rule = Rule(where, inert(why), last_day, record["id"])
+    rule = Rule(record.get("rule", record["where"]), inert(why), last_day, record["id"])
     done = "Added to" if add_rule(rules, rule) else "Updated in"
-    print(
-        inert(
-            f"{done} {redact(rules)}: ignore rows where {rule.where}" + (f", until {last_day}" * bool(until))
+    what = f"rows where {rule.where}" if rule.where else f"the finding {rule.finding}, whenever it recurs"
+    print(inert(f"{done} {redact(rules)}: ignore {what}" + f", until {last_day}" * bool(until)))
+    if rule.where:
+        print(
+            "Every row that it matches is ignored, whatever else is odd about it. You may narrow its `where`."
         )
-    )
-    print(
-        f"It matched {record['rows']:,} row(s) here. Every later row that it matches is ignored too, whatever else is "
-        "odd about it, so narrow its `where` if that is too much."
-    )
     if rule.is_expired:
         print(f"Warning: {last_day} has passed, so the rule has no effect.", file=sys.stderr)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.findings.candidate import COUNTED, Candidate, Inputs
-from dredist.findings.pair import LEAST_RATIO, count_evidence
+from dredist.findings.pair import LEAST_RATIO, change_evidence
 from dredist.findings.slices import TEMPLATE, OneOf, Range, Slice, Term
 from dredist.sketches.bins import LONGEST_VALUE, SLOTS, CategoryBins, NumberBins
 from dredist.sketches.comparison import Comparison
@@ -51,7 +51,7 @@ class _Column:
     def _gravest(self, sums: Floats, totals: Floats, sign: int = 0) -> _Best | None:
         """The best of the slices with these counts, if it is worth its price."""
         copies = np.array(self.found.copies[::-1])
-        evidence = count_evidence(totals / copies, sign, LEAST_RATIO, sums / copies[:, None])
+        evidence = change_evidence(totals / copies, sign, LEAST_RATIO, sums / copies[:, None])
         price = float(np.log(max(len(evidence), 1) * len(self.found.reference.basis.names)))
         return (
             _Best(int(evidence.argmax()), float(evidence.max()), price)

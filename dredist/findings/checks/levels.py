@@ -12,6 +12,7 @@ from dredist.findings.candidate import Candidate, Inputs
 from dredist.findings.events import signed_log
 from dredist.findings.noise import moderated
 from dredist.findings.series import Events
+from dredist.findings.slices import OneOf
 from dredist.findings.windows import MOST_FREEDOM, Window, best_window, same_times, screened, spread
 from dredist.findings.wording import terms_in_words
 from dredist.types import Floats
@@ -63,8 +64,10 @@ def _of_slice(events: Events, index: int, k: int, variance: float, price: float)
         parts.append((events.reference.of_slice(index, f"log{k}"), events.reference.of_slice(index, f"n{k}")))
     residuals, freedom = np.sum([spread(*part, window.width) for part in parts], axis=0)
     within = (squares.sum() - sum(logs[own].sum() ** 2 / n[own].sum() for own in (inside, ~inside))) / n.sum()
-    noise = max(residuals / sum(part[1].sum() for part in parts), within, variance / 100)
     now, usual = (logs[own].sum() / n[own].sum() for own in (inside, ~inside))
+    # As in Welch's test, a mean that a few of the window's rows moved is uncertain.
+    within = max(within, squares[inside].sum() / n[inside].sum() - now * now)
+    noise = max(residuals / sum(part[1].sum() for part in parts), within, variance / 100)
     mean, before = (sums[own].sum() / n[own].sum() for own in (inside, ~inside))
     means = signed_log(np.array([mean, before]))
     if (means[0] - means[1]) * np.sign(now - usual) < _LEAST_MOVE / 1.2 or _is_in_reference(
@@ -73,6 +76,8 @@ def _of_slice(events: Events, index: int, k: int, variance: float, price: float)
         return
     name, place = events.plan.roles.numbers[k], events.slice(index)
     where = f" where {terms_in_words(*place.terms)}" if place.terms else ""
+    if n.sum() < events.data.of_slice(index).sum():
+        place = place.narrowed(OneOf(name, (None,), negated=True))
     with np.errstate(invalid="ignore"):
         chart = events.chart(sums / n, np.full(len(n), before), span, f"mean of {name}")
     yield Candidate(

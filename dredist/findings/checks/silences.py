@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dredist.findings.candidate import Candidate, Inputs
-from dredist.findings.noise import outstanding
+from dredist.findings.noise import outstanding, split_evidence
 from dredist.findings.series import ALL, Events, Series
 from dredist.findings.wording import duration_in_words
 from dredist.types import Floats, Mask
@@ -86,6 +86,8 @@ def _of_slice(events: Events, index: int, price: float) -> Iterator[Candidate]:
     for gap, evidence in zip(gaps, np.min(evidences, axis=0), strict=False):
         # Whole seconds inside the gap, so that the span holds no row.
         span = np.floor(starts[gap]) + (gap > 0), np.floor(ends[gap]) + (gap == len(starts) - 1)
+        if gap == 0:  # A few rows at the end do not show at what rate it should have begun.
+            evidence = min(evidence, split_evidence(0, rows.sum(), sizes[0, 0] / (sizes[0, 0] + heard)))
         if (expected := rate * sizes[0, gap]) >= _FEWEST_MISSED:
             yield Candidate(
                 "silent", events.column(index), events.slice(index), expected=float(expected),

@@ -105,7 +105,7 @@ def _candidate(events: Events, index: int, own: pd.DataFrame, evidence: float, u
 
 
 def _chart(plan: Plan, is_whole: bool, size: float, usual: float) -> Chart:
-    measure = f"rows beyond its share, in its busiest {duration_in_words(plan.window)}"
+    measure = f"rows in its busiest {duration_in_words(plan.window)}, less those that its other work explains"
     if is_whole and plan.target:
-        measure = f"distinct values of {plan.target.column}, beyond its share"
-    return Chart(measure, ("this source", "the busiest usual one"), (round(size), round(usual)), marked=(0,))
+        measure = f"distinct values of {plan.target.column}, less those that its other work explains"
+    return Chart(measure, ("this source", "next busiest source"), (round(size), round(usual)), marked=(0,))

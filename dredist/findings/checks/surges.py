@@ -124,6 +124,14 @@ def _of_slice(events: Events, index: int, peers: float, price: float) -> list[tu
     earlier = (
         [_History.of(events.reference, index)] if events.reference and len(events.reference.periods) else []
     )
+    # What was there from the start, and for long, did not surge. It stopped.
+    if (
+        windows
+        and windows[0].first == 0
+        and windows[0].width > _LONGEST * len(history.rows)
+        and not is_failure
+    ):
+        return []
     for count in range(len(windows), 0, -1):
         rest = history.without(windows[:count])
         found = [
@@ -171,4 +179,6 @@ def _against_reference(events: Events, index: int, window: Window) -> float:
     if (most := max((before[places].sum() for places in same_times(events, window)), default=None)) is None:
         return np.inf
     share = events.data.traffic.mean() / (events.data.traffic.mean() + events.reference.traffic.mean())
-    return float(split_evidence(rows, most, share)) * (rows > share * (rows + most))
+    return float(split_evidence(rows, most, share)) * (
+        rows * (1 - share) > _LEAST_RATIO_OF_FAILURES * most * share
+    )
