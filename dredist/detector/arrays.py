@@ -1,114 +1,119 @@
-"""A scorer as the named arrays of a stored model. Those that format 1 lacks are optional."""
+"""A scorer as the named arrays of a stored model, and back."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dredist.detector.boxes import Boxes
-from dredist.detector.core import Ellipsoid
+from dredist.detector.ferns import Ferns
 from dredist.detector.layout import Landmarks, Layout
-from dredist.detector.scorer import Measures, Scorer
-from dredist.detector.screen import Screen
+from dredist.detector.legacy import LegacyScorer
+from dredist.detector.published import KernelScorer
+from dredist.detector.scorer import CellScorer, Scorer, SurpriseScorer
 from dredist.detector.values import Values
 from dredist.encoding.encoder import Encoder
 from dredist.kernel.basis import Basis
 from dredist.solve.tails import Tails
 from dredist.store.stored import Stored
 
-Arrays = dict[str, tuple[tuple[str, ...], np.ndarray]]
+FORMAT_VERSION = 3
+_Arrays = dict[str, tuple[tuple[str, ...], np.ndarray]]
 
 
-def scorer_to_arrays(scorer: Scorer) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays, each with its dimensions, and the metadata."""
-    layout, measures = scorer.layout, scorer.measures
-    meta = {"encoder": layout.encoder.to_dict(), "sigma": layout.basis.sigma, "intercept": measures.intercept}
-    arrays: Arrays = {
+def scorer_to_stored(scorer: Scorer) -> Stored:
+    if isinstance(scorer, LegacyScorer):
+        return replace(scorer.stored, kind="outliers")
+    layout = scorer.layout
+    meta: dict[str, Any] = {"encoder": layout.encoder.to_dict()}
+    arrays = _layout_arrays(layout)
+    if isinstance(scorer, CellScorer):
+        meta["is_shift"] = scorer.is_shift
+        arrays |= _fern_arrays(scorer.ferns, scorer.ratios)
+    elif isinstance(scorer, KernelScorer):
+        meta["sigma"] = scorer.basis.sigma
+        arrays |= _tail_arrays(scorer.tails) | {
+            "centers": (("center", "coordinate"), scorer.basis.centers),
+            "reach": (("center",), np.asarray(scorer.basis.reach)),
+            "theta": (("center",), scorer.theta),
+        }
+    return Stored("outliers", FORMAT_VERSION, arrays, meta)
+
+
+def scorer_from_stored(stored: Stored, layout: Layout | None = None) -> Scorer:
+    """``layout`` is its own, if that has been read already."""
+    stored.require_version(FORMAT_VERSION)
+    layout = layout or _layout(stored)
+    if stored.meta["method"] == "ulsif":
+        basis = Basis(stored["centers"], stored.meta["sigma"], stored["reach"])
+        return KernelScorer(layout, basis, stored["theta"], _tails(stored))
+    if stored.version < 3:
+        return LegacyScorer(layout, stored)
+    if layout.isolation:
+        return SurpriseScorer(layout)
+    return CellScorer(layout, *_ferns(stored), stored.meta["is_shift"])
+
+
+def _layout_arrays(layout: Layout) -> _Arrays:
+    arrays: _Arrays = {
         "landmarks": (("landmark", "coordinate"), layout.landmarks.centers),
         "landmark_offsets": (("landmark",), layout.landmarks.offsets),
         "noise": (("coordinate",), layout.noise),
-        "centers": (("center", "whitened"), layout.basis.centers),
-        "reach": (("center",), np.asarray(layout.basis.reach)),
-        "theta": (("center",), measures.theta),
-        "rarity": (("coordinate", "bin"), measures.rarity),
-        "excess": (("coordinate", "bin"), measures.excess),
-        "tail_limits": (("part", "limit"), scorer.tails.limits),
-        "tail_tables": (("part", "knot"), scorer.tails.tables),
-        "weights": (("part",), scorer.weights),
+        "rarity": (("coordinate", "bin"), layout.rarity),
+        "excess": (("coordinate", "bin"), layout.excess),
     }
     if layout.whitening is not None:
         arrays["whitening"] = ("coordinate", "whitened"), layout.whitening
     if white := layout.whitened_landmarks:
         arrays["whitened_landmarks"] = ("whitened_landmark", "whitened"), white.centers
         arrays["whitened_landmark_scales"] = ("whitened_landmark",), white.scales
-    if (
-        layout.regions
-        and layout.core
-        and layout.values
-        and measures.boxes
-        and measures.value_table is not None
-    ):
-        meta |= {"core_thinnest": layout.core.thinnest}
-        arrays |= {
-            "regions": (("region", "coordinate"), layout.regions.centers),
-            "region_offsets": (("region",), layout.regions.offsets),
-            "core_center": (("coordinate",), layout.core.center),
-            "core_axes": (("coordinate", "axis"), layout.core.axes),
-            "value_coordinates": (("value_coordinate",), layout.values.coordinates),
-            "value_sizes": (("value_coordinate",), layout.values.sizes),
-            "values": (("value",), layout.values.known),
-            "value_table": (("value", "value_measure"), measures.value_table),
-            "tree_features": (("tree", "split"), measures.boxes.features),
-            "tree_edges": (("tree", "split"), measures.boxes.edges),
-            "tree_leaves": (("tree", "leaf"), measures.boxes.leaves),
-        }
-    if screen := scorer.screen:
-        arrays["screen_weights"] = ("cheap_part",), screen.weights
-        meta |= {"screen_base": screen.base, "screen_cut": screen.cut}
-    return arrays, meta
-
-
-def scorer_from_stored(stored: Stored) -> Scorer:
-    table = boxes = screen = None
-    if "screen_weights" in stored.arrays:
-        screen = Screen(stored["screen_weights"], stored.meta["screen_base"], stored.meta["screen_cut"])
-    if "tree_leaves" in stored.arrays:
-        table = stored["value_table"]
-        boxes = Boxes(stored["tree_features"], stored["tree_edges"], stored["tree_leaves"])
-    measures = Measures(
-        _layout(stored),
-        stored["theta"],
-        stored.meta["intercept"],
-        stored["rarity"],
-        stored["excess"],
-        table,
-        boxes,
-    )
-    tails = Tails(stored["tail_limits"], stored["tail_tables"])
-    return Scorer(measures, tails, stored["weights"], screen)
+    if values := layout.values:
+        arrays["value_coordinates"] = ("value_coordinate",), values.coordinates
+        arrays["value_sizes"] = ("value_coordinate",), values.sizes
+        arrays["values"] = ("value",), values.known
+        arrays["value_table"] = ("value", "value_measure"), values.table
+    if layout.isolation:
+        arrays |= _fern_arrays(*layout.isolation)
+    return arrays | (_tail_arrays(layout.tails) if layout.tails else {})
 
 
 def _layout(stored: Stored) -> Layout:
-    def unscaled(centers: str, offsets: str) -> Landmarks:
-        return Landmarks(stored[centers], np.ones(len(stored[centers])), stored[offsets])
-
-    white = regions = core = values = None
+    centers, offsets = stored["landmarks"], stored["landmark_offsets"]
+    layout = Layout(
+        Encoder.from_dict(stored.meta["encoder"]),
+        Landmarks(centers, np.ones(len(centers)), offsets),
+        stored["noise"],
+        # Formats 1 and 2 hold its fourth power.
+        stored["rarity"] if stored.version >= 3 else np.sqrt(np.sqrt(stored["rarity"])),
+        stored["excess"],
+        whitening=stored["whitening"] if "whitening" in stored.arrays else None,
+        tails=None if stored.meta["method"] == "ulsif" else _tails(stored),
+    )
+    if "values" in stored.arrays:
+        names = "value_coordinates", "values", "value_sizes", "value_table"
+        layout = replace(layout, values=Values(*(stored[name] for name in names)))
     if "whitened_landmarks" in stored.arrays:
         scales = stored["whitened_landmark_scales"]
-        white = Landmarks(stored["whitened_landmarks"], scales, np.zeros_like(scales))
-    if "regions" in stored.arrays:
-        regions = unscaled("regions", "region_offsets")
-        core = Ellipsoid(stored["core_center"], stored["core_axes"], stored.meta["core_thinnest"])
-        values = Values(stored["value_coordinates"], stored["values"], stored["value_sizes"])
-    return Layout(
-        Encoder.from_dict(stored.meta["encoder"]),
-        unscaled("landmarks", "landmark_offsets"),
-        stored["noise"],
-        Basis(stored["centers"], stored.meta["sigma"], stored["reach"]),
-        stored["whitening"] if "whitening" in stored.arrays else None,
-        white,
-        regions,
-        core,
-        values,
-    )
+        return replace(layout, whitened_landmarks=Landmarks(stored["whitened_landmarks"], scales, 0 * scales))
+    return replace(layout, isolation=_ferns(stored)) if "fern_table" in stored.arrays else layout
+
+
+def _fern_arrays(ferns: Ferns, table: np.ndarray) -> _Arrays:
+    return {
+        "fern_features": (("fern", "cut"), ferns.features),
+        "fern_cuts": (("fern", "cut"), ferns.cuts),
+        "fern_table": (("fern", "cell"), table),
+    }
+
+
+def _ferns(stored: Stored) -> tuple[Ferns, np.ndarray]:
+    return Ferns(stored["fern_features"], stored["fern_cuts"]), stored["fern_table"]
+
+
+def _tail_arrays(tails: Tails) -> _Arrays:
+    return {"tail_limits": (("part", "limit"), tails.limits), "tail_tables": (("part", "knot"), tails.tables)}
+
+
+def _tails(stored: Stored) -> Tails:
+    return Tails(stored["tail_limits"], stored["tail_tables"])

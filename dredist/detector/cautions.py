@@ -39,23 +39,17 @@ def cautions(fit: Fit, histogram: Integers, fdr: float) -> list[str]:
             "flags assumes that ordinary rows are like the reference's, so it may not hold here. `dredist shift` "
             "says what changed."
         )
-    if model.reference.copies >= 1.5:
+    if model.copies >= 1.5:
         found.append(
-            f"The reference holds its rows about {model.reference.copies:.0f} times over. Copies were counted once, "
+            f"The reference holds its rows about {model.copies:.0f} times over. Copies were counted once, "
             "so it tells less than its size suggests, and the p-values are approximate."
-        )
-    if model.reference.is_dirty and not n_flagged:
-        found.append(
-            "The reference seems to hold outliers of its own, and more of them than the data. Rows like them still "
-            "score high, but their p-values are too large for them to be flagged. Look at the highest scores, or "
-            "clean the reference."
         )
     return found
 
 
 def guarantee_holds(fit: Fit, histogram: Integers) -> bool:
     """Whether the report may say that at most ``fdr`` of the flags are false. If not, a caution says why."""
-    return fit.model.has_reference and fit.model.reference.copies < 1.5 and not _has_drifted(fit, histogram)
+    return fit.model.has_reference and fit.model.copies < 1.5 and not _has_drifted(fit, histogram)
 
 
 def _about_size(calibrating: int, rows: int, n_flagged: int, fdr: float) -> list[str]:

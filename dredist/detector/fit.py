@@ -1,32 +1,20 @@
-"""Fitting the detector. No row is scored by centres that it placed or by coefficients that it helped fit."""
+"""Fitting the detector. No row is scored by a layout that it placed, or by counts that include it."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
-from dredist.detector.core import without_wild_rows
-from dredist.detector.counting import Counted, count_tables, folded_runs
-from dredist.detector.folding import FOLDS, Folding, choose_folding, find_clock
-from dredist.detector.layout import Layout, place_layout
-from dredist.detector.model import OutlierModel, ReferenceFacts
-from dredist.detector.parts import Evidence, parts_of, weights_without_data
-from dredist.detector.scorer import Counts, Measures, Scorer
-from dredist.detector.scoring import Scoring, held_out_rows, led_by
-from dredist.detector.tuning import Tuning, tune
-from dredist.encoding.learn import (
-    Selection,
-    check_compatible,
-    choose_kinds,
-    learn_encoder,
-    select_columns,
-)
-from dredist.engine.folds import FoldRule
-from dredist.engine.passes import reduce_blocks
+from dredist.detector.cell_ratio import fit_cells
+from dredist.detector.counting import score_histogram
+from dredist.detector.folding import BY_POSITION, Folding, choose_folding, find_clock
+from dredist.detector.model import OutlierModel
+from dredist.detector.published import fit_kernels
+from dredist.detector.scorer import Scorers, SurpriseScorer
+from dredist.detector.scoring import Scoring
+from dredist.detector.sides import Side, place_layouts
+from dredist.encoding.learn import check_compatible, choose_kinds, select_columns
 from dredist.engine.sampling import (
     Sample,
     draw_positions,
@@ -37,9 +25,8 @@ from dredist.engine.sampling import (
 )
 from dredist.errors import InputError
 from dredist.kernel.threads import single_threaded_blas
-from dredist.solve.discovery import SCORE_BINS, counted_once, histogram
-from dredist.solve.tails import Tails
-from dredist.tables.table import Block, Table
+from dredist.solve.discovery import SCORE_BINS, counted_once
+from dredist.tables.table import Table
 from dredist.types import Names, Seed
 
 MIN_REFERENCE_ROWS = 8
@@ -65,18 +52,6 @@ class Fit:
         return cls(model, model.scoring)
 
 
-@dataclass(frozen=True, eq=False)
-class _Side:
-    """One table's sample, each row's fold, and which rows are free to be measured."""
-
-    sample: Sample
-    folds: np.ndarray
-    free: np.ndarray
-
-    def encoded(self, layout: Layout, rows: np.ndarray) -> np.ndarray:
-        return layout.encoder.encode(self.sample.data.filter(rows))
-
-
 def fit_detector(
     reference: Table | None,
     data: Table,
@@ -90,7 +65,7 @@ def fit_detector(
 ) -> Fit:
     """A skim and one pass over the data (sum), and three passes over the reference (sample, sum, calibrate).
 
-    With no reference the data takes the reference's three, and is judged against itself. ``time`` names the
+    With no reference the data is sampled and calibrated, and is judged against itself. ``time`` names the
     clock by which the reference is cut into folds, and ``surprise`` is as in ``Scoring``.
     """
     tables = [data] if reference is None else [reference, data]
@@ -109,46 +84,32 @@ def fit_detector(
         if reference is None
         else choose_folding(selection, clock, samples[0].data, samples[1].data, reference.rows)
     )
-    rules = folding.reference, folding.data
-    sides = [_side(sample, rule, is_shared, rng) for sample, rule in zip(samples, rules, strict=False)]
-    if reference is None:
-        sides.append(
-            _Side(replace(samples[0], data=samples[0].data[:0]), np.empty(0, int), np.empty(0, bool))
-        )
+    sides = [
+        Side(table, rule, sample, rng.permutation(len(sample)) >= (len(sample) // 2 if is_shared else 0))
+        for table, rule, sample in zip(tables, (folding.reference, folding.data), samples, strict=False)
+    ]
+    if is_skimmed:
+        wanted = np.setdiff1d(draw_positions(data.rows, len(samples[1]), rng), samples[1].positions)
+        sides[1] = replace(sides[1], wanted=wanted)
     with single_threaded_blas():
-        layouts = _place(method, selection, sides, is_shared, rng)
+        layouts = place_layouts(method, selection, sides, rng)
         check_compatible(layouts[0].encoder, data, samples[-1].data)
-        tuning = tune(method, layouts[0], *(side.encoded(layouts[0], side.free) for side in sides))
-        tuned = {id(layout): layout.with_width(tuning.sigma) for layout in layouts}
-        layouts = [tuned[id(layout)] for layout in layouts]
-        # A skim's rows come in clusters, which would look like a shift. The sum brings a uniform sample back.
-        wanted = (
-            np.setdiff1d(draw_positions(data.rows, len(samples[1]), rng), samples[1].positions)
-            if is_skimmed
-            else None
-        )
-        counts, drawn = count_tables(tables, rules, list(tuned.values()), wanted)
-        if drawn is not None:
-            check_compatible(layouts[0].encoder, data, drawn.data)
-            sides[1] = _side(drawn, rules[1], is_shared, rng)
-        tuning = tuning.on_every_row(*(_total(side[0]).moments for side in counts))
-        copies = folding.copies * len(samples[0]) / tables[0].rows
-        scorers, whole, evidence = _scorers(method, layouts, counts, sides, tuning, copies, rng)
-    context = (scorers, whole, folding.reference, samples[0].positions[~sides[0].free], surprise)
-    histograms = reduce_blocks(tables[0], _calibrate, context, label="Calibrating")
-    by_fold, as_saved = (counted_once(each, folding.copies) for each in histograms)
-    has_reference = reference is not None
-    facts = ReferenceFacts(folding.copies, evidence is not None and evidence.is_dirty)
+        if reference is None:
+            alone = [SurpriseScorer(layout) for layout in layouts]
+            scorers = Scorers(alone, alone, alone[0])
+        elif method == "ulsif":
+            scorers = fit_kernels(sides, layouts, rng)
+        else:
+            scorers = fit_cells(sides, layouts, folding.copies * len(samples[0]) / reference.rows, rng)
+    scoring = Scoring(
+        scorers.of_reference, np.zeros(SCORE_BINS), folding.reference, reference is not None, surprise
+    )
+    scoring = replace(scoring, calibration=counted_once(score_histogram(sides[0], scoring), folding.copies))
     return Fit(
-        OutlierModel(
-            method,
-            Scoring([whole], as_saved, has_reference=has_reference, surprise=surprise),
-            tuning.record(),
-            facts,
-        ),
-        Scoring(scorers, by_fold, folding.data, has_reference, surprise),
-        is_shift=evidence is not None and evidence.is_shift,
-        reference_sample=samples[0] if has_reference else None,
+        OutlierModel(method, replace(scoring, scorers=[scorers.saved], rule=BY_POSITION), folding.copies),
+        replace(scoring, scorers=scorers.of_data, rule=folding.data),
+        is_shift=scorers.is_shift,
+        reference_sample=None if reference is None else samples[0],
     )
 
 
@@ -165,92 +126,3 @@ def _check(ordinary: Table, method: str, *, has_reference: bool) -> None:
             f"{ordinary.name} has only {ordinary.rows} sample row(s). "
             f"{what} needs at least {MIN_REFERENCE_ROWS}, and is useful from some hundreds."
         )
-
-
-def _side(sample: Sample, rule: FoldRule, is_shared: bool, rng: np.random.Generator) -> _Side:
-    free = rng.permutation(len(sample)) >= (len(sample) // 2 if is_shared else 0)
-    return _Side(sample, rule.of_sample(sample.data, sample.positions), free)
-
-
-def _place(
-    method: str, selection: Selection, sides: Sequence[_Side], is_shared: bool, rng: np.random.Generator
-) -> list[Layout]:
-    def from_rows(masks: Sequence[np.ndarray]) -> Layout:
-        reference, data = (side.sample.data.filter(mask) for side, mask in zip(sides, masks, strict=True))
-        if not len(sides[1].folds):
-            reference = without_wild_rows(selection, reference)
-        encoder = learn_encoder(selection, reference, data)
-        return place_layout(method, encoder, encoder.encode(reference), encoder.encode(data), rng)
-
-    if is_shared:
-        return [from_rows([~side.free for side in sides])] * FOLDS
-    return [from_rows([side.folds != fold for side in sides]) for fold in range(FOLDS)]
-
-
-def _total(counts: Sequence[Counts]) -> Counts:
-    return reduce(operator.add, counts)
-
-
-def _scorers(
-    method: str,
-    layouts: Sequence[Layout],
-    counts: Sequence[Counted],
-    sides: Sequence[_Side],
-    tuning: Tuning,
-    copies: float,
-    rng: np.random.Generator,
-) -> tuple[list[Scorer], Scorer, Evidence | None]:
-    """A scorer for each fold from the other folds' rows, and one from all rows. ``copies`` is in the sample."""
-
-    def solve(fold: int, without: int | None) -> Measures:
-        layout, own = layouts[fold], (side[fold % len(side)] for side in counts)
-        reference, data = (_total([c for k, c in enumerate(side) if k != without]) for side in own)
-        rows = [side.encoded(layout, side.folds != without) for side in sides]
-        is_data = np.repeat([False, True], [len(x) for x in rows])
-        measures = Measures.solve(method, layout, reference, data, tuning.lam)
-        return measures.with_boxes(np.vstack(rows), is_data, rng)
-
-    measures = [solve(fold, without=fold) for fold in range(FOLDS)]
-    measured = [
-        [
-            measure(side.encoded(measure.layout, side.free & (side.folds == fold)))[0]
-            for fold, measure in enumerate(measures)
-        ]
-        for side in sides
-    ]
-
-    def scorer(measure: Measures, without: int | None) -> tuple[Scorer, Evidence | None]:
-        reference, data = (np.hstack([p for k, p in enumerate(side) if k != without]) for side in measured)
-        # A tiny reference may have no measured rows outside this fold.
-        reference = reference if reference.shape[1] >= 2 else np.hstack(measured[0])
-        tails = Tails.learn(reference, parts_of(measure.layout), all_resist=not len(sides[1].folds))
-        if method == "ulsif":
-            return Scorer(measure, tails, np.ones(1)), None
-        if not data.size:
-            return Scorer(measure, tails, weights_without_data()).screened(reference, data), None
-        # Copies add no evidence.
-        evidence = Evidence.of(np.ascontiguousarray(reference[:, :: max(round(copies), 1)]), data, tails)
-        return Scorer(measure, tails, evidence.weights()).screened(reference, data), evidence
-
-    by_fold = [scorer(measure, without=fold)[0] for fold, measure in enumerate(measures)]
-    if layouts[0] is not layouts[1]:
-        # Tables that are small enough for a layout in each fold gain no time from the cascade.
-        by_fold = [replace(each, screen=None) for each in by_fold]
-    return by_fold, *scorer(solve(0, without=None), without=None)
-
-
-def _calibrate(
-    block: Block, context: tuple[list[Scorer], Scorer, FoldRule, np.ndarray, str | None]
-) -> np.ndarray:
-    """Histograms of the reference's scores: with each fold's weights, and with the saved model's."""
-    scorers, saved, rule, placers, surprise = context
-    counts = np.zeros((2, SCORE_BINS), np.int64)
-    for run, folds in folded_runs(block, scorers[0].layout, rule):
-        free = np.ones(len(folds), bool)
-        first, last = np.searchsorted(placers, [run.offset, run.offset + len(free)])
-        free[placers[first:last] - run.offset] = False
-        for fold, rows, x in held_out_rows([scorer.layout for scorer in scorers], run.data, folds):
-            own = run.data.select([surprise]).take(rows) if surprise else run.data
-            scores = scorers[fold].with_variants(x, [saved])[0]
-            counts += [histogram(led_by(surprise, own, score)[free[rows]]) for score in scores]
-    return counts

@@ -1,4 +1,4 @@
-"""Everything in the detector that individual rows place: the encoding, centres, widths and whitening."""
+"""What a sample of the reference places: the encoding, and the measures of how surprising a row is."""
 
 from __future__ import annotations
 
@@ -6,26 +6,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dredist.detector.core import Ellipsoid
+from dredist.detector.ferns import Ferns
 from dredist.detector.values import Values
+from dredist.detector.wild import few_of
 from dredist.encoding.encoder import Encoder
-from dredist.kernel.basis import Basis, least_distance, squared_distances, transform
-from dredist.kernel.centers import place_centers, typical_distance
+from dredist.kernel.basis import columns_of, least_distance, squared_distances, transform
+from dredist.kernel.centers import place_centers
 from dredist.solve.spectrum import decompose
+from dredist.solve.tails import Part, Tails
 
-_LANDMARKS = 256
-_REGIONS = 30
-_REGION_SHARE = 0.05
-_REFERENCE_CENTERS = _DATA_CENTERS = 64
-_PUBLISHED_CENTERS = 128
+_DISTANCE, _NOVELTY = Part("distance", unit=0.02), Part("novelty", unit=1)
+_RARITY = Part("rarity", unit=0.2, resists=True)
+_WHITENED, _ISOLATION = Part("whitened distance", unit=0.02), Part("isolation", unit=0.02)
+_LANDMARKS, _WHITENED_LANDMARKS = 256, 64
 _ROUNDS = 4
-_SUSPECT_SHARE = 0.08
+_COMPANY, _OFFSET_WEIGHT = 0.02, 0.1
 _RIDGE = 0.1
-_NEIGHBOURS = 10
-_COMPANY = 0.02
-_OFFSET_WEIGHT = 0.1
 # Whitening costs the square of the width for each row.
 _WIDEST_WHITENED = 256
+_PSEUDO_ROWS = 10
+_PER_BIN_BEYOND = 4.0
+_LEAST_CELL_SHARE = 1 / 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +52,6 @@ class Landmarks:
         radii = np.sqrt((totals + 1.5 * least.mean() + 1e-6) / (sizes + 2))
         return cls(centers, radii.mean() / radii, np.zeros(len(centers)))
 
-    @classmethod
-    def regional(cls, x: np.ndarray, count: int, rng: np.random.Generator) -> Landmarks:
-        """Each centre stands for its nearest twentieth of the rows, so no smaller group has one of its own.
-
-        The distance to it is the root mean square of the distances to those rows.
-        """
-        x = x[rng.permutation(len(x))[:2000]].astype(np.float64)
-        centers, size = place_centers(x, count, rng, rounds=2), max(int(_REGION_SHARE * len(x)), 2)
-        members = x[np.argsort(squared_distances(x, centers), axis=0, kind="stable")[:size]]
-        return cls(members.mean(axis=0), np.ones(len(centers)), members.var(axis=0).sum(axis=1))
-
     def distance(self, x: np.ndarray) -> np.ndarray:
         # The constant drowns float32's rounding where a row sits on a centre.
         return np.sqrt(least_distance(x, self.centers, self.scales, self.offsets + 1e-3))
@@ -72,54 +62,78 @@ class Landmarks:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """The published method has only the first five fields, with which it tells why a row is strange."""
+
     encoder: Encoder
     landmarks: Landmarks
     noise: np.ndarray
     """Each coordinate's variance around the nearest landmark."""
-    basis: Basis
-    """The ratio's kernels, in whitened units."""
+    rarity: np.ndarray
+    """By coordinate and bin: the log of how much rarer the bin is than the reference's commonest."""
+    excess: np.ndarray
+    """By coordinate and bin: the log of the bin's share in the data over its share in the reference."""
+    values: Values | None = None
     whitening: np.ndarray | None = None
     whitened_landmarks: Landmarks | None = None
-    """None for the published detector, which has only the ratio."""
-    regions: Landmarks | None = None
-    core: Ellipsoid | None = None
-    values: Values | None = None
-    """These three are None for the published detector, and in a model of format 1."""
+    isolation: tuple[Ferns, np.ndarray] | None = None
+    """With no reference, in place of the whitened distance: ferns, and minus the log of each cell's share."""
+    tails: Tails | None = None
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return _DISTANCE, _RARITY, _NOVELTY, _ISOLATION if self.isolation else _WHITENED
 
     def whiten(self, x: np.ndarray) -> np.ndarray:
         return x if self.whitening is None else transform(x, self.whitening)
 
-    def with_width(self, sigma: float) -> Layout:
-        return replace(self, basis=replace(self.basis, sigma=sigma))
+    def measure(self, x: np.ndarray) -> np.ndarray:
+        """The ``parts`` of encoded rows, each in its own units: (parts, rows)."""
+        assert self.values
+        out = np.empty((len(self.parts), len(x)), np.float32)
+        out[0], out[1], out[2] = self.landmarks.distance(x), table_sums(x, self.rarity), self.values.total(x)
+        if self.isolation:
+            out[3] = self.isolation[0].mean(self.isolation[1], x)
+        elif self.whitened_landmarks:
+            out[3] = self.whitened_landmarks.distance(self.whiten(x))
+        return out
+
+    def surprises(self, x: np.ndarray) -> np.ndarray:
+        """The same, as minus the log of the share of reference rows that measure as much."""
+        assert self.tails
+        return self.tails(self.measure(x))
+
+
+def table_sums(x: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """For a table by coordinate and bin, each row's sum over its coordinates."""
+    from dredist.kernel.lookups import sum_table
+
+    out = np.empty(len(x), np.float32)
+    sum_table(columns_of(x), table, out)
+    return out
 
 
 def place_layout(
-    method: str, encoder: Encoder, reference: np.ndarray, data: np.ndarray, rng: np.random.Generator
+    method: str, encoder: Encoder, reference: np.ndarray, data: np.ndarray | None, rng: np.random.Generator
 ) -> Layout:
-    """From encoded rows. The basis has sigma 1, and its reach carries the scale."""
+    """From encoded rows. ``data`` is None for a table that is its own reference. The tails are learnt later."""
     landmarks = Landmarks.resistant(reference, _LANDMARKS, rng)
     some = reference[:: max(1, len(reference) // 8000)]
     residuals = some - landmarks.nearest(some)
     # Rows that sit exactly on their landmarks still need a scale.
     noise = np.square(residuals).mean(axis=0) + 1e-3 * reference.var(axis=0).mean() + 1e-6
+    bins = _histograms(reference)
+    rarity = _rarity(bins, few_of(len(reference)) if data is None else 0)
+    layout = Layout(encoder, landmarks, noise, rarity, _excess(bins, data))
     if method == "ulsif":
-        centers = place_centers(reference, _PUBLISHED_CENTERS, rng)
-        reach = np.full(len(centers), typical_distance(reference, centers))
-        return Layout(encoder, landmarks, noise, Basis(centers, 1.0, reach))
-    whitening = _whitening(residuals, float(noise.mean()))
-    white_reference, white_data = (
-        x if whitening is None else transform(x, whitening) for x in (reference, data)
-    )
-    white_landmarks = Landmarks.local(white_reference, _REFERENCE_CENTERS, rng)
-    centers = white_landmarks.centers
-    if len(data):
-        farness = _ranks(landmarks.distance(data)) + _ranks(white_landmarks.distance(white_data))
-        suspects = white_data[np.argsort(-farness, kind="stable")[: int(_SUSPECT_SHARE * len(data)) + 1]]
-        centers = np.vstack([centers, place_centers(suspects, _DATA_CENTERS, rng, rounds=_ROUNDS)])
-    basis = Basis(centers, 1.0, _reach(centers, white_reference, white_data))
-    regions, core = Landmarks.regional(reference, _REGIONS, rng), Ellipsoid.of_core(some, rng)
-    values = Values.learn(encoder, reference, data)
-    return Layout(encoder, landmarks, noise, basis, whitening, white_landmarks, regions, core, values)
+        return layout
+    layout = replace(layout, values=Values.learn(encoder, reference))
+    if data is None:
+        ferns = Ferns.isolating(reference, rng)
+        shares = ferns.add(ferns.zeros(), reference) / len(reference)
+        return replace(layout, isolation=(ferns, -np.log(shares + _LEAST_CELL_SHARE, dtype=np.float32)))
+    layout = replace(layout, whitening=_whitening(residuals, float(noise.mean())))
+    white = Landmarks.local(layout.whiten(reference), _WHITENED_LANDMARKS, rng)
+    return replace(layout, whitened_landmarks=white)
 
 
 def _clusters(x: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -137,15 +151,31 @@ def _whitening(residuals: np.ndarray, typical: float) -> np.ndarray | None:
     return (directions / np.sqrt(np.maximum(variances, 0) / typical + _RIDGE)) @ directions.T
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Minus the log of the share of values that are at least as large."""
-    return -np.log(1 - np.searchsorted(np.sort(values), values) / len(values))
+def _histograms(x: np.ndarray) -> np.ndarray:
+    from dredist.kernel.lookups import BINS, count_bins
+
+    counts = np.zeros((x.shape[1], BINS), np.int64)
+    count_bins(columns_of(x), counts)
+    return counts
 
 
-def _reach(centers: np.ndarray, reference: np.ndarray, data: np.ndarray) -> np.ndarray:
-    """Each centre's distance to its tenth nearest row, so kernels are wide where rows are sparse."""
-    rows = np.vstack([side[:: max(1, len(side) // 5000)] for side in (reference, data)])
-    distances = squared_distances(rows, centers)
-    rank = min(_NEIGHBOURS, len(rows) - 1)
-    floor = 0.05 * distances.min(axis=1).mean() + 1e-3 * np.square(centers).sum(axis=1).mean() + 1e-3
-    return np.sqrt(np.partition(distances, rank, axis=0)[rank] + floor)
+def _rarity(counts: np.ndarray, spare: int) -> np.ndarray:
+    """It goes on rising past the reference's range, so that far outside counts for more than just outside.
+
+    The range leaves out ``spare`` rows at each end, and is then given more room.
+    """
+    steps = np.arange(counts.shape[1])
+    first, from_end = (
+        (side.cumsum(axis=1) > spare).argmax(axis=1)[:, None] for side in (counts, counts[:, ::-1])
+    )
+    beyond = np.maximum(np.maximum(first - steps, steps - (steps[-1] - from_end)) - (3 if spare else 1), 0)
+    rarity = np.log((counts.max(axis=1, keepdims=True) + 0.3) / (counts + 0.3)) + _PER_BIN_BEYOND * beyond
+    return rarity.astype(np.float32)
+
+
+def _excess(counts: np.ndarray, data: np.ndarray | None) -> np.ndarray:
+    if data is None or not len(data):
+        return np.zeros(counts.shape, np.float32)
+    rows = counts[0].sum()
+    prior = _PSEUDO_ROWS / min(rows, len(data))
+    return np.log((_histograms(data) / len(data) + prior) / (counts / rows + prior), dtype=np.float32)

@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, replace
 
-from dredist.detector.arrays import scorer_from_stored, scorer_to_arrays
-from dredist.detector.parts import parts_of
-from dredist.detector.scorer import Measures
+from dredist.detector.arrays import scorer_from_stored, scorer_to_stored
+from dredist.detector.layout import Layout
 from dredist.detector.scoring import OUTPUTS, Scoring
-from dredist.detector.tuning import TuningRecord
 from dredist.encoding.encoder import Encoder
 from dredist.engine.per_row import RowMap, kept_columns, map_rows
 from dredist.fitting.pair import open_for
 from dredist.store.stored import Stored, write_stored
 from dredist.tables.redaction import Redaction
 from dredist.types import Location, Names, PerRow, TableLike
-
-FORMAT_VERSION = 2
-
-
-@dataclass(frozen=True)
-class ReferenceFacts:
-    """What the fit found out about the reference, for the cautions."""
-
-    copies: float = 1.0
-    is_dirty: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,8 +32,8 @@ class OutlierModel:
 
     method: str
     scoring: Scoring
-    tuning: TuningRecord
-    reference: ReferenceFacts = field(default_factory=ReferenceFacts)
+    copies: float = 1.0
+    """How many times over the reference held its rows."""
 
     @property
     def has_reference(self) -> bool:
@@ -55,7 +43,7 @@ class OutlierModel:
     @property
     def encoder(self) -> Encoder:
         """How the columns become numbers."""
-        return self.measures.layout.encoder
+        return self.measures.encoder
 
     @property
     def redaction(self) -> Redaction:
@@ -63,15 +51,9 @@ class OutlierModel:
         return self.encoder.redaction
 
     @property
-    def measures(self) -> Measures:
-        """The parts of the score, before they are weighted."""
-        return self.scoring.scorers[0].measures
-
-    @property
-    def part_weights(self) -> dict[str, float]:
-        """The share of the score that each part has, by name, for the parts that have one."""
-        weights, parts = self.scoring.scorers[0].weights, parts_of(self.measures.layout)
-        return {part.name: float(w) for part, w in zip(parts, weights / weights.sum(), strict=True) if w}
+    def measures(self) -> Layout:
+        """What tells how a row departs from the reference."""
+        return self.scoring.scorers[0].layout
 
     def score(self, data: TableLike, *, keep: Names | None = None) -> PerRow:
         """Score each row, without fitting again.
@@ -107,25 +89,20 @@ class OutlierModel:
 
     def to_stored(self) -> Stored:
         """The arrays and metadata that ``save`` writes."""
-        (scorer,), tuning = self.scoring.scorers, self.tuning
-        arrays, meta = scorer_to_arrays(scorer)
-        arrays |= {
-            "calibration": (("score_bin",), self.scoring.calibration),
-            "sigma": (("sigma",), tuning.sigmas),
-            "lam": (("lam",), tuning.lams),
-            "loocv": (("sigma", "lam"), tuning.losses),
-        }
-        meta |= {
-            "surprise": self.scoring.surprise,
+        (scorer,) = self.scoring.scorers
+        stored = scorer_to_stored(scorer)
+        arrays = {**stored.arrays, "calibration": (("score_bin",), self.scoring.calibration)}
+        meta = {
+            **stored.meta,
             "method": self.method,
-            "lam": tuning.lam,
             "has_reference": self.has_reference,
+            "surprise": self.scoring.surprise,
+            "reference": {"copies": self.copies},
         }
-        return Stored("outliers", FORMAT_VERSION, arrays, meta | {"reference": asdict(self.reference)})
+        return replace(stored, arrays=arrays, meta=meta)
 
 
 def from_stored(stored: Stored) -> OutlierModel:
-    stored.require_version(FORMAT_VERSION)
     meta = stored.meta
     scoring = Scoring(
         [scorer_from_stored(stored)],
@@ -133,5 +110,4 @@ def from_stored(stored: Stored) -> OutlierModel:
         has_reference=meta.get("has_reference", True),
         surprise=meta.get("surprise"),
     )
-    tuning = TuningRecord(stored["sigma"], stored["lam"], stored["loocv"], meta["sigma"], meta["lam"])
-    return OutlierModel(meta["method"], scoring, tuning, ReferenceFacts(**meta.get("reference", {})))
+    return OutlierModel(meta["method"], scoring, meta.get("reference", {}).get("copies", 1.0))

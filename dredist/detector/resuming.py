@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dredist.detector.arrays import scorer_from_stored
 from dredist.detector.fit import Fit
 from dredist.detector.folding import FOLDS
 from dredist.detector.model import from_stored
+from dredist.detector.scorer import Scorer
 from dredist.engine.folds import FoldRule
 from dredist.store.stored import Stored
 
@@ -26,13 +28,11 @@ def fit_to_stored(fit: Fit) -> list[Stored]:
 
 
 def fit_from_stored(items: Sequence[Stored]) -> Fit:
-    model, *folds = map(from_stored, items)
-    own = [fold.scoring.scorers[0] for fold in folds]
-    # Folds that share one layout object are encoded together, which is faster.
-    scorers = [
-        replace(scorer, measures=replace(scorer.measures, layout=own[item.meta["layout_of"]].layout))
-        for scorer, item in zip(own, items[1:], strict=True)
-    ]
-    meta = items[0].meta
-    rule = FoldRule(FOLDS, meta.get("copies", ()), meta.get("common", ()))
-    return Fit(model, replace(folds[0].scoring, scorers=scorers, rule=rule), meta.get("is_shift", False))
+    model, meta = from_stored(items[0]), items[0].meta
+    scorers: list[Scorer] = []
+    for number, item in enumerate(items[1:]):
+        # Folds that share one layout object are encoded together, which is faster.
+        first = item.meta["layout_of"]
+        scorers.append(scorer_from_stored(item, scorers[first].layout if first < number else None))
+    rule = FoldRule(FOLDS, meta["copies"], meta["common"])
+    return Fit(model, replace(model.scoring, scorers=scorers, rule=rule), meta["is_shift"])

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from dredist.detector.distinct import once_for_each
 from dredist.detector.folding import BY_POSITION, FOLDS
 from dredist.detector.layout import Layout
 from dredist.detector.scorer import Scorer
@@ -49,7 +50,7 @@ def held_out_rows(
             start += len(x)
 
 
-def led_by(surprise: str | None, data: pa.RecordBatch | pa.Table, score: np.ndarray) -> np.ndarray:
+def _led_by(surprise: str | None, data: pa.RecordBatch | pa.Table, score: np.ndarray) -> np.ndarray:
     """The detector's score, as a part of one that this column leads."""
     if surprise is None:
         return score
@@ -58,7 +59,7 @@ def led_by(surprise: str | None, data: pa.RecordBatch | pa.Table, score: np.ndar
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    """The function that workers apply: a scorer for each fold, or one for rows that took no part in the fit."""
+    """The function that workers apply: a scorer for each fold, or one for all rows."""
 
     scorers: Sequence[Scorer]
     calibration: np.ndarray
@@ -95,12 +96,13 @@ class Scoring:
 
     def _outputs(self, data: pa.RecordBatch | pa.Table, folds: np.ndarray | None) -> dict[str, np.ndarray]:
         if folds is None and len(data):
-            slices = map(self.scorers[0], self.scorers[0].layout.encoder.encode_in_slices(data))
-            score, ratio = (np.concatenate(values) for values in zip(*slices, strict=True))
+            (scorer,) = self.scorers
+            both = np.hstack([once_for_each(scorer, x) for x in scorer.layout.encoder.encode_in_slices(data)])
         else:
-            score, ratio = np.empty((2, len(data)), np.float32)
+            both = np.empty((2, len(data)), np.float32)
         if folds is not None:
             for fold, rows, x in held_out_rows([scorer.layout for scorer in self.scorers], data, folds):
-                score[rows], ratio[rows] = self.scorers[fold](x)
-        score = led_by(self.surprise, data, score)
+                both[:, rows] = once_for_each(self.scorers[fold], x)
+        score, ratio = both
+        score = _led_by(self.surprise, data, score)
         return {"score": score, "p_value": self.p_by_bin.take(score_bins(score)), "ratio": ratio}

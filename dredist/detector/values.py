@@ -11,15 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dredist.encoding.encoder import Encoder
-from dredist.engine.folds import repeated_share
 from dredist.kernel.basis import columns_of
 
 _MOST_COORDINATES = 128
 _MOST_VALUES = 8192
 _MOST_CELLS = 2**15
 _LEAST_REPEATED = 0.1
-_PSEUDO_ROWS = 4
-_FEW_VALUES = 12
 
 
 class _Grid(NamedTuple):
@@ -53,28 +50,33 @@ class Values:
     """For each coordinate in turn: a place that stands for any other value, then its values in rising order."""
     sizes: np.ndarray
     """Each coordinate's number of places."""
+    table: np.ndarray
+    """Shape (places, measures). The first measure is novelty; only models of format 2 have more."""
 
     @classmethod
-    def learn(cls, encoder: Encoder, reference: np.ndarray, data: np.ndarray) -> Values:
-        numbers = [encoder.slices[column.name].start for column in encoder.columns if column.kind == "number"]
-        repeating = (
-            j
-            for j in numbers
-            if np.ptp(reference[:, j]) and repeated_share(reference[:, j]) > _LEAST_REPEATED
-        )
-        coordinates, known = [], [np.empty(0, np.float32)]
-        for j, _ in zip(repeating, range(_MOST_COORDINATES), strict=False):
-            values, counts = np.unique(np.append(reference[:, j], data[:, j]), return_counts=True)
+    def learn(cls, encoder: Encoder, reference: np.ndarray) -> Values:
+        """A new value is as surprising as it is rare for one of the reference's to be single (Good and Turing)."""
+        coordinates, known, novelty = [], [np.empty(0, np.float32)], [np.empty(0, np.float32)]
+        for j in (encoder.slices[column.name].start for column in encoder.columns if column.kind == "number"):
+            values, counts = np.unique(reference[:, j], return_counts=True)
+            if len(values) < 2 or counts[counts > 1].sum() <= _LEAST_REPEATED * len(reference):
+                continue
+            kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_VALUES])
+            unseen = len(reference) - counts[kept][counts[kept] > 1].sum()
             coordinates.append(j)
-            known.append(
-                np.append(np.float32(0), np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_VALUES]]))
-            )
+            known.append(np.append(np.float32(0), values[kept]))
+            novelty.append(np.zeros(len(kept) + 1, np.float32))
+            novelty[-1][0] = np.log((len(reference) + 0.5) / (unseen + 0.5))
+            if len(coordinates) == _MOST_COORDINATES:
+                break
         sizes = np.array([len(values) for values in known[1:]], np.int64)
-        return cls(np.array(coordinates, np.int64), np.concatenate(known), sizes)
+        return cls(
+            np.array(coordinates, np.int64), np.concatenate(known), sizes, np.concatenate(novelty)[:, None]
+        )
 
     def __reduce__(self) -> tuple[type[Values], tuple[np.ndarray, ...]]:
         # The grids are large, and quick to make again.
-        return Values, (self.coordinates, self.known, self.sizes)
+        return Values, (self.coordinates, self.known, self.sizes, self.table)
 
     @cached_property
     def _spans(self) -> list[slice]:
@@ -84,48 +86,14 @@ class Values:
     def _grids(self) -> list[_Grid]:
         return [_Grid.of(self.known[span][1:]) for span in self._spans]
 
-    @property
-    def has_many(self) -> np.ndarray:
-        """Which coordinates have too many values for a few splits to tell the common ones from the rare."""
-        return self.sizes > _FEW_VALUES
-
-    def _codes(self, x: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    def entries(self, x: np.ndarray, measure: int) -> Iterator[np.ndarray]:
+        """For each coordinate, that measure of each row's value."""
         from dredist.kernel.lookups import find_values
 
         columns, codes = columns_of(x), np.empty(len(x), np.uint16)
         for j, span, grid in zip(self.coordinates, self._spans, self._grids, strict=True):
             find_values(columns[j], *grid, codes)
-            yield span, codes
+            yield self.table[span, measure].take(codes)
 
-    def count(self, x: np.ndarray) -> np.ndarray:
-        counts = np.zeros(len(self.known), np.int64)
-        for span, codes in self._codes(x):
-            counts[span] = np.bincount(codes, minlength=span.stop - span.start)
-        return counts
-
-    def table(self, reference: np.ndarray, data: np.ndarray) -> np.ndarray:
-        """From two tables' counts, each place's novelty, excess and frequency.
-
-        A value that the reference lacks is as surprising as it is unusual for a value there to occur only once
-        (Good and Turing). Excess is the log of the data's share over the reference's.
-        """
-        table = np.zeros((len(self.known), 3), np.float32)
-        for span in self._spans:
-            ours, theirs, (novelty, excess, frequency) = reference[span], data[span], table[span].T
-            n, m = max(ours.sum(), 1), theirs.sum()
-            novelty[0] = np.log((n + 0.5) / (ours[0] + np.sum(ours[1:] == 1) + 0.5))
-            novelty[ours == 0] = novelty[0]
-            if m:
-                prior = _PSEUDO_ROWS / min(n, m)
-                excess[1:] = np.log((theirs[1:] / m + prior) / (ours[1:] / n + prior))
-            frequency[1:] = ours[1:] + theirs[1:]
-        return table
-
-    def read(self, x: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's summed novelty and excess, (2, rows), and its values' frequencies, (coordinates, rows)."""
-        from dredist.kernel.lookups import read_values
-
-        sums, frequencies = np.zeros((2, len(x)), np.float32), np.empty((len(self.sizes), len(x)), np.float32)
-        for (span, codes), kept in zip(self._codes(x), frequencies, strict=True):
-            read_values(codes, table[span], sums, kept)
-        return sums, frequencies
+    def total(self, x: np.ndarray, measure: int = 0) -> np.ndarray:
+        return sum(self.entries(x, measure), np.zeros(len(x), np.float32))

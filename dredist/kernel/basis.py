@@ -106,16 +106,6 @@ def transform(x: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return out.T
 
 
-def squared_projection(x: np.ndarray, origin: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """``|(x - origin) @ matrix|^2`` for each row, in float32."""
-    from dredist.kernel import tiles
-
-    out = np.empty(len(x) + tiles.LANES, np.float32)
-    weights = np.vstack([matrix, np.zeros(matrix.shape[1]), -origin @ matrix])
-    tiles.sum_squares(columns_of(x), _room_to_skip(x), _strips(weights), out)
-    return out[: len(x)]
-
-
 def float32_suffices(centers: np.ndarray, sigma: float) -> bool:
     """Whether ``|x|^2 - 2 x.c + |c|^2`` in float32 leaves the kernels right to about 1e-4."""
     return bool(np.square(centers).sum(axis=1).max() < 2000 * sigma**2)

@@ -34,25 +34,17 @@ def count_bins(columns: np.ndarray, counts: np.ndarray) -> None:
 
 
 @compiled
-def sum_tables(columns: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
-    """For two tables of shape (d, BINS), each row's sum over its coordinates. ``out`` is (2, n)."""
-    d, n = columns.shape
-    # The spare columns keep the coordinates from sharing cache sets.
-    bins, totals = np.zeros((d, _CHUNK + 64), np.uint8), np.empty(_CHUNK, np.complex64)
-    # As one complex number, both tables are read and added at once.
-    both = (first + 1j * second).astype(np.complex64)
-    for start in range(0, n, _CHUNK):
-        for j in range(d):
-            _bins(columns[j, start : start + _CHUNK], bins[j])
-        # Four rows at a time, as each sum must wait for its last addition.
-        for i in range(0, min(_CHUNK, n - start), 4):
-            a = b = c = e = np.complex64(0)
-            for j in range(d):
-                pairs, at = both[j], bins[j, i:]
-                a, b, c, e = a + pairs[at[0]], b + pairs[at[1]], c + pairs[at[2]], e + pairs[at[3]]
-            totals[i], totals[i + 1], totals[i + 2], totals[i + 3] = a, b, c, e
-        for i in range(min(_CHUNK, n - start)):
-            out[0, start + i], out[1, start + i] = totals[i].real, totals[i].imag
+def sum_table(columns: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """For a table of shape (d, BINS), each row's sum over its coordinates."""
+    bins = np.empty(_CHUNK, np.uint8)
+    out[:] = 0
+    for start in range(0, len(out), _CHUNK):
+        totals = out[start : start + _CHUNK]
+        for j in range(len(columns)):
+            _bins(columns[j, start : start + _CHUNK], bins)
+            entries = table[j]
+            for i in range(len(totals)):
+                totals[i] += entries[bins[i]]
 
 
 @compiled
@@ -78,16 +70,6 @@ def interpolate(
 
 
 @compiled
-def add_weighted(parts: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """``out += weights @ parts``, part by part. One of weight zero is not read."""
-    for k in range(len(weights)):
-        weight, part = weights[k], parts[k]
-        if weight:
-            for i in range(len(out)):
-                out[i] += weight * part[i]
-
-
-@compiled
 def pick(columns: np.ndarray, places: tuple[np.ndarray, ...], outs: tuple[np.ndarray, ...]) -> None:
     """``outs[k] = columns[:, places[k]]``, reading each coordinate once. Bounds are the caller's to keep."""
     for j in range(len(columns)):
@@ -103,16 +85,6 @@ def find_values(values: np.ndarray, low: float, per_cell: float, cells: np.ndarr
     bottom, scale, last = float32(low), float32(per_cell), float32(len(cells) - 1)
     for i in range(len(values)):
         out[i] = cells[uint32(np.int32(min(max((values[i] - bottom) * scale, float32(0)), last)))]
-
-
-@compiled
-def read_values(codes: np.ndarray, table: np.ndarray, sums: np.ndarray, kept: np.ndarray) -> None:
-    """Of each code's row in ``table``, (codes, 3), add the first two entries to ``sums`` and keep the third."""
-    for i in range(len(codes)):
-        code = uint32(codes[i])
-        sums[0, i] += table[code, 0]
-        sums[1, i] += table[code, 1]
-        kept[i] = table[code, 2]
 
 
 def look_up(x: np.ndarray, table: np.ndarray) -> np.ndarray:

@@ -180,21 +180,6 @@ def transform(columns: np.ndarray, used: Any, strips: np.ndarray, out: np.ndarra
 
 
 @compiled
-def sum_squares(columns: np.ndarray, used: Any, strips: np.ndarray, out: np.ndarray) -> None:
-    """``out = sum((weights.T @ tile)^2)``, for weights that give ``|x|^2`` no part."""
-    width, size = len(columns), strips.shape[1] * BLOCK
-    tile = _aligned(width + 1, LANES)
-    for start in range(0, columns.shape[1], LANES):
-        _fill(columns, start, tile)
-        total, depth = constant(0), _list_used(tile, 0, LANES, width, used)
-        for k in range(len(strips)):
-            values = _product_over(_constant_terms(strips, k), strips, k * size, tile, 0, used, depth)
-            for r in range(BLOCK):
-                total = multiply_add(values[r], values[r], total)
-        store(out, start, total)
-
-
-@compiled
 def accumulate(columns: np.ndarray, used: Any, weights: np.ndarray, s1: np.ndarray, s2: np.ndarray) -> None:
     """Add sum phi to ``s1``, and sum phi phi^T to the lower triangle of ``s2``."""
     n, b = columns.shape[1], weights.shape[1]

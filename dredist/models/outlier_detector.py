@@ -49,7 +49,7 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
     contamination
         Flag this share of the fitted data instead. Without a reference it is 0.01 unless given.
     random_state
-        Seeds the sample, the centres and the trees.
+        Seeds the sample, the centres and the cuts.
 
     Attributes
     ----------

@@ -25,14 +25,6 @@ def top_excess(base: Floats, other: Floats) -> float:
     return float(np.max(np.sign(b - above * share) * np.sqrt(np.maximum(deviance, 0)), initial=0))
 
 
-def mean_excess(base: Floats, other: Floats) -> float:
-    """By how many standard errors ``other`` has the higher mean, counting only the moderately high values."""
-    low = np.median(base)
-    base, other = (np.clip(side, low, low + 4 * base.std()) for side in (base, other))
-    error = base.std() * np.sqrt(1 / len(base) + 1 / len(other))
-    return float((other.mean() - base.mean()) / error) if error > 1e-9 else 0.0
-
-
 def changed_share(base: Floats, other: Floats) -> float:
     """The least share of ``other`` that must be raised for it to differ so from ``base``.
 

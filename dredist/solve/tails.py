@@ -11,7 +11,6 @@ _KNOTS = 512
 _TOP_SHARE = 0.01
 _TOP_SHARE_IF_RESISTING = 0.2
 _UNITS_IF_TIED = 10
-_LARGEST_LOG_RATIO, _PER_LOG_RATIO = 8.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -19,12 +18,8 @@ class Part:
     name: str
     unit: float = 0.0
     """The least step that counts as one unit of surprise, however closely the reference's rows agree."""
-    floor: float = 0.0
-    """Low values count for no less than this."""
     resists: bool = False
     """Its tail is extrapolated from the bulk of the rows, which anomalies in the reference do not move."""
-    is_log_ratio: bool = False
-    """It keeps its own scale, on which it is near zero if it has found nothing. A rank would amplify that noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,21 +40,15 @@ class Tails:
         ordered = np.sort(measured.astype(np.float64), axis=1)
         parts = list(map(_resisting, ordered, parts)) if all_resist else parts
         limits, tables = zip(*map(_tail, ordered, parts), strict=True)
-        floors = np.array([[part.floor] for part in parts])
-        return cls(np.array(limits), np.maximum(tables, floors).astype(np.float32))
+        return cls(np.array(limits), np.array(tables, np.float32))
 
     def __call__(self, parts: np.ndarray) -> np.ndarray:
-        out = np.empty_like(parts)
-        for number, values in enumerate(parts):
-            self.fill(number, values, out[number])
-        return out
-
-    def fill(self, number: int, values: np.ndarray, out: np.ndarray) -> None:
-        """The same for one part's values."""
         from dredist.kernel.lookups import interpolate
 
-        low, high, slope = self.limits[number]
-        interpolate(values, low, high, self.tables[number], slope, out)
+        out = np.empty_like(parts)
+        for values, (low, high, slope), table, own in zip(parts, self.limits, self.tables, out, strict=True):
+            interpolate(values, low, high, table, slope, own)
+        return out
 
 
 def _resisting(values: np.ndarray, part: Part) -> Part:
@@ -70,10 +59,6 @@ def _resisting(values: np.ndarray, part: Part) -> Part:
 
 def _tail(values: np.ndarray, part: Part) -> tuple[list[float], np.ndarray]:
     """One part's limits and table, from its sorted values."""
-    if part.is_log_ratio:
-        # One is the mean of the other parts.
-        knots = np.linspace(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO, _KNOTS)
-        return [knots[0], knots[-1], _PER_LOG_RATIO], 1 + _PER_LOG_RATIO * knots
     count = len(values)
     top = min(max(10, int((_TOP_SHARE_IF_RESISTING if part.resists else _TOP_SHARE) * count)), count // 2)
     low = values[int(_TOP_SHARE * count)]

@@ -6,90 +6,78 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
-from dredist.detector.boxes import Boxes
-from dredist.detector.core import Ellipsoid
-from dredist.detector.parts import COMBINED, Evidence
+from dredist.detector.cell_ratio import Shares, cell_ratios
+from dredist.detector.distinct import once_for_each
+from dredist.detector.ferns import DEPTH, Ferns
 from dredist.detector.values import Values
+from dredist.kernel.moments import Moments
 from dredist.solve.discovery import at_or_above, counted_once, histogram
-from dredist.solve.evidence import changed_share, top_excess
-from dredist.solve.tails import Tails
+from dredist.solve.evidence import changed_share
 
 
-@given(st.integers(0, 10**6), st.integers(0, 600))
-def test_the_compiled_trees_give_what_a_walk_gives(seed, rows):
+@given(st.integers(0, 10**6), st.integers(0, 1200))
+def test_the_compiled_ferns_count_and_look_up_the_cells_that_their_cuts_define(seed, rows):
     rng = np.random.default_rng(seed)
-    columns = rng.integers(4, size=(5, rows)).astype(np.float32)
-    edges, leaves = rng.integers(4, size=(3, 7)).astype(np.float32), rng.random((3, 8), np.float32)
-    boxes, expected = Boxes(rng.integers(5, size=(3, 7)), edges, leaves), np.zeros(rows)
-    for tree in range(3):
-        node = np.zeros(rows, int)
-        for _ in range(3):
-            node = 2 * node + 1 + (columns[boxes.features[tree, node], np.arange(rows)] > edges[tree, node])
-        expected += leaves[tree, node - 7]
-    np.testing.assert_allclose(boxes(columns[:3].T, columns[3:]), expected, rtol=1e-6)
+    columns = rng.integers(4, size=(40, rows)).astype(np.float32)
+    ferns = Ferns(rng.integers(40, size=(3, DEPTH)), rng.integers(4, size=(3, DEPTH)).astype(np.float32))
+    cells = 2 ** np.arange(DEPTH)[::-1] @ (columns[ferns.features] > ferns.cuts[..., None])
+    counts = ferns.add(ferns.zeros(), columns[:30].T, columns[30:])
+    np.testing.assert_array_equal(counts, [np.bincount(each, minlength=2**DEPTH) for each in cells])
+    table = rng.random(counts.shape, np.float32)
+    expected = np.take_along_axis(table, cells, axis=1).mean(axis=0)
+    np.testing.assert_allclose(ferns.mean(table, columns[:30].T, columns[30:]), expected, rtol=1e-6)
 
 
-def test_boxes_recover_a_known_log_ratio_between_tables_of_unequal_size():
+def test_the_counts_give_what_ulsif_gives_when_it_is_refitted_without_each_row():
     rng = np.random.default_rng(0)
-    columns, is_data = rng.random((4, 16_000), np.float32), np.arange(16_000) < 4000
+    cells = [rng.integers(6, size=40), rng.integers(3, 8, size=15)]
+    counts = [np.bincount(each, minlength=8)[None] for each in cells]
+    for table in (0, 1):
+        shares = [Shares.of(each, less_one=number == table) for number, each in enumerate(counts)]
+        for row, cell in enumerate(cells[table]):
+            kept = [np.delete(each, row) if number == table else each for number, each in enumerate(cells)]
+            reference, data = (Moments.of(np.eye(8)[each]) for each in kept)
+            lam = 2 / data.n
+            theta = np.linalg.solve(reference.s2 / reference.n + lam * np.eye(8), data.mean + lam)
+            assert cell_ratios(*shares, 2)[0, cell] == pytest.approx(theta[cell], rel=1e-5)
+
+
+def test_the_ferns_recover_a_known_ratio_between_tables_of_unequal_size():
+    rng = np.random.default_rng(0)
+    reference, data, fresh = (rng.random((rows, 2), np.float32) for rows in (24_000, 8000, 5000))
     # A fifth of the data is in a box that holds a twenty-fifth of the reference.
-    columns[:2, :800] /= 5
-    boxes = Boxes.grow(columns, np.arange(4), is_data, rng)
-    fresh = rng.random((5000, 4), np.float32)
-    found, inside = boxes(fresh, np.empty((0, 5000), np.float32)), (fresh[:, :2] < 0.2).all(axis=1)
-    assert np.median(found[inside]) == pytest.approx(np.log(0.2 * 25 + 0.8), abs=0.2)
-    assert np.median(found[~inside]) == pytest.approx(np.log(0.8), abs=0.1)
+    data[:1600] /= 5
+    pooled = np.vstack([reference, data])
+    ferns = Ferns.around_suspects(pooled, -pooled.T[:1], rng)
+    shares = (Shares.of(ferns.add(ferns.zeros(), x, -x.T[:1])) for x in (reference, data))
+    found = ferns.mean(cell_ratios(*shares, 1), fresh, -fresh.T[:1])
+    assert np.median(found[(fresh < 0.1).all(axis=1)]) == pytest.approx(0.2 * 25 + 0.8, rel=0.2)
+    assert np.median(found[(fresh > 0.4).all(axis=1)]) == pytest.approx(0.8, rel=0.1)
 
 
-@pytest.mark.parametrize("width", [3, 40])
-def test_the_core_distance_is_mahalanobis_and_anomalies_do_not_stretch_it(width):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(2000, width)).astype(np.float32)
-    x[:, 1] += 2 * x[:, 0]
-    x[:200, 2] += 15
-    core = Ellipsoid.of_core(x, rng)
-    precision, steps = np.eye(width) / core.thinnest - core.axes @ core.axes.T, x - core.center
-    expected = np.sqrt(np.einsum("ij,jk,ik->i", steps, precision, steps))
-    np.testing.assert_allclose(core.distance(x), expected, rtol=1e-3, atol=1e-2)
-    assert expected[:200].min() > expected[200:].max()
-    assert np.linalg.inv(precision)[0, 1] > 1
+@pytest.mark.parametrize(("distinct", "most_measured"), [(50, 50), (10**6, 5000)])
+def test_rows_that_repeat_are_measured_once(distinct, most_measured):
+    numbers = np.random.default_rng(0).integers(distinct, size=5000)
+    x, measured = np.array([numbers % 7, numbers // 7], np.float32).T, []
+
+    def function(x):
+        measured.append(len(x))
+        return np.array([x[:, 0] + 7 * x[:, 1]])
+
+    assert once_for_each(function, x).tolist() == [numbers.tolist()] and measured == [most_measured]
 
 
-def test_exact_values_are_counted_and_survive_rounding():
+def test_exact_values_are_told_apart_and_survive_rounding():
     known = np.array([0, -1.5, 0.25, 0.26, 2], np.float32)
-    values = Values(np.array([1]), known, np.array([5]))
+    values = Values(np.array([1]), known, np.array([5]), np.arange(5, dtype=np.float32)[:, None])
     column = np.array([-1.5, 0.25, 0.25 + 1e-6, 0.26 - 1e-6, 0.255, 7, -7], np.float32)
-    x = np.column_stack([np.zeros_like(column), column])
-    assert values.count(x).tolist() == [3, 1, 2, 1, 0]
-    table = values.table(np.array([0, 500, 499, 1, 0]), np.array([0, 500, 400, 100, 0]))
-    (novelty, excess), frequency = values.read(x, table)
-    np.testing.assert_allclose(novelty, [0, 0, 0, 0, *[np.log(1000.5 / 1.5)] * 3], rtol=1e-6)
-    assert excess[3] == pytest.approx(np.log(104 / 5)) and frequency[0].tolist() == [
-        1000,
-        899,
-        899,
-        101,
-        0,
-        0,
-        0,
-    ]
+    assert values.total(np.column_stack([np.zeros_like(column), column])).tolist() == [1, 2, 2, 3, 0, 0, 0]
 
 
-def test_evidence_has_its_closed_forms():
+def test_the_changed_share_is_a_kolmogorov_smirnov_distance():
     base, other = np.random.default_rng(0).random((2, 1000))
-    assert top_excess(base, base) == 0
-    assert top_excess(base, np.r_[base[9:], np.arange(2, 11)]) == pytest.approx(np.sqrt(2 * 9 * np.log(2)))
     distance = ks_2samp(base, other + 0.3, "greater").statistic
     assert changed_share(base, other + 0.3) == pytest.approx(distance - 1.22 * np.sqrt(2e-3), abs=2e-3)
-
-
-@pytest.mark.parametrize(("share", "least", "most"), [(0, 0, 0.2), (0.03, 0.6, 1), (0.3, 0, 0)])
-def test_the_boxes_gain_weight_for_a_small_group_and_lose_it_under_a_shift(share, least, most):
-    reference, data = np.random.default_rng(0).normal(0, 0.1, (2, len(COMBINED), 5000)).astype(np.float32)
-    boxes = [part.name for part in COMBINED].index("box ratio")
-    data[boxes, : int(share * 5000)] += 2
-    weights = Evidence.of(reference, data, Tails.learn(reference, COMBINED)).weights()
-    assert weights.sum() == pytest.approx(2) and least <= weights[boxes] / 2 <= most
 
 
 def test_copies_count_once():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from dredist.detector.scorer import Measures
+from dredist.detector.layout import Layout
 from dredist.encoding.coders import LevelCoder
 from dredist.encoding.encoder import ColumnEncoding
 from dredist.encoding.views import Views
@@ -33,11 +33,10 @@ class Departures:
     """Each row's nearest reference landmark."""
 
     @classmethod
-    def of(cls, measures: Measures, rows: pa.Table) -> Departures:
+    def of(cls, layout: Layout, rows: pa.Table) -> Departures:
         """Blame is the step from the nearest landmark, in usual steps, plus the value's rarity and excess."""
         from dredist.kernel.lookups import look_up
 
-        layout = measures.layout
         columns, x = layout.encoder.columns, layout.encoder.encode(rows)
         starts = np.array([part.start for part in layout.encoder.slices.values()])
         nearest = layout.landmarks.nearest(x).astype(np.float32)
@@ -46,7 +45,7 @@ class Departures:
         by_column = np.add.reduceat(np.square(x - nearest), starts, axis=1) + 1e-9
         # On a log scale, so that a rare value is not drowned by the sparse landmarks around it.
         steps = 2 * np.log1p(by_column / (noise + noise.mean()))
-        surprise = look_up(x, np.sqrt(measures.rarity) / 5 + 2 * np.maximum(measures.excess, 0))
+        surprise = look_up(x, np.square(layout.rarity) / 5 + 2 * np.maximum(layout.excess, 0))
         blame = steps + np.add.reduceat(surprise, starts, axis=1) * np.minimum(np.sqrt(2 / widths), 1)
         return cls(rows, columns, starts, blame, x, nearest)
 

@@ -1,0 +1,106 @@
+"""uLSIF with ferns' cells as its basis. H is diagonal, so the fit and its leave-one-out form are counts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dredist.detector.counting import sum_tables
+from dredist.detector.ferns import Ferns
+from dredist.detector.folding import FOLDS
+from dredist.detector.layout import Layout
+from dredist.detector.scorer import CellScorer, Scorers
+from dredist.detector.sides import Side, for_each_fold
+from dredist.solve.evidence import changed_share
+
+_RIDGES = (1.0, 4.0, 16.0, 64.0)
+_SHIFT_FROM = 0.07
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """One table's share of rows in each cell of each fern."""
+
+    of_cells: np.ndarray
+    rows: int
+
+    @classmethod
+    def of(cls, counts: np.ndarray, *, less_one: bool = False) -> Shares:
+        """With ``less_one``, as a row of that table finds its own cell when it is left out."""
+        rows = max(int(counts[0].sum()) - less_one, 1)
+        return cls(np.maximum(counts.astype(np.float32) - less_one, 0) / np.float32(rows), rows)
+
+
+def cell_ratios(reference: Shares, data: Shares, ridge: float) -> np.ndarray:
+    """``(h + lam) / (H + lam)`` minimises uLSIF's loss plus ``lam / 2`` times the squared distance from 1.
+
+    ``ridge`` is lam in rows of the smaller table.
+    """
+    lam = np.float32(ridge / min(reference.rows, data.rows))
+    return (data.of_cells + lam) / (reference.of_cells + lam)
+
+
+def loss(on_reference: np.ndarray, on_data: np.ndarray) -> float:
+    """uLSIF's squared loss, for the ratio of the data to the tables' even mixture, which is at most 2."""
+    ours, theirs = (2 * ratio.astype(np.float64) / (1 + ratio) for ratio in (on_reference, on_data))
+    return float(np.square(ours).mean() / 4 + np.square(theirs).mean() / 4 - theirs.mean())
+
+
+def fit_cells(
+    sides: Sequence[Side], layouts: Sequence[Layout], copies: float, rng: np.random.Generator
+) -> Scorers:
+    """``copies`` is how many times over the reference's sample holds its rows."""
+    own = for_each_fold(layouts)
+    measured = [_measure(side, own) for side in sides]
+    pooled = [side.free_rows(fold) for side in sides for fold in range(FOLDS)]
+    surprises = np.hstack([each for side in measured for _, each in side])
+    ferns = [Ferns.around_suspects(_encoded(layout, pooled), surprises, rng) for layout in layouts]
+    counts, (_, data) = sum_tables(sides, layouts, ferns)
+    if data is not sides[1]:
+        measured[1] = _measure(data, own)
+    # With one layout and rows that are left out singly, all folds are alike.
+    count = FOLDS if len(layouts) > 1 or any(side.is_grouped for side in sides) else 1
+    shares = [[_left_out(sides, counts, table, fold) for fold in range(count)] for table in (0, 1)]
+
+    def scorers(table: int, ridge: float, is_shift: bool = False) -> list[CellScorer]:
+        each = zip(own, for_each_fold(ferns), shares[table], strict=False)
+        return [CellScorer(layout, fern, cell_ratios(*pair, ridge), is_shift) for layout, fern, pair in each]
+
+    def ratios(table: int, ridge: float) -> np.ndarray:
+        each = zip(for_each_fold(scorers(table, ridge)), measured[table], strict=True)
+        return np.concatenate([scorer.ferns.mean(scorer.ratios, *rows) for scorer, rows in each])
+
+    tried = {ridge: (ratios(0, ridge), ratios(1, ridge)) for ridge in _RIDGES}
+    ridge = min(_RIDGES[::-1], key=lambda ridge: loss(*tried[ridge]))
+    # Copies add no evidence.
+    is_shift = changed_share(tried[ridge][0][:: max(round(copies), 1)], tried[ridge][1]) > _SHIFT_FROM
+    whole = cell_ratios(*(Shares.of(sum(table[0])) for table in counts), ridge)
+    saved = CellScorer(layouts[0], ferns[0], whole, is_shift)
+    return Scorers(scorers(0, ridge, is_shift), scorers(1, ridge, is_shift), saved, is_shift)
+
+
+def _encoded(layout: Layout, parts: Sequence[pa.Table]) -> np.ndarray:
+    return np.hstack([layout.encoder.encode(rows).T for rows in parts]).T
+
+
+def _measure(side: Side, layouts: Sequence[Layout]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each fold, its free rows as its layout encodes them, and their surprises."""
+    encoded = [layout.encoder.encode(side.free_rows(fold)) for fold, layout in enumerate(layouts)]
+    return [(x, layout.surprises(x)) for x, layout in zip(encoded, layouts, strict=True)]
+
+
+def _left_out(
+    sides: Sequence[Side], counts: list[list[list[np.ndarray]]], table: int, fold: int
+) -> tuple[Shares, Shares]:
+    """Both tables' shares for the rows of one table and fold: without the row itself, or its whole fold."""
+
+    def of(number: int) -> Shares:
+        by_fold = for_each_fold(counts[number])[fold]
+        if sides[number].is_grouped:
+            return Shares.of(np.sum(by_fold[:fold] + by_fold[fold + 1 :], axis=0))
+        return Shares.of(np.sum(by_fold, axis=0), less_one=number == table)
+
+    return of(0), of(1)

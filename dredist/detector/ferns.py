@@ -1,0 +1,79 @@
+"""Random partitions of the rows. A fern is ten cuts, each on one feature, and so 1,024 cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dredist.kernel.basis import columns_of
+
+DEPTH = 10
+"""As in the compiled loops, which are imported only when they are needed."""
+_RATIO_FERNS, _ISOLATING_FERNS = 128, 64
+_SUSPECT_SHARE, _FEWEST_SUSPECTS = 0.05, 5
+_ON_SURPRISES = 0.25
+_DRAWS = 5
+_ROWS_IN_RANGE = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Ferns:
+    """The features are a row's coordinates, and after them any ``more``, which is (features, rows)."""
+
+    features: np.ndarray
+    cuts: np.ndarray
+    """Both of shape (ferns, DEPTH)."""
+
+    @classmethod
+    def around_suspects(cls, x: np.ndarray, surprises: np.ndarray, rng: np.random.Generator) -> Ferns:
+        """Each cut lies between the value of one of the most surprising rows and that of any row."""
+        columns, shape = np.vstack([x.T, surprises]), (_RATIO_FERNS, DEPTH)
+        count = max(int(_SUSPECT_SHARE * len(x)), _FEWEST_SUSPECTS)
+        suspects = np.argsort(-surprises.sum(axis=0), kind="stable")[:count]
+        on_surprises = x.shape[1] + rng.integers(len(surprises), size=shape)
+        features = np.where(rng.random(shape) < _ON_SURPRISES, on_surprises, rng.choice(_varying(x), shape))
+        own = other = columns[features, rng.choice(suspects, shape)]
+        for _ in range(_DRAWS):
+            other = np.where(other == own, columns[features, rng.integers(len(x), size=shape)], other)
+        return cls(features, rng.uniform(np.minimum(own, other), np.maximum(own, other)).astype(np.float32))
+
+    @classmethod
+    def isolating(cls, x: np.ndarray, rng: np.random.Generator) -> Ferns:
+        """Each cut lies anywhere in the range of a few rows, as in an isolation forest, so most fall in gaps."""
+        features = rng.choice(_varying(x), (_ISOLATING_FERNS, DEPTH))
+        values = x[rng.integers(len(x), size=(_ROWS_IN_RANGE, *features.shape)), features]
+        return cls(features, rng.uniform(values.min(axis=0), values.max(axis=0)).astype(np.float32))
+
+    def zeros(self) -> np.ndarray:
+        return np.zeros((len(self.cuts), 2**DEPTH), np.int64)
+
+    def add(self, counts: np.ndarray, x: np.ndarray, more: np.ndarray | None = None) -> np.ndarray:
+        """Add the rows to each cell's count, in place."""
+        from dredist.kernel.ferns import count_cells
+
+        count_cells(*self._arguments(x, more), counts)
+        return counts
+
+    def mean(self, table: np.ndarray, x: np.ndarray, more: np.ndarray | None = None) -> np.ndarray:
+        """For each row, the mean over the ferns of its cell's entry in ``table``."""
+        from dredist.kernel.ferns import sum_cells
+
+        out = np.empty(len(x), np.float32)
+        sum_cells(*self._arguments(x, more), table, out)
+        return out / np.float32(max(len(table), 1))
+
+    @cached_property
+    def _used(self) -> tuple[np.ndarray, np.ndarray]:
+        used, places = np.unique(self.features, return_inverse=True)
+        return used, places.reshape(self.features.shape)
+
+    def _arguments(self, x: np.ndarray, more: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        more = np.empty((0, len(x))) if more is None else more
+        return columns_of(x), columns_of(more.T), *self._used, self.cuts
+
+
+def _varying(x: np.ndarray) -> np.ndarray:
+    varies = np.ptp(x, axis=0) > 0
+    return np.flatnonzero(varies if varies.any() else ~varies)
