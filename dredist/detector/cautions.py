@@ -75,4 +75,4 @@ def _has_drifted(fit: Fit, histogram: Integers) -> bool:
     if not theirs[0]:
         return False
     chance = 1.5 * np.sqrt(1 / ours[0] + 1 / theirs[0])
-    return fit.is_shift or bool(np.abs(theirs / theirs[0] - ours / ours[0]).max() - chance > _DRIFT_FROM)
+    return fit.is_shift or bool((theirs / theirs[0] - ours / ours[0]).max() - chance > _DRIFT_FROM)

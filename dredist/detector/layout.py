@@ -126,7 +126,7 @@ def place_layout(
     layout = Layout(encoder, landmarks, noise, rarity, _excess(bins, data))
     if method == "ulsif":
         return layout
-    layout = replace(layout, values=Values.learn(encoder, reference))
+    layout = replace(layout, values=Values.learn(encoder, reference, reference[:0] if data is None else data))
     if data is None:
         ferns = Ferns.isolating(reference, rng)
         shares = ferns.add(ferns.zeros(), reference) / len(reference)

@@ -17,6 +17,7 @@ _MOST_COORDINATES = 128
 _MOST_VALUES = 8192
 _MOST_CELLS = 2**15
 _LEAST_REPEATED = 0.1
+_STANDARD_ERRORS = 3
 
 
 class _Grid(NamedTuple):
@@ -54,24 +55,21 @@ class Values:
     """Shape (places, measures). The first measure is novelty; only models of format 2 have more."""
 
     @classmethod
-    def learn(cls, encoder: Encoder, reference: np.ndarray) -> Values:
-        """A new value is as surprising as it is rare for one of the reference's to be single (Good and Turing)."""
-        coordinates, known, novelty = [], [np.empty(0, np.float32)], [np.empty(0, np.float32)]
+    def learn(cls, encoder: Encoder, reference: np.ndarray, data: np.ndarray) -> Values:
+        coordinates, known, table = [], [np.empty(0, np.float32)], [np.empty(0, np.float32)]
         for j in (encoder.slices[column.name].start for column in encoder.columns if column.kind == "number"):
             values, counts = np.unique(reference[:, j], return_counts=True)
             if len(values) < 2 or counts[counts > 1].sum() <= _LEAST_REPEATED * len(reference):
                 continue
             kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_VALUES])
-            unseen = len(reference) - counts[kept][counts[kept] > 1].sum()
             coordinates.append(j)
             known.append(np.append(np.float32(0), values[kept]))
-            novelty.append(np.zeros(len(kept) + 1, np.float32))
-            novelty[-1][0] = np.log((len(reference) + 0.5) / (unseen + 0.5))
+            table.append(_novelty(values[kept], counts[kept], len(reference), np.sort(data[:, j])))
             if len(coordinates) == _MOST_COORDINATES:
                 break
         sizes = np.array([len(values) for values in known[1:]], np.int64)
         return cls(
-            np.array(coordinates, np.int64), np.concatenate(known), sizes, np.concatenate(novelty)[:, None]
+            np.array(coordinates, np.int64), np.concatenate(known), sizes, np.concatenate(table)[:, None]
         )
 
     def __reduce__(self) -> tuple[type[Values], tuple[np.ndarray, ...]]:
@@ -97,3 +95,16 @@ class Values:
 
     def total(self, x: np.ndarray, measure: int = 0) -> np.ndarray:
         return sum(self.entries(x, measure), np.zeros(len(x), np.float32))
+
+
+def _novelty(values: np.ndarray, counts: np.ndarray, rows: int, data: np.ndarray) -> np.ndarray:
+    """Of any other value, then of each of the reference's. ``data`` is sorted.
+
+    A new value is as surprising as it is rare for a reference row's to be single (Good and Turing). A known one is
+    no surprise, unless it is surely commoner in the data, as when a sensor sticks.
+    """
+    new = (rows + 0.5) / (rows - counts[counts > 1].sum() + 0.5)
+    theirs = np.searchsorted(data, values, side="right") - np.searchsorted(data, values)
+    least = (theirs - _STANDARD_ERRORS * np.sqrt(theirs)) / max(len(data), 1)
+    most = (counts + np.sqrt(counts)) / rows
+    return np.log(np.append(new, np.maximum(least / most, 1)), dtype=np.float32)

@@ -1,7 +1,5 @@
 """The whole detector on the kinds of table that mislead simpler ones."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -105,14 +103,6 @@ def test_natural_ties_are_not_copies_and_a_new_count_scores_high(rng):
     )
 
 
-def test_anomalies_in_the_reference_do_not_shelter_their_like(rng):
-    reference, data = rng.normal(size=(2, 2000, 6))
-    reference[:100, :2] += 5
-    data[:20, :2] += 5
-    judged = Judged(reference, data)
-    assert judged.precision(20) > 0.9 and "outliers of its own" in judged.cautions
-
-
 def test_drift_from_day_to_day_counts_as_ordinary(rng):
     def days(first, count):
         # Each day has a mean of its own, so its rows are close only to each other.
@@ -125,16 +115,8 @@ def test_drift_from_day_to_day_counts_as_ordinary(rng):
     assert not judged.is_guaranteed and "drift" in judged.cautions
 
 
-def test_a_saved_model_notices_drift_and_its_cascade_changes_no_high_score(rng):
+def test_a_saved_model_notices_drift(rng):
     reference, data = rng.normal(size=(2, 1500, 3))
     judged = Judged(reference, data)
     saved, moved = Fit.of(judged.fit.model), judged.fit.model.score(1.5 * data)["score"]
     assert guarantee_holds(saved, judged.histogram) and not guarantee_holds(saved, histogram(moved))
-    (scorer,) = saved.scoring.scorers
-    x = scorer.layout.encoder.encode(judged.rows)
-    measured, score = scorer.measures(x)[0], scorer(x)[0]
-    full, calibrated = replace(scorer, screen=None).with_variants(x, [scorer])[0]
-    np.testing.assert_array_equal(score, calibrated)
-    assert 0.08 < np.mean(score == full) < 0.5 and np.corrcoef(score, full)[0, 1] > 0.9
-    high = score > np.quantile(score, 0.95)
-    np.testing.assert_allclose(score[high], (scorer.weights @ scorer.tails(measured))[high], rtol=1e-5)

@@ -48,9 +48,9 @@ def test_the_ferns_recover_a_known_ratio_between_tables_of_unequal_size():
     # A fifth of the data is in a box that holds a twenty-fifth of the reference.
     data[:1600] /= 5
     pooled = np.vstack([reference, data])
-    ferns = Ferns.around_suspects(pooled, -pooled.T[:1], rng)
-    shares = (Shares.of(ferns.add(ferns.zeros(), x, -x.T[:1])) for x in (reference, data))
-    found = ferns.mean(cell_ratios(*shares, 1), fresh, -fresh.T[:1])
+    ferns = Ferns.around_suspects(pooled, -pooled.max(axis=1)[None], rng)
+    shares = (Shares.of(ferns.add(ferns.zeros(), x, -x.max(axis=1)[None])) for x in (reference, data))
+    found = ferns.mean(cell_ratios(*shares, 1), fresh, -fresh.max(axis=1)[None])
     assert np.median(found[(fresh < 0.1).all(axis=1)]) == pytest.approx(0.2 * 25 + 0.8, rel=0.2)
     assert np.median(found[(fresh > 0.4).all(axis=1)]) == pytest.approx(0.8, rel=0.1)
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from dredist.kernel.basis import Basis, columns_of, least_distance, transform
 from dredist.kernel.centers import place_centers, typical_distance
-from dredist.kernel.lookups import BINS, count_bins, sum_tables
+from dredist.kernel.lookups import BINS, count_bins, sum_table
 from dredist.kernel.moments import Moments
 from dredist.kernel.squash import squash
 
@@ -70,14 +70,14 @@ def test_skipping_zeros_changes_no_bit(shape, density):
 @given(shapes)
 def test_look_ups_match_numpy(shape):
     x = 4 * draw(shape, np.float32)[0]
-    tables = np.random.default_rng(0).random((2, x.shape[1], BINS), np.float32)
+    table = np.random.default_rng(0).random((x.shape[1], BINS), np.float32)
     bins = np.clip(x * np.float64(5) + BINS / 2, 0, BINS - 1).astype(int)
     # Values on a bin's edge may round either way.
     x = ((bins + 0.5 - BINS / 2) / 5).astype(np.float32)
-    sums, counts = np.empty((2, len(x)), np.float32), np.zeros((x.shape[1], BINS), np.int64)
-    sum_tables(columns_of(x), *tables, sums)
+    sums, counts = np.empty(len(x), np.float32), np.zeros((x.shape[1], BINS), np.int64)
+    sum_table(columns_of(x), table, sums)
     count_bins(columns_of(x), counts)
-    np.testing.assert_allclose(sums, tables[:, np.arange(x.shape[1]), bins].sum(axis=2), rtol=1e-5)
+    np.testing.assert_allclose(sums, table[np.arange(x.shape[1]), bins].sum(axis=1), rtol=1e-5)
     np.testing.assert_array_equal(counts, [np.bincount(column, minlength=BINS) for column in bins.T])
 
 
