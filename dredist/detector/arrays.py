@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from dredist.detector.ferns import Ferns
+from dredist.detector.isolation import Isolation
 from dredist.detector.layout import Landmarks, Layout
 from dredist.detector.legacy import LegacyScorer
 from dredist.detector.published import KernelScorer
-from dredist.detector.scorer import CellScorer, Scorer, SurpriseScorer
+from dredist.detector.scorer import CellScorer, Scorer, SurpriseScorer, Weights
 from dredist.detector.values import Values
 from dredist.encoding.encoder import Encoder
 from dredist.kernel.basis import Basis
@@ -29,8 +30,8 @@ def scorer_to_stored(scorer: Scorer) -> Stored:
     meta: dict[str, Any] = {"encoder": layout.encoder.to_dict()}
     arrays = _layout_arrays(layout)
     if isinstance(scorer, CellScorer):
-        meta["is_shift"] = scorer.is_shift
-        arrays |= _fern_arrays(scorer.ferns, scorer.ratios)
+        meta["weights"] = asdict(scorer.weights)
+        arrays |= _fern_arrays("ratio", scorer.ferns, scorer.squared_ratios)
     elif isinstance(scorer, KernelScorer):
         meta["sigma"] = scorer.basis.sigma
         arrays |= _tail_arrays(scorer.tails) | {
@@ -50,9 +51,9 @@ def scorer_from_stored(stored: Stored, layout: Layout | None = None) -> Scorer:
         return KernelScorer(layout, basis, stored["theta"], _tails(stored))
     if stored.version < 3:
         return LegacyScorer(layout, stored)
-    if layout.isolation:
+    if "weights" not in stored.meta:
         return SurpriseScorer(layout)
-    return CellScorer(layout, *_ferns(stored), stored.meta["is_shift"])
+    return CellScorer(layout, *_ferns("ratio", stored), Weights(**stored.meta["weights"]))
 
 
 def _layout_arrays(layout: Layout) -> _Arrays:
@@ -73,8 +74,8 @@ def _layout_arrays(layout: Layout) -> _Arrays:
         arrays["value_sizes"] = ("value_coordinate",), values.sizes
         arrays["values"] = ("value",), values.known
         arrays["value_table"] = ("value", "value_measure"), values.table
-    if layout.isolation:
-        arrays |= _fern_arrays(*layout.isolation)
+    if isolation := layout.isolation:
+        arrays |= _fern_arrays("isolation", isolation.ferns, isolation.table)
     return arrays | (_tail_arrays(layout.tails) if layout.tails else {})
 
 
@@ -95,20 +96,23 @@ def _layout(stored: Stored) -> Layout:
         layout = replace(layout, values=Values(*(stored[name] for name in names)))
     if "whitened_landmarks" in stored.arrays:
         scales = stored["whitened_landmark_scales"]
-        return replace(layout, whitened_landmarks=Landmarks(stored["whitened_landmarks"], scales, 0 * scales))
-    return replace(layout, isolation=_ferns(stored)) if "fern_table" in stored.arrays else layout
+        white = Landmarks(stored["whitened_landmarks"], scales, 0 * scales)
+        layout = replace(layout, whitened_landmarks=white)
+    if "isolation_table" in stored.arrays:
+        layout = replace(layout, isolation=Isolation(*_ferns("isolation", stored)))
+    return layout
 
 
-def _fern_arrays(ferns: Ferns, table: np.ndarray) -> _Arrays:
+def _fern_arrays(name: str, ferns: Ferns, table: np.ndarray) -> _Arrays:
     return {
-        "fern_features": (("fern", "cut"), ferns.features),
-        "fern_cuts": (("fern", "cut"), ferns.cuts),
-        "fern_table": (("fern", "cell"), table),
+        f"{name}_features": ((f"{name}_fern", "cut"), ferns.features),
+        f"{name}_cuts": ((f"{name}_fern", "cut"), ferns.cuts),
+        f"{name}_table": ((f"{name}_fern", "cell"), table),
     }
 
 
-def _ferns(stored: Stored) -> tuple[Ferns, np.ndarray]:
-    return Ferns(stored["fern_features"], stored["fern_cuts"]), stored["fern_table"]
+def _ferns(name: str, stored: Stored) -> tuple[Ferns, np.ndarray]:
+    return Ferns(stored[f"{name}_features"], stored[f"{name}_cuts"]), stored[f"{name}_table"]
 
 
 def _tail_arrays(tails: Tails) -> _Arrays:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +12,12 @@ from dredist.detector.counting import sum_tables
 from dredist.detector.ferns import Ferns
 from dredist.detector.folding import FOLDS
 from dredist.detector.layout import Layout
-from dredist.detector.scorer import CellScorer, Scorers
+from dredist.detector.scorer import CellScorer, Scorers, Weights
 from dredist.detector.sides import Side, for_each_fold
-from dredist.solve.evidence import changed_share
+from dredist.solve.evidence import changed_share, top_excess
 
-_RIDGES = (1.0, 4.0, 16.0, 64.0)
+# In rows of the smaller table.
+_RIDGE = 2
 _SHIFT_FROM = 0.07
 
 
@@ -34,19 +35,10 @@ class Shares:
         return cls(np.maximum(counts.astype(np.float32) - less_one, 0) / np.float32(rows), rows)
 
 
-def cell_ratios(reference: Shares, data: Shares, ridge: float) -> np.ndarray:
-    """``(h + lam) / (H + lam)`` minimises uLSIF's loss plus ``lam / 2`` times the squared distance from 1.
-
-    ``ridge`` is lam in rows of the smaller table.
-    """
-    lam = np.float32(ridge / min(reference.rows, data.rows))
+def cell_ratios(reference: Shares, data: Shares) -> np.ndarray:
+    """``(h + lam) / (H + lam)`` minimises uLSIF's loss plus ``lam / 2`` times the squared distance from 1."""
+    lam = np.float32(_RIDGE / min(reference.rows, data.rows))
     return (data.of_cells + lam) / (reference.of_cells + lam)
-
-
-def loss(on_reference: np.ndarray, on_data: np.ndarray) -> float:
-    """uLSIF's squared loss, for the ratio of the data to the tables' even mixture, which is at most 2."""
-    ours, theirs = (2 * ratio.astype(np.float64) / (1 + ratio) for ratio in (on_reference, on_data))
-    return float(np.square(ours).mean() / 4 + np.square(theirs).mean() / 4 - theirs.mean())
 
 
 def fit_cells(
@@ -65,21 +57,24 @@ def fit_cells(
     count = FOLDS if len(layouts) > 1 or any(side.is_grouped for side in sides) else 1
     shares = [[_left_out(sides, counts, table, fold) for fold in range(count)] for table in (0, 1)]
 
-    def scorers(table: int, ridge: float, is_shift: bool = False) -> list[CellScorer]:
+    def scorer(layout: Layout, own_ferns: Ferns, pair: Iterable[Shares], weights: Weights) -> CellScorer:
+        return CellScorer(layout, own_ferns, np.square(cell_ratios(*pair)), weights)
+
+    def scorers(table: int, weights: Weights) -> list[CellScorer]:
         each = zip(own, for_each_fold(ferns), shares[table], strict=False)
-        return [CellScorer(layout, fern, cell_ratios(*pair, ridge), is_shift) for layout, fern, pair in each]
+        return [scorer(*parts, weights) for parts in each]
 
-    def ratios(table: int, ridge: float) -> np.ndarray:
-        each = zip(for_each_fold(scorers(table, ridge)), measured[table], strict=True)
-        return np.concatenate([scorer.ferns.mean(scorer.ratios, *rows) for scorer, rows in each])
+    def outputs(table: int) -> np.ndarray:
+        each = zip(for_each_fold(scorers(table, Weights.given(np.inf))), measured[table], strict=True)
+        return np.hstack([scorer.of_surprises(*rows) for scorer, rows in each])
 
-    tried = {ridge: (ratios(0, ridge), ratios(1, ridge)) for ridge in _RIDGES}
-    ridge = min(_RIDGES[::-1], key=lambda ridge: loss(*tried[ridge]))
     # Copies add no evidence.
-    is_shift = changed_share(tried[ridge][0][:: max(round(copies), 1)], tried[ridge][1]) > _SHIFT_FROM
-    whole = cell_ratios(*(Shares.of(sum(table[0])) for table in counts), ridge)
-    saved = CellScorer(layouts[0], ferns[0], whole, is_shift)
-    return Scorers(scorers(0, ridge, is_shift), scorers(1, ridge, is_shift), saved, is_shift)
+    ours, theirs = outputs(0)[:, :: max(round(copies), 1)], outputs(1)
+    # Outliers are few. Where many rows differ, the ratio describes a shift, and takes no part in the score.
+    is_shift = changed_share(-ours[1], -theirs[1]) > _SHIFT_FROM
+    weights = Weights(0.0, 0.0) if is_shift else Weights.given(top_excess(ours[0], theirs[0]))
+    saved = scorer(layouts[0], ferns[0], (Shares.of(sum(table[0])) for table in counts), weights)
+    return Scorers(scorers(0, weights), scorers(1, weights), saved, is_shift)
 
 
 def _encoded(layout: Layout, parts: Sequence[pa.Table]) -> np.ndarray:

@@ -9,13 +9,12 @@ import numpy as np
 
 from dredist.kernel.basis import columns_of
 
-DEPTH = 10
-"""As in the compiled loops, which are imported only when they are needed."""
+_DEPTH = 10
 _RATIO_FERNS, _ISOLATING_FERNS = 128, 64
 _SUSPECT_SHARE, _FEWEST_SUSPECTS = 0.05, 5
-_ON_SURPRISES = 0.25
+_ON_SURPRISES = 0.2
 _DRAWS = 5
-_ROWS_IN_RANGE = 32
+_ROWS_IN_RANGE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,30 +23,33 @@ class Ferns:
 
     features: np.ndarray
     cuts: np.ndarray
-    """Both of shape (ferns, DEPTH)."""
+    """In the whole steps of ``in_steps``. Both are of shape (ferns, depth)."""
 
     @classmethod
     def around_suspects(cls, x: np.ndarray, surprises: np.ndarray, rng: np.random.Generator) -> Ferns:
-        """Each cut lies between the value of one of the most surprising rows and that of any row."""
-        columns, shape = np.vstack([x.T, surprises]), (_RATIO_FERNS, DEPTH)
+        """Each cut lies between the value of one of the most surprising rows and that of any row, mostly near the first."""
+        columns, shape = np.vstack([in_steps(x.T), in_steps(surprises)]), (_RATIO_FERNS, _DEPTH)
         count = max(int(_SUSPECT_SHARE * len(x)), _FEWEST_SUSPECTS)
         suspects = np.argsort(-surprises.sum(axis=0), kind="stable")[:count]
         on_surprises = x.shape[1] + rng.integers(len(surprises), size=shape)
         features = np.where(rng.random(shape) < _ON_SURPRISES, on_surprises, rng.choice(_varying(x), shape))
-        own = other = columns[features, rng.choice(suspects, shape)]
+        own = other = columns[features, rng.choice(suspects, shape)].astype(float)
         for _ in range(_DRAWS):
             other = np.where(other == own, columns[features, rng.integers(len(x), size=shape)], other)
-        return cls(features, rng.uniform(np.minimum(own, other), np.maximum(own, other)).astype(np.float32))
+        return cls(features, np.floor(own + rng.random(shape) ** 3 * (other - own)).astype(np.int16))
 
     @classmethod
     def isolating(cls, x: np.ndarray, rng: np.random.Generator) -> Ferns:
         """Each cut lies anywhere in the range of a few rows, as in an isolation forest, so most fall in gaps."""
-        features = rng.choice(_varying(x), (_ISOLATING_FERNS, DEPTH))
-        values = x[rng.integers(len(x), size=(_ROWS_IN_RANGE, *features.shape)), features]
-        return cls(features, rng.uniform(values.min(axis=0), values.max(axis=0)).astype(np.float32))
+        features = rng.choice(_varying(x), (_ISOLATING_FERNS, _DEPTH))
+        # The encoder's asinh has narrowed the gaps.
+        values = np.sinh(
+            x[rng.integers(len(x), size=(_ROWS_IN_RANGE, *features.shape)), features], dtype=float
+        )
+        return cls(features, in_steps(np.arcsinh(rng.uniform(values.min(axis=0), values.max(axis=0)))))
 
     def zeros(self) -> np.ndarray:
-        return np.zeros((len(self.cuts), 2**DEPTH), np.int64)
+        return np.zeros((len(self.cuts), 2 ** self.cuts.shape[1]), np.int64)
 
     def add(self, counts: np.ndarray, x: np.ndarray, more: np.ndarray | None = None) -> np.ndarray:
         """Add the rows to each cell's count, in place."""
@@ -62,7 +64,7 @@ class Ferns:
 
         out = np.empty(len(x), np.float32)
         sum_cells(*self._arguments(x, more), table, out)
-        return out / np.float32(max(len(table), 1))
+        return out / np.float32(len(table))
 
     @cached_property
     def _used(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,6 +74,15 @@ class Ferns:
     def _arguments(self, x: np.ndarray, more: np.ndarray | None) -> tuple[np.ndarray, ...]:
         more = np.empty((0, len(x))) if more is None else more
         return columns_of(x), columns_of(more.T), *self._used, self.cuts
+
+
+def in_steps(values: np.ndarray) -> np.ndarray:
+    """As the ferns compare them: in whole 2,048ths, between -16 and 16."""
+    from dredist.kernel.ferns import to_steps
+
+    out = np.empty(values.shape, np.int16)
+    to_steps(np.ascontiguousarray(values, np.float32).ravel(), out.ravel())
+    return out
 
 
 def _varying(x: np.ndarray) -> np.ndarray:

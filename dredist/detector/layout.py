@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dredist.detector.ferns import Ferns
+from dredist.detector.isolation import Isolation
 from dredist.detector.values import Values
 from dredist.detector.wild import few_of
 from dredist.encoding.encoder import Encoder
@@ -15,9 +15,12 @@ from dredist.kernel.centers import place_centers
 from dredist.solve.spectrum import decompose
 from dredist.solve.tails import Part, Tails
 
-_DISTANCE, _NOVELTY = Part("distance", unit=0.02), Part("novelty", unit=1)
-_RARITY = Part("rarity", unit=0.2, resists=True)
-_WHITENED, _ISOLATION = Part("whitened distance", unit=0.02), Part("isolation", unit=0.02)
+PARTS = (
+    Part("distance", unit=0.02),
+    Part("rarity", unit=0.2, resists=True),
+    Part("novelty", unit=1),
+    Part("whitened distance", unit=0.02),
+)
 _LANDMARKS, _WHITENED_LANDMARKS = 256, 64
 _ROUNDS = 4
 _COMPANY, _OFFSET_WEIGHT = 0.02, 0.1
@@ -26,7 +29,6 @@ _RIDGE = 0.1
 _WIDEST_WHITENED = 256
 _PSEUDO_ROWS = 10
 _PER_BIN_BEYOND = 4.0
-_LEAST_CELL_SHARE = 1 / 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,27 +77,19 @@ class Layout:
     values: Values | None = None
     whitening: np.ndarray | None = None
     whitened_landmarks: Landmarks | None = None
-    isolation: tuple[Ferns, np.ndarray] | None = None
-    """With no reference, in place of the whitened distance: ferns, and minus the log of each cell's share."""
+    isolation: Isolation | None = None
     tails: Tails | None = None
-
-    @property
-    def parts(self) -> tuple[Part, ...]:
-        return _DISTANCE, _RARITY, _NOVELTY, _ISOLATION if self.isolation else _WHITENED
 
     def whiten(self, x: np.ndarray) -> np.ndarray:
         return x if self.whitening is None else transform(x, self.whitening)
 
     def measure(self, x: np.ndarray) -> np.ndarray:
-        """The ``parts`` of encoded rows, each in its own units: (parts, rows)."""
-        assert self.values
-        out = np.empty((len(self.parts), len(x)), np.float32)
-        out[0], out[1], out[2] = self.landmarks.distance(x), table_sums(x, self.rarity), self.values.total(x)
-        if self.isolation:
-            out[3] = self.isolation[0].mean(self.isolation[1], x)
-        elif self.whitened_landmarks:
-            out[3] = self.whitened_landmarks.distance(self.whiten(x))
-        return out
+        """The ``PARTS`` of encoded rows, each in its own units: (parts, rows)."""
+        assert self.values and self.whitened_landmarks
+        whitened = self.whitened_landmarks.distance(self.whiten(x))
+        return np.array(
+            [self.landmarks.distance(x), table_sums(x, self.rarity), self.values.total(x), whitened]
+        )
 
     def surprises(self, x: np.ndarray) -> np.ndarray:
         """The same, as minus the log of the share of reference rows that measure as much."""
@@ -126,14 +120,13 @@ def place_layout(
     layout = Layout(encoder, landmarks, noise, rarity, _excess(bins, data))
     if method == "ulsif":
         return layout
-    layout = replace(layout, values=Values.learn(encoder, reference, reference[:0] if data is None else data))
-    if data is None:
-        ferns = Ferns.isolating(reference, rng)
-        shares = ferns.add(ferns.zeros(), reference) / len(reference)
-        return replace(layout, isolation=(ferns, -np.log(shares + _LEAST_CELL_SHARE, dtype=np.float32)))
     layout = replace(layout, whitening=_whitening(residuals, float(noise.mean())))
-    white = Landmarks.local(layout.whiten(reference), _WHITENED_LANDMARKS, rng)
-    return replace(layout, whitened_landmarks=white)
+    return replace(
+        layout,
+        values=Values.learn(encoder, reference, reference[:0] if data is None else data),
+        whitened_landmarks=Landmarks.local(layout.whiten(reference), _WHITENED_LANDMARKS, rng),
+        isolation=Isolation.learn(reference, rng),
+    )
 
 
 def _clusters(x: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from dredist.detector.ferns import DEPTH, Ferns
 from dredist.detector.layout import Landmarks, Layout, table_sums
 from dredist.kernel.basis import Basis, least_distance, transform
 from dredist.store.stored import Stored
@@ -51,11 +49,10 @@ class LegacyScorer:
         ]
         if layout.values is None:
             return np.array([*parts, table_sums(x, layout.excess)], np.float32)
-        center, regions, (ferns, leaves) = stored["core_center"], stored["regions"], self._trees
+        center, regions = stored["core_center"], stored["regions"]
         forgiven = sum(np.square(transform(x - center, stored["core_axes"]).T))
         core = least_distance(x, center[None]) / stored.meta["core_thinnest"] - forgiven
-        frequencies = np.reshape(list(layout.values.entries(x, 2)), (len(layout.values.sizes), len(x)))
-        trees = len(leaves) * ferns.mean(leaves, x, frequencies)
+        trees = self._trees([*x.T, *layout.values.entries(x, 2)])
         parts += [
             table_sums(x, layout.rarity),
             np.sqrt(np.maximum(core, 0)),
@@ -65,17 +62,18 @@ class LegacyScorer:
         ]
         return np.array([*parts, trees, -trees], np.float32)
 
-    @cached_property
-    def _trees(self) -> tuple[Ferns, np.ndarray]:
-        """A tree of three levels is a fern of its seven splits, in which each cell lies within one leaf."""
-        cells, nodes = np.arange(2**DEPTH), np.zeros(2**DEPTH, int)
+    def _trees(self, columns: list[np.ndarray]) -> np.ndarray:
+        """Each tree has three levels, so the outcomes of its seven splits tell the leaf."""
+        outcomes, nodes = np.arange(2**_SPLITS), np.zeros(2**_SPLITS, int)
         for _ in range(3):
-            nodes = 2 * nodes + 1 + (cells >> (DEPTH - 1 - nodes) & 1)
-        features, cuts = (
-            np.pad(self.stored[f"tree_{name}"], [(0, 0), (0, DEPTH - _SPLITS)])
-            for name in ("features", "edges")
-        )
-        return Ferns(features, cuts), self.stored["tree_leaves"].take(nodes - _SPLITS, axis=1)
+            nodes = 2 * nodes + 1 + (outcomes >> nodes & 1)
+        total, stored = np.zeros(len(columns[0]), np.float32), self.stored
+        for features, edges, leaves in zip(
+            *(stored[f"tree_{name}"] for name in ("features", "edges", "leaves")), strict=True
+        ):
+            bits = ((columns[j] > edges[k]) * np.uint8(1 << k) for k, j in enumerate(features))
+            total += leaves[nodes - _SPLITS].take(sum(bits))
+        return total
 
 
 def _weighted(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -7,14 +7,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numpy import float32
 
 from dredist.detector.ferns import Ferns
 from dredist.detector.layout import Layout
 
-_PER_LOG_RATIO = 16
 _FAR_FROM = 10
-_WEIGHTS_ALONE = (0.25, 0.5, 0.25, 1.0)
 
 
 class Scorer(Protocol):
@@ -25,23 +22,41 @@ class Scorer(Protocol):
         """Each encoded row's ``score`` and ``ratio``, as (2, rows). Neither depends on the rows beside it."""
 
 
+@dataclass(frozen=True)
+class Weights:
+    """Of the log ratio and of the isolation, beside the mean surprise."""
+
+    ratio: float
+    isolation: float
+
+    @classmethod
+    def given(cls, excess: float) -> Weights:
+        """``excess`` is by how many standard errors the data has too many of the highest scores.
+
+        Without one, the data may have the same outliers as the reference. Only their isolation then shows them.
+        """
+        return cls(float(np.interp(excess, [1, 3], [8, 20])), float(np.interp(excess, [1, 3], [1.5, 0])))
+
+
 @dataclass(frozen=True, eq=False)
 class CellScorer:
     layout: Layout
     ferns: Ferns
-    ratios: np.ndarray
-    """By fern and cell: the data's share of rows over the reference's."""
-    is_shift: bool = False
-    """Outliers are few. Where many rows differ, the ratio describes a shift, and takes no part in the score."""
+    squared_ratios: np.ndarray
+    """By fern and cell, of the data's share of rows over the reference's."""
+    weights: Weights
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        surprises = self.layout.surprises(x)
-        ratio = self.ferns.mean(self.ratios, x, surprises)
-        mean = sum(surprises) / float32(len(surprises))
-        evidence = mean if self.is_shift else mean + _PER_LOG_RATIO * np.log(np.maximum(ratio, 1))
-        # The ratio's part is bent down, so that only a row far from the whole reference can be far above its scores.
-        score = 4 * np.arcsinh(evidence / 2) + 2 * np.maximum(mean - _FAR_FROM, 0)
-        return np.array([score, 2 / (1 + ratio)])
+        return self.of_surprises(x, self.layout.surprises(x))
+
+    def of_surprises(self, x: np.ndarray, surprises: np.ndarray) -> np.ndarray:
+        ratio, mean = np.sqrt(self.ferns.mean(self.squared_ratios, x, surprises)), _mean(surprises)
+        evidence = mean + self.weights.ratio * np.log(ratio)
+        if self.weights.isolation and self.layout.isolation:
+            evidence += self.weights.isolation * self.layout.isolation(x)
+        # Made positive and bent down, so that only a row far from the whole reference can be far above its scores.
+        bent = 4 * np.log(1 + (evidence + np.sqrt(evidence * evidence + 1)) / 2)
+        return np.array([bent + 2 * np.maximum(mean - _FAR_FROM, 0), 2 / (1 + ratio)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +66,14 @@ class SurpriseScorer:
     layout: Layout
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        surprises = self.layout.surprises(x)
-        score = sum(float32(weight) * each for weight, each in zip(_WEIGHTS_ALONE, surprises, strict=True))
-        return np.array([score, np.ones(len(x), float32)])
+        assert self.layout.isolation
+        score = _mean(self.layout.surprises(x)) + Weights.given(0).isolation * self.layout.isolation(x)
+        return np.array([score, np.ones_like(score)])
+
+
+def _mean(surprises: np.ndarray) -> np.ndarray:
+    # One by one, as NumPy may sum a single row in another order.
+    return sum(surprises[1:], surprises[0]) / len(surprises)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dredist.detector.folding import FOLDS
-from dredist.detector.layout import Layout, place_layout
+from dredist.detector.layout import PARTS, Layout, place_layout
 from dredist.detector.wild import without_wild_rows
 from dredist.encoding.learn import Selection, learn_encoder
 from dredist.engine.folds import FoldRule
@@ -70,7 +70,7 @@ def place_layouts(
         return layouts
     own = for_each_fold(layouts)
     tails = learn_tails(
-        sides[0], layouts, lambda fold, x: own[fold].measure(x), layouts[0].parts, all_resist=len(sides) == 1
+        sides[0], layouts, lambda fold, x: own[fold].measure(x), PARTS, all_resist=len(sides) == 1
     )
     return [replace(layout, tails=each) for layout, each in zip(layouts, tails, strict=True)]
 

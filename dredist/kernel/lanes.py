@@ -17,6 +17,7 @@ LANES = 16
 # Callers leave out the first argument, which numba's own annotation does not say.
 intrinsic: Any = extending.intrinsic
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
 class _LanesType(types.Type):
@@ -121,37 +122,15 @@ def lesser(typing: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def add_if_above(typing: Any, total: Any, step: Any, value: Any, limit: Any) -> Any:
-    def build(builder: Any, total: Any, step: Any, value: Any, limit: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", value, limit), builder.fadd(total, step), total)
+def set_if_above(typing: Any, flags: Any, bit: Any, value: Any, limit: Any) -> Any:
+    """Each lane is read as two 16-bit whole numbers."""
+
+    def build(builder: Any, *vectors: Any) -> Any:
+        flags, bit, value, limit = (builder.bitcast(vector, _SHORTS) for vector in vectors)
+        chosen = builder.select(builder.icmp_signed(">", value, limit), builder.or_(flags, bit), flags)
+        return builder.bitcast(chosen, _FLOATS)
 
     return _lanes(_lanes, _lanes, _lanes, _lanes), _emit(build)
-
-
-@intrinsic
-def whole_numbers(typing: Any, value: Any) -> Any:
-    """The bits of each lane as an integer, to be stored in an array of those."""
-    return _lanes(_lanes), _emit(
-        lambda builder, value: builder.bitcast(builder.fptosi(value, _INTEGERS), _FLOATS)
-    )
-
-
-@intrinsic
-def gather(typing: Any, array: Any, index: Any, steps: Any) -> Any:
-    """For each lane, the value that lies its ``steps`` past a flat position."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, steps = (
-            _address(context, builder, signature, arguments),
-            builder.fptosi(arguments[2], _INTEGERS),
-        )
-        values = ir.Constant(_FLOATS, None)
-        for lane in map(ir.IntType(32), range(LANES)):
-            value = builder.load(builder.gep(first, [builder.extract_element(steps, lane)]))
-            values = builder.insert_element(values, value, lane)
-        return values
-
-    return _lanes(array, types.intp, _lanes), generate
 
 
 @intrinsic

@@ -98,7 +98,7 @@ def _constant_terms(strips: np.ndarray, k: int) -> Any:
 
 
 @compiled
-def _aligned(height: int, width: int) -> np.ndarray:
+def aligned(height: int, width: int) -> np.ndarray:
     """Zeros that start on a cache line: a vector that straddles two costs twice as much to load.
 
     A vector's worth of room follows them, so that a load may overhang.
@@ -132,7 +132,7 @@ def _fill(columns: np.ndarray, start: int, tile: np.ndarray) -> int:
 @compiled
 def project(columns: np.ndarray, strips: np.ndarray, theta: np.ndarray, out: np.ndarray) -> None:
     """``out = theta @ 2^(weights.T @ tile)``. Outputs are padded to a multiple of ``LANES``."""
-    tile, size = _aligned(len(columns) + 1, LANES), strips.shape[1] * BLOCK
+    tile, size = aligned(len(columns) + 1, LANES), strips.shape[1] * BLOCK
     for start in range(0, columns.shape[1], LANES):
         _fill(columns, start, tile)
         total = constant(0)
@@ -147,7 +147,7 @@ def project(columns: np.ndarray, strips: np.ndarray, theta: np.ndarray, out: np.
 def least(columns: np.ndarray, used: Any, strips: np.ndarray, is_scaled: bool, out: np.ndarray) -> None:
     """``out = min(weights.T @ tile)``. Unscaled, every centre has the same ``|x|^2``, which is added once."""
     width, size = len(columns), strips.shape[1] * BLOCK
-    tile = _aligned(width + 1, LANES)
+    tile = aligned(width + 1, LANES)
     for start in range(0, columns.shape[1], LANES):
         _fill(columns, start, tile)
         best, depth = constant(np.inf), _list_used(tile, 0, LANES, width + is_scaled, used)
@@ -161,8 +161,8 @@ def least(columns: np.ndarray, used: Any, strips: np.ndarray, is_scaled: bool, o
 @compiled
 def transform(columns: np.ndarray, used: Any, strips: np.ndarray, out: np.ndarray) -> None:
     """``out = matrix.T @ columns``, from the matrix's strips."""
-    (d, n), results = columns.shape, _aligned(BLOCK * len(strips), LANES)
-    tile = _aligned(d + 1, LANES)
+    (d, n), results = columns.shape, aligned(BLOCK * len(strips), LANES)
+    tile = aligned(d + 1, LANES)
     for start in range(0, n, LANES):
         count = _fill(columns, start, tile)
         depth = _list_used(tile, 0, LANES, d, used)
@@ -183,10 +183,10 @@ def transform(columns: np.ndarray, used: Any, strips: np.ndarray, out: np.ndarra
 def accumulate(columns: np.ndarray, used: Any, weights: np.ndarray, s1: np.ndarray, s2: np.ndarray) -> None:
     """Add sum phi to ``s1``, and sum phi phi^T to the lower triangle of ``s2``."""
     n, b = columns.shape[1], weights.shape[1]
-    tile, near = _aligned(len(columns) + 1, _SUM_TILE), _aligned(len(weights), b + LANES)
+    tile, near = aligned(len(columns) + 1, _SUM_TILE), aligned(len(weights), b + LANES)
     near[:, :b] = weights
     # The spare columns let a block overhang, and keep rows from sharing cache sets.
-    kernels, sums = _aligned(_SUM_TILE, b + LANES), _aligned(b + BLOCK + 1, b)
+    kernels, sums = aligned(_SUM_TILE, b + LANES), aligned(b + BLOCK + 1, b)
     for number, start in enumerate(range(0, n, _SUM_TILE)):
         count = _fill(columns, start, tile)
         for t in range(0, count, BLOCK):
