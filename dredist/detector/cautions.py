@@ -44,6 +44,12 @@ def cautions(fit: Fit, histogram: Integers, fdr: float) -> list[str]:
             f"The reference holds its rows about {model.copies:.0f} times over. Copies were counted once, "
             "so it tells less than its size suggests, and the p-values are approximate."
         )
+    if model.is_dirty and not n_flagged:
+        found.append(
+            "The reference seems to hold outliers of its own, and more of them than the data. Rows like them still "
+            "score high, but their p-values are too large for them to be flagged. Look at the highest scores, or "
+            "clean the reference."
+        )
     return found
 
 

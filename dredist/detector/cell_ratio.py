@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,10 @@ from dredist.solve.evidence import changed_share, top_excess
 # In rows of the smaller table.
 _RIDGE = 2
 _SHIFT_FROM = 0.07
+# For outliers that are commoner in the data, in neither table, and in the reference.
+_IN_DATA, _IN_NEITHER, _IN_REFERENCE = Weights(20, 20, 0), Weights(8, 0, 2.5), Weights(8, -8, 2.5)
+# The standard errors of evidence over which the first and the last take over.
+_IN_DATA_SPAN, _IN_REFERENCE_SPAN = (1, 3), (2, 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +68,32 @@ def fit_cells(
         each = zip(own, for_each_fold(ferns), shares[table], strict=False)
         return [scorer(*parts, weights) for parts in each]
 
-    def outputs(table: int) -> np.ndarray:
-        each = zip(for_each_fold(scorers(table, Weights.given(np.inf))), measured[table], strict=True)
-        return np.hstack([scorer.of_surprises(*rows) for scorer, rows in each])
+    def outputs(weights: Weights) -> list[np.ndarray]:
+        each = (zip(for_each_fold(scorers(k, weights)), measured[k], strict=True) for k in (0, 1))
+        ours, theirs = (np.hstack([scorer.of_surprises(*rows) for scorer, rows in side]) for side in each)
+        # Copies add no evidence.
+        return [ours[:, :: max(round(copies), 1)], theirs]
 
-    # Copies add no evidence.
-    ours, theirs = outputs(0)[:, :: max(round(copies), 1)], outputs(1)
-    # Outliers are few. Where many rows differ, the ratio describes a shift, and takes no part in the score.
-    is_shift = changed_share(-ours[1], -theirs[1]) > _SHIFT_FROM
-    weights = Weights(0.0, 0.0) if is_shift else Weights.given(top_excess(ours[0], theirs[0]))
+    weights, is_shift, is_dirty = _weigh(outputs)
     saved = scorer(layouts[0], ferns[0], (Shares.of(sum(table[0])) for table in counts), weights)
-    return Scorers(scorers(0, weights), scorers(1, weights), saved, is_shift)
+    return Scorers(scorers(0, weights), scorers(1, weights), saved, is_shift, is_dirty)
+
+
+def _weigh(outputs: Callable[[Weights], list[np.ndarray]]) -> tuple[Weights, bool, bool]:
+    """By which table has too many of the highest scores. Also whether there is a shift, and a dirty reference."""
+    ours, theirs = outputs(_IN_DATA)
+    if changed_share(-ours[1], -theirs[1]) > _SHIFT_FROM:
+        # Outliers are few. Where many rows differ, the ratio describes a shift instead.
+        return Weights(), True, False
+    in_data = top_excess(ours[0], theirs[0])
+    if in_data >= _IN_DATA_SPAN[1]:
+        return _IN_DATA, False, False
+    ours, theirs = outputs(_IN_REFERENCE)
+    in_reference = top_excess(theirs[0], ours[0])
+    weights = _IN_NEITHER.toward(_IN_DATA, in_data, _IN_DATA_SPAN).toward(
+        _IN_REFERENCE, in_reference, _IN_REFERENCE_SPAN
+    )
+    return weights, False, in_reference >= _IN_REFERENCE_SPAN[1]
 
 
 def _encoded(layout: Layout, parts: Sequence[pa.Table]) -> np.ndarray:

@@ -11,7 +11,7 @@ from dredist.kernel.basis import columns_of
 
 _DEPTH = 10
 _RATIO_FERNS, _ISOLATING_FERNS = 128, 64
-_SUSPECT_SHARE, _FEWEST_SUSPECTS = 0.05, 5
+_SUSPECT_SHARE, _FEWEST_SUSPECTS = 0.03, 5
 _ON_SURPRISES = 0.2
 _DRAWS = 5
 _ROWS_IN_RANGE = 256
@@ -27,7 +27,7 @@ class Ferns:
 
     @classmethod
     def around_suspects(cls, x: np.ndarray, surprises: np.ndarray, rng: np.random.Generator) -> Ferns:
-        """Each cut lies between the value of one of the most surprising rows and that of any row, mostly near the first."""
+        """Each cut lies near the value of one of the most surprising rows, on the way to that of any row."""
         columns, shape = np.vstack([in_steps(x.T), in_steps(surprises)]), (_RATIO_FERNS, _DEPTH)
         count = max(int(_SUSPECT_SHARE * len(x)), _FEWEST_SUSPECTS)
         suspects = np.argsort(-surprises.sum(axis=0), kind="stable")[:count]

@@ -106,7 +106,12 @@ def fit_detector(
     )
     scoring = replace(scoring, calibration=counted_once(score_histogram(sides[0], scoring), folding.copies))
     return Fit(
-        OutlierModel(method, replace(scoring, scorers=[scorers.saved], rule=BY_POSITION), folding.copies),
+        OutlierModel(
+            method,
+            replace(scoring, scorers=[scorers.saved], rule=BY_POSITION),
+            folding.copies,
+            scorers.is_dirty,
+        ),
         replace(scoring, scorers=scorers.of_data, rule=folding.data),
         is_shift=scorers.is_shift,
         reference_sample=None if reference is None else samples[0],

@@ -20,13 +20,13 @@ class Isolation:
 
     @classmethod
     def learn(cls, reference: np.ndarray, rng: np.random.Generator) -> Isolation:
-        """The scale is a surprise's, less 1: the top fifth of the rows reach 0.6, and the top tenth 1.3."""
+        """On the scale of a surprise: a fifth of the rows reach log 5, and a tenth log 10."""
         ferns = Ferns.isolating(reference, rng)
         shares = ferns.add(ferns.zeros(), reference) / len(reference)
         table = -np.log(shares + _LEAST_SHARE, dtype=np.float32)
         fifth, tenth = np.quantile(ferns.mean(table, reference), [0.8, 0.9])
         unit = max((tenth - fifth) / np.log(2), _LEAST_UNIT)
-        return cls(ferns, ((table - tenth) / unit + np.log(10) - 1).astype(np.float32))
+        return cls(ferns, ((table - tenth) / unit + np.log(10)).astype(np.float32))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.maximum(self.ferns.mean(self.table, x), 0)
+        return self.ferns.mean(self.table, x)

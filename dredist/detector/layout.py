@@ -21,8 +21,9 @@ PARTS = (
     Part("novelty", unit=1),
     Part("whitened distance", unit=0.02),
 )
-_LANDMARKS, _WHITENED_LANDMARKS = 256, 64
+_LANDMARKS, _WHITENED_LANDMARKS = 126, 66
 _ROUNDS = 4
+_BULK_SHARE = 0.8
 _COMPANY, _OFFSET_WEIGHT = 0.02, 0.1
 _RIDGE = 0.1
 # Whitening costs the square of the width for each row.
@@ -110,8 +111,13 @@ def place_layout(
     method: str, encoder: Encoder, reference: np.ndarray, data: np.ndarray | None, rng: np.random.Generator
 ) -> Layout:
     """From encoded rows. ``data`` is None for a table that is its own reference. The tails are learnt later."""
-    landmarks = Landmarks.resistant(reference, _LANDMARKS, rng)
-    some = reference[:: max(1, len(reference) // 8000)]
+    isolation, bulk = None if method == "ulsif" else Isolation.learn(reference, rng), reference
+    if isolation and data is None:
+        # Or its outliers would get landmarks of their own.
+        isolated = isolation(reference)
+        bulk = reference[isolated <= np.quantile(isolated, _BULK_SHARE)]
+    landmarks = Landmarks.resistant(bulk, _LANDMARKS, rng)
+    some = bulk[:: max(1, len(bulk) // 8000)]
     residuals = some - landmarks.nearest(some)
     # Rows that sit exactly on their landmarks still need a scale.
     noise = np.square(residuals).mean(axis=0) + 1e-3 * reference.var(axis=0).mean() + 1e-6
@@ -124,8 +130,8 @@ def place_layout(
     return replace(
         layout,
         values=Values.learn(encoder, reference, reference[:0] if data is None else data),
-        whitened_landmarks=Landmarks.local(layout.whiten(reference), _WHITENED_LANDMARKS, rng),
-        isolation=Isolation.learn(reference, rng),
+        whitened_landmarks=Landmarks.local(layout.whiten(bulk), _WHITENED_LANDMARKS, rng),
+        isolation=isolation,
     )
 
 

@@ -34,6 +34,8 @@ class OutlierModel:
     scoring: Scoring
     copies: float = 1.0
     """How many times over the reference held its rows."""
+    is_dirty: bool = False
+    """The reference had more outliers than the data."""
 
     @property
     def has_reference(self) -> bool:
@@ -97,7 +99,7 @@ class OutlierModel:
             "method": self.method,
             "has_reference": self.has_reference,
             "surprise": self.scoring.surprise,
-            "reference": {"copies": self.copies},
+            "reference": {"copies": self.copies, "is_dirty": self.is_dirty},
         }
         return replace(stored, arrays=arrays, meta=meta)
 
@@ -110,4 +112,4 @@ def from_stored(stored: Stored) -> OutlierModel:
         has_reference=meta.get("has_reference", True),
         surprise=meta.get("surprise"),
     )
-    return OutlierModel(meta["method"], scoring, meta.get("reference", {}).get("copies", 1.0))
+    return OutlierModel(meta["method"], scoring, **meta.get("reference", {}))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from dredist.detector.ferns import Ferns
 from dredist.detector.layout import Layout
 
-_FAR_FROM = 10
+_ISOLATED_FROM, _FAR_FROM = 3, 10
+_WEIGHTS_ALONE = (0.5, 0.15, 0.15, 0.1)
 
 
 class Scorer(Protocol):
@@ -24,18 +26,16 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True)
 class Weights:
-    """Of the log ratio and of the isolation, beside the mean surprise."""
+    """Beside the mean surprise: of the log ratio where it is above 0 and where below, and of the isolation."""
 
-    ratio: float
-    isolation: float
+    excess: float = 0.0
+    deficit: float = 0.0
+    isolation: float = 0.0
 
-    @classmethod
-    def given(cls, excess: float) -> Weights:
-        """``excess`` is by how many standard errors the data has too many of the highest scores.
-
-        Without one, the data may have the same outliers as the reference. Only their isolation then shows them.
-        """
-        return cls(float(np.interp(excess, [1, 3], [8, 20])), float(np.interp(excess, [1, 3], [1.5, 0])))
+    def toward(self, other: Weights, errors: float, span: tuple[float, float]) -> Weights:
+        """All the way if the evidence for ``other``, in standard errors, reaches the end of the span."""
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Weights(*(float(np.interp(errors, span, pair)) for pair in pairs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +51,13 @@ class CellScorer:
 
     def of_surprises(self, x: np.ndarray, surprises: np.ndarray) -> np.ndarray:
         ratio, mean = np.sqrt(self.ferns.mean(self.squared_ratios, x, surprises)), _mean(surprises)
-        evidence = mean + self.weights.ratio * np.log(ratio)
-        if self.weights.isolation and self.layout.isolation:
-            evidence += self.weights.isolation * self.layout.isolation(x)
+        weights, log_ratio = self.weights, np.log(ratio)
+        evidence = (
+            mean
+            + np.where(log_ratio > 0, np.float32(weights.excess), np.float32(weights.deficit)) * log_ratio
+        )
+        if weights.isolation and self.layout.isolation:
+            evidence += weights.isolation * np.maximum(self.layout.isolation(x) - _ISOLATED_FROM, 0)
         # Made positive and bent down, so that only a row far from the whole reference can be far above its scores.
         bent = 4 * np.log(1 + (evidence + np.sqrt(evidence * evidence + 1)) / 2)
         return np.array([bent + 2 * np.maximum(mean - _FAR_FROM, 0), 2 / (1 + ratio)])
@@ -67,7 +71,8 @@ class SurpriseScorer:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         assert self.layout.isolation
-        score = _mean(self.layout.surprises(x)) + Weights.given(0).isolation * self.layout.isolation(x)
+        weighted = map(operator.mul, _WEIGHTS_ALONE, self.layout.surprises(x))
+        score = sum(weighted, np.maximum(self.layout.isolation(x), 0))
         return np.array([score, np.ones_like(score)])
 
 
@@ -86,3 +91,5 @@ class Scorers:
     saved: Scorer
     """For new rows."""
     is_shift: bool = False
+    is_dirty: bool = False
+    """The reference has more outliers than the data."""

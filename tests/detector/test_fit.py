@@ -103,6 +103,14 @@ def test_natural_ties_are_not_copies_and_a_new_count_scores_high(rng):
     )
 
 
+def test_anomalies_in_the_reference_do_not_shelter_their_like(rng):
+    reference, data = rng.normal(size=(2, 2000, 6))
+    reference[:100, :2] += 5
+    data[:20, :2] += 5
+    judged = Judged(reference, data)
+    assert judged.precision(20) > 0.9 and "outliers of its own" in judged.cautions
+
+
 def test_drift_from_day_to_day_counts_as_ordinary(rng):
     def days(first, count):
         # Each day has a mean of its own, so its rows are close only to each other.

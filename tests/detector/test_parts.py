@@ -8,7 +8,7 @@ from scipy.stats import ks_2samp
 
 from dredist.detector.cell_ratio import Shares, cell_ratios
 from dredist.detector.distinct import once_for_each
-from dredist.detector.ferns import DEPTH, Ferns
+from dredist.detector.ferns import Ferns
 from dredist.detector.values import Values
 from dredist.kernel.moments import Moments
 from dredist.solve.discovery import at_or_above, counted_once, histogram
@@ -18,11 +18,12 @@ from dredist.solve.evidence import changed_share
 @given(st.integers(0, 10**6), st.integers(0, 1200))
 def test_the_compiled_ferns_count_and_look_up_the_cells_that_their_cuts_define(seed, rows):
     rng = np.random.default_rng(seed)
-    columns = rng.integers(4, size=(40, rows)).astype(np.float32)
-    ferns = Ferns(rng.integers(40, size=(3, DEPTH)), rng.integers(4, size=(3, DEPTH)).astype(np.float32))
-    cells = 2 ** np.arange(DEPTH)[::-1] @ (columns[ferns.features] > ferns.cuts[..., None])
+    columns = rng.integers(-2, 3, size=(40, rows)).astype(np.float32)
+    features, cuts = rng.integers(40, size=(8, 10)), rng.integers(-2, 3, size=(8, 10))
+    ferns = Ferns(features, (2048 * cuts).astype(np.int16))
+    cells = 2 ** np.arange(10) @ (columns[features] > cuts[..., None])
     counts = ferns.add(ferns.zeros(), columns[:30].T, columns[30:])
-    np.testing.assert_array_equal(counts, [np.bincount(each, minlength=2**DEPTH) for each in cells])
+    np.testing.assert_array_equal(counts, [np.bincount(each, minlength=1024) for each in cells])
     table = rng.random(counts.shape, np.float32)
     expected = np.take_along_axis(table, cells, axis=1).mean(axis=0)
     np.testing.assert_allclose(ferns.mean(table, columns[:30].T, columns[30:]), expected, rtol=1e-6)
@@ -39,7 +40,7 @@ def test_the_counts_give_what_ulsif_gives_when_it_is_refitted_without_each_row()
             reference, data = (Moments.of(np.eye(8)[each]) for each in kept)
             lam = 2 / data.n
             theta = np.linalg.solve(reference.s2 / reference.n + lam * np.eye(8), data.mean + lam)
-            assert cell_ratios(*shares, 2)[0, cell] == pytest.approx(theta[cell], rel=1e-5)
+            assert cell_ratios(*shares)[0, cell] == pytest.approx(theta[cell], rel=1e-5)
 
 
 def test_the_ferns_recover_a_known_ratio_between_tables_of_unequal_size():
@@ -50,7 +51,7 @@ def test_the_ferns_recover_a_known_ratio_between_tables_of_unequal_size():
     pooled = np.vstack([reference, data])
     ferns = Ferns.around_suspects(pooled, -pooled.max(axis=1)[None], rng)
     shares = (Shares.of(ferns.add(ferns.zeros(), x, -x.max(axis=1)[None])) for x in (reference, data))
-    found = ferns.mean(cell_ratios(*shares, 1), fresh, -fresh.max(axis=1)[None])
+    found = ferns.mean(cell_ratios(*shares), fresh, -fresh.max(axis=1)[None])
     assert np.median(found[(fresh < 0.1).all(axis=1)]) == pytest.approx(0.2 * 25 + 0.8, rel=0.2)
     assert np.median(found[(fresh > 0.4).all(axis=1)]) == pytest.approx(0.8, rel=0.1)
 
