@@ -20,7 +20,7 @@ from dredist.solve.evidence import changed_share, top_excess
 _RIDGE = 2
 _SHIFT_FROM = 0.07
 # For outliers that are commoner in the data, in neither table, and in the reference.
-_IN_DATA, _IN_NEITHER, _IN_REFERENCE = Weights(20, 20, 0), Weights(8, 0, 2.5), Weights(8, -8, 2.5)
+_IN_DATA, _IN_NEITHER, _IN_REFERENCE = Weights(20, 0, 0), Weights(8, 0, 2.5), Weights(8, 20, 2.5)
 # The standard errors of evidence over which the first and the last take over.
 _IN_DATA_SPAN, _IN_REFERENCE_SPAN = (1, 3), (2, 4)
 
@@ -86,14 +86,15 @@ def _weigh(outputs: Callable[[Weights], list[np.ndarray]]) -> tuple[Weights, boo
         # Outliers are few. Where many rows differ, the ratio describes a shift instead.
         return Weights(), True, False
     in_data = top_excess(ours[0], theirs[0])
-    if in_data >= _IN_DATA_SPAN[1]:
-        return _IN_DATA, False, False
     ours, theirs = outputs(_IN_REFERENCE)
     in_reference = top_excess(theirs[0], ours[0])
-    weights = _IN_NEITHER.toward(_IN_DATA, in_data, _IN_DATA_SPAN).toward(
-        _IN_REFERENCE, in_reference, _IN_REFERENCE_SPAN
-    )
-    return weights, False, in_reference >= _IN_REFERENCE_SPAN[1]
+    if in_reference > max(in_data, _IN_REFERENCE_SPAN[0]):
+        return (
+            _IN_NEITHER.toward(_IN_REFERENCE, in_reference, _IN_REFERENCE_SPAN),
+            False,
+            in_reference >= _IN_REFERENCE_SPAN[1],
+        )
+    return _IN_NEITHER.toward(_IN_DATA, in_data, _IN_DATA_SPAN), False, False
 
 
 def _encoded(layout: Layout, parts: Sequence[pa.Table]) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 from dredist.detector.ferns import Ferns
 
 _LEAST_SHARE = 1 / 256
-_LEAST_UNIT = 0.1
+# Where most rows tie, their spread says little.
+_LEAST_UNIT = 0.4
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Protocol
@@ -12,8 +11,7 @@ import numpy as np
 from dredist.detector.ferns import Ferns
 from dredist.detector.layout import Layout
 
-_ISOLATED_FROM, _FAR_FROM = 3, 10
-_WEIGHTS_ALONE = (0.5, 0.15, 0.15, 0.1)
+_ISOLATED_FROM, _FAR_FROM = 3, 12
 
 
 class Scorer(Protocol):
@@ -26,7 +24,7 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True)
 class Weights:
-    """Beside the mean surprise: of the log ratio where it is above 0 and where below, and of the isolation."""
+    """Beside the mean surprise: of the log ratio above 0, of that below 0, and of the isolation."""
 
     excess: float = 0.0
     deficit: float = 0.0
@@ -50,17 +48,13 @@ class CellScorer:
         return self.of_surprises(x, self.layout.surprises(x))
 
     def of_surprises(self, x: np.ndarray, surprises: np.ndarray) -> np.ndarray:
-        ratio, mean = np.sqrt(self.ferns.mean(self.squared_ratios, x, surprises)), _mean(surprises)
+        ratio = np.sqrt(self.ferns.mean(self.squared_ratios, x, surprises))
         weights, log_ratio = self.weights, np.log(ratio)
-        evidence = (
-            mean
-            + np.where(log_ratio > 0, np.float32(weights.excess), np.float32(weights.deficit)) * log_ratio
-        )
+        evidence = _mean(surprises) + np.maximum(weights.excess * log_ratio, -weights.deficit * log_ratio)
         if weights.isolation and self.layout.isolation:
             evidence += weights.isolation * np.maximum(self.layout.isolation(x) - _ISOLATED_FROM, 0)
-        # Made positive and bent down, so that only a row far from the whole reference can be far above its scores.
-        bent = 4 * np.log(1 + (evidence + np.sqrt(evidence * evidence + 1)) / 2)
-        return np.array([bent + 2 * np.maximum(mean - _FAR_FROM, 0), 2 / (1 + ratio)])
+        # Bent down, so that only a row far from the whole reference can be far above its scores.
+        return np.array([4 * np.log(1 + evidence) + _farness(surprises), 2 / (1 + ratio)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +65,14 @@ class SurpriseScorer:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         assert self.layout.isolation
-        weighted = map(operator.mul, _WEIGHTS_ALONE, self.layout.surprises(x))
-        score = sum(weighted, np.maximum(self.layout.isolation(x), 0))
+        surprises = self.layout.surprises(x)
+        score = _mean(surprises) + np.maximum(self.layout.isolation(x), 0) + 1.5 * _farness(surprises)
         return np.array([score, np.ones_like(score)])
+
+
+def _farness(surprises: np.ndarray) -> np.ndarray:
+    """One wild value among many columns moves only the distance and the rarity, and the mean would hide it."""
+    return np.maximum(np.maximum(surprises[0], surprises[1]) - _FAR_FROM, 0)
 
 
 def _mean(surprises: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ _MOST_COORDINATES = 128
 _MOST_VALUES = 8192
 _MOST_CELLS = 2**15
 _LEAST_REPEATED = 0.1
-_STANDARD_ERRORS = 3
+_STANDARD_ERRORS, _EXCESS_POWER = 3, 4
 
 
 class _Grid(NamedTuple):
@@ -107,4 +107,4 @@ def _novelty(values: np.ndarray, counts: np.ndarray, rows: int, data: np.ndarray
     theirs = np.searchsorted(data, values, side="right") - np.searchsorted(data, values)
     least = (theirs - _STANDARD_ERRORS * np.sqrt(theirs)) / max(len(data), 1)
     most = (counts + np.sqrt(counts)) / rows
-    return np.log(np.append(new, np.maximum(least / most, 1)), dtype=np.float32)
+    return np.log(np.append(new, np.maximum(least / most, 1) ** _EXCESS_POWER), dtype=np.float32)
