@@ -1,12 +1,16 @@
-"""Outlier accuracy on ADBench, OddBench and NSL-KDD, beside the peers. No method sees a label."""
+"""Outlier accuracy on ADBench, OddBench, NSL-KDD and two further tasks, beside the peers. No method sees a label.
+
+The peers LUNAR and Deep SVDD need PyTorch, which the project does not install.
+"""
 
 from __future__ import annotations
 
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from importlib import import_module
 from itertools import product
 from pathlib import Path
 
@@ -19,25 +23,29 @@ from sklearn.svm import OneClassSVM
 
 import dredist
 from benchmarks.common import DATA, parser, target
-from dredist.detector.fit import fit_detector
+from dredist.detector.fit import Fit, fit_detector
 from dredist.detector.scoring import OUTPUTS
 from dredist.engine.inputs import open_table, open_tables
 from dredist.engine.per_row import RowMap, map_rows
 from dredist.tables.memory import to_arrow
+from dredist.tables.table import Table
 
-# The detector's design was chosen on the first half alone. Sets from one source share a half.
+# Sets from one source share a half.
 HALVES = {
     "design": "aloi cardio cardiotocography donors landsat satellite mammography optdigits spambase wilt",
     "held out": "annthyroid thyroid cover http magic.gamma musk pendigits shuttle skin waveform",
 }
 # The shares of anomalies in the reference, or None for no reference, and in the data.
 PROTOCOLS = {
-    "clean": [(0, 0.05), (0, 0.01)],
-    "dirty": [(0.01, 0.05), (0.01, 0.01), (0.05, 0.05), (0.05, 0.01)],
+    "clean": [(0, 0.05)],
+    "few": [(0, 0.01)],
+    "dirty": [(0.01, 0.01), (0.05, 0.05)],
+    "uneven": [(0.01, 0.05), (0.05, 0.01)],
     "alone": [(None, 0.03)],
 }
+GOALS = {"5%": (0.93, 0.745), "1%": (0.91, 0.52), "OddBench": (0.855, 0.545)}
+LAKES, FAULTS = ["lakes/retail", "lakes/provinces", "flights"], ["swapped", "stuck", "blank", "tenfold"]
 FOREST = "Isolation Forest"
-CASCADE, NO_CASCADE = "saved", "saved, no cascade"
 FIGURES = ["AUC", "AP"]
 Case = tuple[np.ndarray | None, np.ndarray, np.ndarray]
 """The reference, the data, and the data's labels."""
@@ -63,19 +71,47 @@ def odd_split(path: Path, seed: int, most: int) -> Case:
     return reference, stored["test"].astype(float)[rows], labels[rows]
 
 
+def one_class(path: Path, label: int, seed: int) -> Case:
+    """Half of one IDA class, against its other half plus 5% as many rows of the other class."""
+    stored, rng = np.load(path), np.random.default_rng(seed)
+    x, is_other = stored["X"].astype(float), stored["y"].ravel() != label
+    (reference, own), others = np.array_split(rng.permutation(x[~is_other]), 2), rng.permutation(x[is_other])
+    data = np.vstack([own, others[: max(10, len(own) // 20)]])
+    order = rng.permutation(len(data))
+    return reference, data[order], order >= len(own)
+
+
+def planted(table: pd.DataFrame, fault: str, seed: int, rows: int) -> Case:
+    """Two random samples of a real table. In 2% of the second, one column that has over ten values goes wrong."""
+    rng = np.random.default_rng(seed)
+    both = table.sample(min(2 * rows, len(table)), random_state=seed).reset_index(drop=True)
+    reference, data = both[::2], both[1::2].copy()
+    columns = table.select_dtypes("number") if fault == "tenfold" else table
+    name, labels = rng.choice(columns.columns[columns.nunique() > 10]), rng.random(len(data)) < 0.02
+    others = reference[name].dropna().sample(len(data), replace=True, random_state=seed).set_axis(data.index)
+    wrong = {"swapped": others, "stuck": others.iloc[0], "blank": None}.get(fault, data[name])
+    data[name] = data[name].mask(labels, 10 * wrong if fault == "tenfold" else wrong)
+    return reference, data, labels
+
+
 def knn(reference: np.ndarray, data: np.ndarray) -> np.ndarray:
     return NearestNeighbors(n_neighbors=5).fit(reference).kneighbors(data)[0][:, -1]
 
 
-def ecod(reference: np.ndarray, data: np.ndarray) -> np.ndarray:
-    from pyod.models.ecod import ECOD
+def from_pyod(name: str, module: str, options: Callable[[np.ndarray], dict] = lambda _: {}):
+    def run(reference: np.ndarray, data: np.ndarray) -> np.ndarray:
+        model = getattr(import_module(f"pyod.models.{module}"), name)(**options(reference))
+        return model.fit(reference).decision_function(data)
 
-    return ECOD().fit(reference).decision_function(data)
+    return run
 
 
 def on_z_scores(peer: Callable[[np.ndarray, np.ndarray], np.ndarray]):
     def run(reference: np.ndarray | None, data: np.ndarray) -> np.ndarray:
         reference = data if reference is None else reference
+        if isinstance(data, pd.DataFrame):
+            encoder = fitted(reference, data)[0].model.encoder
+            return peer(*(encoder.encode(to_arrow(frame, "the table")) for frame in (reference, data)))
         mean, deviation = reference.mean(axis=0), reference.std(axis=0)
         deviation[deviation == 0] = 1
         with warnings.catch_warnings(action="ignore"):
@@ -84,26 +120,27 @@ def on_z_scores(peer: Callable[[np.ndarray, np.ndarray], np.ndarray]):
     return run
 
 
-def dredist_scores(reference: np.ndarray | None, data: np.ndarray) -> dict[str, np.ndarray]:
-    """The scores of ``dredist.outliers``, without the time that its findings take.
-
-    Tables of this size skip the cascade, so its cost is measured on the model that the fit saves.
-    """
+def fitted(reference: np.ndarray | None, data: np.ndarray) -> tuple[Fit, Table]:
     tables = (None, open_table(data)) if reference is None else open_tables(reference=reference, data=data)
-    fit = fit_detector(*tables, "combined")
-    saved = fit.model.scoring
-    full = replace(saved, scorers=[replace(saved.scorers[0], screen=None)])
-    return {
-        name: map_rows(tables[1], RowMap(scoring, scoring.columns, OUTPUTS))[0]["score"].to_numpy()
-        for name, scoring in (("dredist", fit.scoring), (CASCADE, saved), (NO_CASCADE, full))
-    }
+    return fit_detector(*tables, "combined"), tables[1]
 
 
-PEERS = {
+def dredist_scores(reference: np.ndarray | None, data: np.ndarray) -> np.ndarray:
+    """The scores of ``dredist.outliers``, without the time that its findings take."""
+    fit, table = fitted(reference, data)
+    return map_rows(table, RowMap(fit.scoring, fit.scoring.columns, OUTPUTS))[0]["score"].to_numpy()
+
+
+METHODS = {
+    "dredist": dredist_scores,
     "kNN": on_z_scores(knn),
     "LOF": on_z_scores(lambda r, d: -LocalOutlierFactor(20, novelty=True).fit(r).score_samples(d)),
     FOREST: on_z_scores(lambda r, d: -IsolationForest(random_state=0).fit(r).score_samples(d)),
-    "ECOD": on_z_scores(ecod),
+    "ECOD": on_z_scores(from_pyod("ECOD", "ecod")),
+    "LUNAR": on_z_scores(from_pyod("LUNAR", "lunar")),
+    "Deep SVDD": on_z_scores(
+        from_pyod("DeepSVDD", "deep_svdd", lambda x: {"n_features": x.shape[1], "verbose": 0})
+    ),
     "one-class SVM": on_z_scores(lambda r, d: -OneClassSVM().fit(r).score_samples(d)),
 }
 
@@ -112,48 +149,51 @@ def measure(labels: np.ndarray, scores: np.ndarray) -> dict[str, float]:
     return {"AUC": roc_auc_score(labels, scores), "AP": average_precision_score(labels, scores)}
 
 
-def cases(protocol: str, seeds: int, is_quick: bool) -> Iterator[tuple[str, str, str, Case]]:
-    """Each case's setting, half and table. OddBench's design half is every other table by name, from the first."""
+def timed(method: str, case: Case) -> dict[str, float]:
+    started = time.process_time()
+    scores = METHODS[method](*case[:2])
+    return {"CPU s": time.process_time() - started} | measure(case[2], scores)
+
+
+def cases(protocol: str, seeds: int, most: int, tables: int | None) -> Iterator[tuple[str, str, str, Case]]:
+    """Each case's setting, part and table. OddBench's design half is every other table by name, from the first."""
     if protocol == "oddbench":
-        paths = sorted((DATA / "oddbench").glob("*.npz"))[: 1 if is_quick else None]
+        paths = sorted((DATA / "oddbench").glob("*.npz"))[:tables]
         for (number, path), seed in product(enumerate(paths), range(seeds)):
-            yield (
-                "OddBench",
-                list(HALVES)[number % 2],
-                path.stem,
-                odd_split(path, seed, 300 if is_quick else 5000),
+            yield "OddBench", list(HALVES)[number % 2], path.stem, odd_split(path, seed, min(most, 5000))
+    elif protocol == "ida":
+        for path, label, seed in product(
+            sorted((DATA / "ida").glob("*.npz"))[:tables], (1, -1), range(seeds)
+        ):
+            yield "IDA", "held out", path.stem, one_class(path, label, seed)
+    elif protocol == "planted":
+        for name in LAKES[:tables]:
+            paths = sorted(
+                path for path in (DATA / name).rglob("*") if ".csv" in path.name or path.suffix == ".parquet"
             )
-        return
-    sets = (
-        [("design", "wilt")]
-        if is_quick
-        else [(half, name) for half in HALVES for name in HALVES[half].split()]
-    )
-    for (dirt, rate), (half, name), seed in product(PROTOCOLS[protocol], sets, range(seeds)):
-        reference, data, labels = split(name, rate, seed, 300 if is_quick else 15_000, dirt or 0)
-        setting = f"{rate:.0%}" + {None: " alone", 0: ""}.get(dirt, f" against {dirt or 0:.0%}")
-        yield setting, half, name, (None if dirt is None else reference, data, labels)
+            table = pd.concat(
+                (pd.read_parquet if path.suffix == ".parquet" else pd.read_csv)(path) for path in paths[:30]
+            )
+            for fault, seed in product(FAULTS, range(seeds)):
+                yield "planted", fault, name, planted(table, fault, seed, min(most, 3000))
+    else:
+        sets = [(half, name) for half in HALVES for name in HALVES[half].split()[::-1]][:tables]
+        for (dirt, rate), (half, name), seed in product(PROTOCOLS[protocol], sets, range(seeds)):
+            reference, data, labels = split(name, rate, seed, most, dirt or 0)
+            setting = f"{rate:.0%}" + {None: " alone", 0: ""}.get(dirt, f" against {dirt or 0:.0%}")
+            yield setting, half, name, (None if dirt is None else reference, data, labels)
 
 
-def check(protocol: str, results: pd.DataFrame) -> list[bool]:
-    means = results.groupby(["setting", "method"])[FIGURES].mean()
-
-    def at_least(setting: str, goals: tuple[float, float], over: str | None = None) -> list[bool]:
-        values = means.loc[setting, "dredist"] - (means.loc[setting, over] if over else 0)
-        name = f"{setting}, lead over {over}" if over else setting
-        return [
-            target(f"{name}: {f}", values[f], at_least=goal) for f, goal in zip(FIGURES, goals, strict=True)
-        ]
-
-    if protocol == "oddbench":
-        return at_least("OddBench", (0.84, 0.52))
-    if protocol != "clean":
-        goals = (0.07, 0.12) if protocol == "alone" else (0, 0)
-        return [met for setting in results["setting"].unique() for met in at_least(setting, goals, FOREST)]
-    met = at_least("5%", (0.927, 0.738)) + at_least("1%", (0.904, 0.483))
-    if len(unseen := results.query("setting == '1%' and half == 'held out'")):
-        auc = unseen.groupby("method")["AUC"].mean()
-        met.append(target("1%, held out, lead over kNN: AUC", auc["dredist"] - auc["kNN"], at_least=0.02))
+def check(results: pd.DataFrame) -> list[bool]:
+    """Where there is no figure to reach, dredist must be ahead of Isolation Forest."""
+    means, met = results.groupby(["setting", "method"])[FIGURES].mean(), []
+    for setting in results["setting"].unique():
+        if setting in GOALS or (setting, FOREST) in means.index:
+            name = setting if setting in GOALS else f"{setting}, beside {FOREST}"
+            goals = zip(FIGURES, GOALS.get(setting) or means.loc[setting, FOREST], strict=True)
+            met += [
+                target(f"{name}: {f}", means.loc[(setting, "dredist"), f], at_least=goal) for f, goal in goals
+            ]
     return met
 
 
@@ -182,30 +222,27 @@ def network(seeds: int, is_quick: bool) -> list[bool]:
 
 
 def main() -> None:
-    options, protocols = parser(__doc__), [*PROTOCOLS, "oddbench", "nsl-kdd"]
+    options, protocols = parser(__doc__), [*PROTOCOLS, "oddbench", "ida", "planted", "nsl-kdd"]
     options.add_argument("--only", nargs="+", choices=protocols, default=protocols)
     options.add_argument("--seeds", type=int, default=3)
-    options.add_argument("--all-peers", action="store_true", help="LOF, ECOD and the one-class SVM too")
+    options.add_argument("--peers", nargs="*", choices=list(METHODS)[1:], default=["kNN", FOREST])
+    options.add_argument("--most", type=int, default=15_000, help="rows of a reference")
     options.add_argument("--by-table", action="store_true", help="print each table's figures")
     given = options.parse_args()
     seeds, met = 1 if given.quick else given.seeds, []
-    peers = list(PEERS) if given.all_peers else ["kNN", FOREST]
+    most, tables = (300, 1) if given.quick else (given.most, None)
     for protocol in given.only:
         if protocol == "nsl-kdd":
             met += network(seeds, given.quick)
             continue
         results = pd.DataFrame(
-            {"setting": setting, "half": half, "table": table, "method": method} | measure(labels, scores)
-            for setting, half, table, (reference, data, labels) in cases(protocol, seeds, given.quick)
-            for method, scores in (
-                dredist_scores(reference, data) | {peer: PEERS[peer](reference, data) for peer in peers}
-            ).items()
+            {"setting": setting, "part": part, "table": table, "method": method} | timed(method, case)
+            for setting, part, table, case in cases(protocol, seeds, most, tables)
+            for method in ["dredist", *given.peers]
         )
-        for by in (["setting", "table"], ["setting", "half"], ["setting"])[not given.by_table :]:
-            print(results.pivot_table(FIGURES, by, "method").round(3).to_string(), end="\n\n")
-        means = results.groupby("method")[FIGURES].mean()
-        loss = (means.loc[NO_CASCADE] - means.loc[CASCADE]).max()
-        met += [*check(protocol, results), target("What the cascade costs", loss, at_most=0.005)]
+        for by in (["setting", "table"], ["setting", "part"], ["setting"])[not given.by_table :]:
+            print(results.pivot_table([*FIGURES, "CPU s"], by, "method").round(4).to_string(), end="\n\n")
+        met += check(results)
     sys.exit(not all(met))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ from dredist.solve.evidence import changed_share, top_excess
 _RIDGE = 2
 _SHIFT_FROM = 0.07
 # For outliers that are commoner in the data, in neither table, and in the reference.
-_IN_DATA, _IN_NEITHER, _IN_REFERENCE = Weights(20, 0, 0), Weights(8, 0, 2.5), Weights(8, 20, 2.5)
+_IN_DATA, _IN_NEITHER, _IN_REFERENCE = Weights(28, 0, 0), Weights(8, 0, 1.7), Weights(8, 20, 1.7)
 # The standard errors of evidence over which the first and the last take over.
 _IN_DATA_SPAN, _IN_REFERENCE_SPAN = (1, 3), (2, 4)
 
@@ -68,33 +68,25 @@ def fit_cells(
         each = zip(own, for_each_fold(ferns), shares[table], strict=False)
         return [scorer(*parts, weights) for parts in each]
 
-    def outputs(weights: Weights) -> list[np.ndarray]:
-        each = (zip(for_each_fold(scorers(k, weights)), measured[k], strict=True) for k in (0, 1))
-        ours, theirs = (np.hstack([scorer.of_surprises(*rows) for scorer, rows in side]) for side in each)
-        # Copies add no evidence.
-        return [ours[:, :: max(round(copies), 1)], theirs]
+    def outputs(table: int) -> np.ndarray:
+        # These weights raise a row whichever table has too many of its like.
+        each = zip(for_each_fold(scorers(table, _IN_REFERENCE)), measured[table], strict=True)
+        return np.hstack([scorer.of_surprises(*rows) for scorer, rows in each])
 
-    weights, is_shift, is_dirty = _weigh(outputs)
+    # Copies add no evidence.
+    (ours, our_ratios), (theirs, their_ratios) = outputs(0)[:, :: max(round(copies), 1)], outputs(1)
+    # Outliers are few. Where many rows differ, the ratio describes a shift, and takes no part in the score.
+    is_shift = changed_share(-our_ratios, -their_ratios) > _SHIFT_FROM
+    weights = Weights() if is_shift else _weights(top_excess(ours, theirs), top_excess(theirs, ours))
     saved = scorer(layouts[0], ferns[0], (Shares.of(sum(table[0])) for table in counts), weights)
-    return Scorers(scorers(0, weights), scorers(1, weights), saved, is_shift, is_dirty)
+    return Scorers(scorers(0, weights), scorers(1, weights), saved, is_shift, weights == _IN_REFERENCE)
 
 
-def _weigh(outputs: Callable[[Weights], list[np.ndarray]]) -> tuple[Weights, bool, bool]:
-    """By which table has too many of the highest scores. Also whether there is a shift, and a dirty reference."""
-    ours, theirs = outputs(_IN_DATA)
-    if changed_share(-ours[1], -theirs[1]) > _SHIFT_FROM:
-        # Outliers are few. Where many rows differ, the ratio describes a shift instead.
-        return Weights(), True, False
-    in_data = top_excess(ours[0], theirs[0])
-    ours, theirs = outputs(_IN_REFERENCE)
-    in_reference = top_excess(theirs[0], ours[0])
+def _weights(in_data: float, in_reference: float) -> Weights:
+    """From the standard errors by which each table has too many of the highest scores."""
     if in_reference > max(in_data, _IN_REFERENCE_SPAN[0]):
-        return (
-            _IN_NEITHER.toward(_IN_REFERENCE, in_reference, _IN_REFERENCE_SPAN),
-            False,
-            in_reference >= _IN_REFERENCE_SPAN[1],
-        )
-    return _IN_NEITHER.toward(_IN_DATA, in_data, _IN_DATA_SPAN), False, False
+        return _IN_NEITHER.toward(_IN_REFERENCE, in_reference, _IN_REFERENCE_SPAN)
+    return _IN_NEITHER.toward(_IN_DATA, in_data, _IN_DATA_SPAN)
 
 
 def _encoded(layout: Layout, parts: Sequence[pa.Table]) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from dredist.detector.ferns import Ferns
 from dredist.detector.layout import Layout
 
-_ISOLATED_FROM, _FAR_FROM = 3, 12
+_ISOLATED_FROM, _FAR_FROM = 1.5, 12
 
 
 class Scorer(Protocol):
