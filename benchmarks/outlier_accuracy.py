@@ -22,7 +22,7 @@ from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 from sklearn.svm import OneClassSVM
 
 import dredist
-from benchmarks.common import DATA, parser, target
+from benchmarks.common import DATA, parser, shared, target
 from dredist.detector.fit import Fit, fit_detector
 from dredist.detector.scoring import OUTPUTS
 from dredist.engine.inputs import open_table, open_tables
@@ -44,7 +44,7 @@ PROTOCOLS = {
     "alone": [(None, 0.03)],
 }
 GOALS = {"5%": (0.93, 0.745), "1%": (0.91, 0.52), "OddBench": (0.855, 0.545)}
-LAKES, FAULTS = ["lakes/retail", "lakes/provinces", "flights"], ["swapped", "stuck", "blank", "tenfold"]
+LAKES, FAULTS = ["flights", "retail", "provinces"], ["swapped", "stuck", "blank", "tenfold"]
 FOREST = "Isolation Forest"
 FIGURES = ["AUC", "AP"]
 Case = tuple[np.ndarray | None, np.ndarray, np.ndarray]
@@ -79,6 +79,15 @@ def one_class(path: Path, label: int, seed: int) -> Case:
     data = np.vstack([own, others[: max(10, len(own) // 20)]])
     order = rng.permutation(len(data))
     return reference, data[order], order >= len(own)
+
+
+def real_table(name: str) -> pd.DataFrame:
+    """The flights, or the first 30 days of a lake."""
+    if name == "flights":
+        return pd.read_parquet(DATA / "flights" / "flights.parquet")
+    with tempfile.TemporaryDirectory() as folder:
+        days = sorted(shared("lakes").unpack(name, folder).glob("*/*.csv"))[:30]
+        return pd.concat(pd.read_csv(day, low_memory=False) for day in days)
 
 
 def planted(table: pd.DataFrame, fault: str, seed: int, rows: int) -> Case:
@@ -168,12 +177,7 @@ def cases(protocol: str, seeds: int, most: int, tables: int | None) -> Iterator[
             yield "IDA", "held out", path.stem, one_class(path, label, seed)
     elif protocol == "planted":
         for name in LAKES[:tables]:
-            paths = sorted(
-                path for path in (DATA / name).rglob("*") if ".csv" in path.name or path.suffix == ".parquet"
-            )
-            table = pd.concat(
-                (pd.read_parquet if path.suffix == ".parquet" else pd.read_csv)(path) for path in paths[:30]
-            )
+            table = real_table(name)
             for fault, seed in product(FAULTS, range(seeds)):
                 yield "planted", fault, name, planted(table, fault, seed, min(most, 3000))
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def scorer_to_stored(scorer: Scorer) -> Stored:
     meta: dict[str, Any] = {"encoder": layout.encoder.to_dict()}
     arrays = _layout_arrays(layout)
     if isinstance(scorer, CellScorer):
-        meta["weights"] = asdict(scorer.weights)
+        meta["weights"] = scorer.weights._asdict()
         arrays |= _fern_arrays("ratio", scorer.ferns, scorer.squared_ratios)
     elif isinstance(scorer, KernelScorer):
         meta["sigma"] = scorer.basis.sigma

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +19,15 @@ from dredist.solve.evidence import changed_share, top_excess
 # In rows of the smaller table.
 _RIDGE = 2
 _SHIFT_FROM = 0.07
-# For outliers that are commoner in the data, in neither table, and in the reference.
-_IN_DATA, _IN_NEITHER, _IN_REFERENCE = Weights(28, 0, 0), Weights(8, 0, 1.7), Weights(8, 20, 1.7)
-# The standard errors of evidence over which the first and the last take over.
-_IN_DATA_SPAN, _IN_REFERENCE_SPAN = (1, 3), (2, 4)
+_SHIFTED = Weights(surprise=0.25, distance=0.75)
+# For outliers that are commoner in the reference, in neither table, and in the data.
+_IN_REFERENCE, _IN_NEITHER, _IN_DATA = (
+    Weights(deficit=20, isolation=3),
+    Weights(excess=3, isolation=3),
+    Weights(excess=10),
+)
+# The standard errors of evidence at which each holds alone. Those for the reference count as negative.
+_KNOTS = {-4: _IN_REFERENCE, -2: _IN_NEITHER, 1.5: _IN_NEITHER, 3.5: _IN_DATA}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,29 @@ def cell_ratios(reference: Shares, data: Shares) -> np.ndarray:
     return (data.of_cells + lam) / (reference.of_cells + lam)
 
 
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    layout: Layout
+    ferns: Ferns
+
+    @classmethod
+    def place(
+        cls, layout: Layout, parts: Sequence[pa.Table], surprises: np.ndarray, rng: np.random.Generator
+    ) -> _Cells:
+        x = np.hstack([layout.encoder.encode(rows).T for rows in parts]).T
+        return cls(layout, Ferns.around_suspects(x, layout.derived(x, surprises), len(surprises), rng))
+
+    def zeros(self) -> np.ndarray:
+        return self.ferns.zeros()
+
+    def add(self, counts: np.ndarray, x: np.ndarray, surprises: np.ndarray | None) -> np.ndarray:
+        assert surprises is not None
+        return self.ferns.add(counts, x, self.layout.derived(x, surprises))
+
+    def scorer(self, shares: Iterable[Shares]) -> CellScorer:
+        return CellScorer(self.layout, self.ferns, np.square(cell_ratios(*shares)), _IN_NEITHER)
+
+
 def fit_cells(
     sides: Sequence[Side], layouts: Sequence[Layout], copies: float, rng: np.random.Generator
 ) -> Scorers:
@@ -53,44 +81,49 @@ def fit_cells(
     measured = [_measure(side, own) for side in sides]
     pooled = [side.free_rows(fold) for side in sides for fold in range(FOLDS)]
     surprises = np.hstack([each for side in measured for _, each in side])
-    ferns = [Ferns.around_suspects(_encoded(layout, pooled), surprises, rng) for layout in layouts]
-    counts, (_, data) = sum_tables(sides, layouts, ferns)
+    bases = [_Cells.place(layout, pooled, surprises, rng) for layout in layouts]
+    counts, (_, data) = sum_tables(sides, layouts, bases)
     if data is not sides[1]:
         measured[1] = _measure(data, own)
     # With one layout and rows that are left out singly, all folds are alike.
     count = FOLDS if len(layouts) > 1 or any(side.is_grouped for side in sides) else 1
-    shares = [[_left_out(sides, counts, table, fold) for fold in range(count)] for table in (0, 1)]
-
-    def scorer(layout: Layout, own_ferns: Ferns, pair: Iterable[Shares], weights: Weights) -> CellScorer:
-        return CellScorer(layout, own_ferns, np.square(cell_ratios(*pair)), weights)
-
-    def scorers(table: int, weights: Weights) -> list[CellScorer]:
-        each = zip(own, for_each_fold(ferns), shares[table], strict=False)
-        return [scorer(*parts, weights) for parts in each]
-
-    def outputs(table: int) -> np.ndarray:
-        # These weights raise a row whichever table has too many of its like.
-        each = zip(for_each_fold(scorers(table, _IN_REFERENCE)), measured[table], strict=True)
-        return np.hstack([scorer.of_surprises(*rows) for scorer, rows in each])
-
+    scorers = [
+        [
+            basis.scorer(_left_out(sides, counts, table, fold))
+            for fold, basis in enumerate(for_each_fold(bases)[:count])
+        ]
+        for table in (0, 1)
+    ]
+    ours, theirs = map(_trial_scores, scorers, measured)
     # Copies add no evidence.
-    (ours, our_ratios), (theirs, their_ratios) = outputs(0)[:, :: max(round(copies), 1)], outputs(1)
+    weights = _choose_weights(ours[:, :: max(round(copies), 1)], theirs)
+    saved = bases[0].scorer(Shares.of(sum(table[0])) for table in counts)
+    of_reference, of_data = ([replace(scorer, weights=weights) for scorer in each] for each in scorers)
+    return Scorers(
+        of_reference, of_data, replace(saved, weights=weights), weights == _SHIFTED, weights == _IN_REFERENCE
+    )
+
+
+def _trial_scores(
+    scorers: Sequence[CellScorer], measured: Sequence[tuple[np.ndarray, np.ndarray]]
+) -> np.ndarray:
+    """Of one table's sample: the ratio, and the evidence if outliers are commoner in the data, or in the reference."""
+    folds = []
+    for scorer, rows in zip(for_each_fold(scorers), measured, strict=True):
+        ratio = scorer.ratio(*rows)
+        folds.append([ratio, *(scorer.evidence(*rows, ratio, each) for each in (_IN_DATA, _IN_REFERENCE))])
+    return np.hstack(folds)
+
+
+def _choose_weights(reference: np.ndarray, data: np.ndarray) -> Weights:
+    """By which table has too many of the highest trial scores."""
     # Outliers are few. Where many rows differ, the ratio describes a shift, and takes no part in the score.
-    is_shift = changed_share(-our_ratios, -their_ratios) > _SHIFT_FROM
-    weights = Weights() if is_shift else _weights(top_excess(ours, theirs), top_excess(theirs, ours))
-    saved = scorer(layouts[0], ferns[0], (Shares.of(sum(table[0])) for table in counts), weights)
-    return Scorers(scorers(0, weights), scorers(1, weights), saved, is_shift, weights == _IN_REFERENCE)
-
-
-def _weights(in_data: float, in_reference: float) -> Weights:
-    """From the standard errors by which each table has too many of the highest scores."""
-    if in_reference > max(in_data, _IN_REFERENCE_SPAN[0]):
-        return _IN_NEITHER.toward(_IN_REFERENCE, in_reference, _IN_REFERENCE_SPAN)
-    return _IN_NEITHER.toward(_IN_DATA, in_data, _IN_DATA_SPAN)
-
-
-def _encoded(layout: Layout, parts: Sequence[pa.Table]) -> np.ndarray:
-    return np.hstack([layout.encoder.encode(rows).T for rows in parts]).T
+    if changed_share(reference[0], data[0]) > _SHIFT_FROM:
+        return _SHIFTED
+    errors = max(top_excess(reference[1], data[1]), -top_excess(data[2], reference[2]), key=abs)
+    return Weights(
+        *(float(np.interp(errors, list(_KNOTS), each)) for each in np.transpose(list(_KNOTS.values())))
+    )
 
 
 def _measure(side: Side, layouts: Sequence[Layout]) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -12,7 +12,9 @@ from dredist.kernel.basis import columns_of
 _DEPTH = 10
 _RATIO_FERNS, _ISOLATING_FERNS = 128, 64
 _SUSPECT_SHARE, _FEWEST_SUSPECTS = 0.08, 5
-_ON_SURPRISES = 0.2
+_ON_SURPRISES, _AROUND_ANY_ROW = 0.2, 0.3
+# How often a frequency is cut, beside a coordinate.
+_FREQUENCY_ODDS = 1 / 3
 _DRAWS = 5
 _ROWS_IN_RANGE = 256
 
@@ -26,14 +28,25 @@ class Ferns:
     """In the whole steps of ``in_steps``. Both are of shape (ferns, depth)."""
 
     @classmethod
-    def around_suspects(cls, x: np.ndarray, surprises: np.ndarray, rng: np.random.Generator) -> Ferns:
-        """Each cut lies near the value of one of the most surprising rows, on the way to that of any row."""
-        columns, shape = np.vstack([in_steps(x.T), in_steps(surprises)]), (_RATIO_FERNS, _DEPTH)
+    def around_suspects(
+        cls, x: np.ndarray, derived: np.ndarray, surprises: int, rng: np.random.Generator
+    ) -> Ferns:
+        """Each cut lies near the value of one of the most surprising rows, on the way to that of any row.
+
+        The first rows of ``derived`` are so many ``surprises``, and the others are frequencies. Some ferns take any
+        row for a suspect, since a group that is too frequent need not be surprising.
+        """
+        columns, shape = np.vstack([in_steps(x.T), in_steps(derived)]), (_RATIO_FERNS, _DEPTH)
+        odds = np.append(np.zeros(x.shape[1] + surprises), np.full(len(derived) - surprises, _FREQUENCY_ODDS))
+        odds[_varying(x)] = 1
+        odds *= (1 - _ON_SURPRISES) / odds.sum()
+        odds[x.shape[1] :][:surprises] = _ON_SURPRISES / surprises
+        features = rng.choice(len(odds), shape, p=odds)
         count = max(int(_SUSPECT_SHARE * len(x)), _FEWEST_SUSPECTS)
-        suspects = np.argsort(-surprises.sum(axis=0), kind="stable")[:count]
-        on_surprises = x.shape[1] + rng.integers(len(surprises), size=shape)
-        features = np.where(rng.random(shape) < _ON_SURPRISES, on_surprises, rng.choice(_varying(x), shape))
-        own = other = columns[features, rng.choice(suspects, shape)].astype(float)
+        rows = rng.choice(np.argsort(-derived[:surprises].sum(axis=0), kind="stable")[:count], shape)
+        anywhere = rows[: int(_AROUND_ANY_ROW * len(rows))]
+        anywhere[:] = rng.integers(len(x), size=anywhere.shape)
+        own = other = columns[features, rows].astype(float)
         for _ in range(_DRAWS):
             other = np.where(other == own, columns[features, rng.integers(len(x), size=shape)], other)
         return cls(features, np.floor(own + rng.random(shape) ** 3 * (other - own)).astype(np.int16))

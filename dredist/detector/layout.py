@@ -97,6 +97,11 @@ class Layout:
         assert self.tails
         return self.tails(self.measure(x))
 
+    def derived(self, x: np.ndarray, surprises: np.ndarray) -> np.ndarray:
+        """What ferns cut besides the coordinates: the surprises, then how often each repeating value occurs."""
+        assert self.values
+        return np.vstack([surprises, *self.values.entries(x, 1)]) if len(self.values.sizes) else surprises
+
 
 def table_sums(x: np.ndarray, table: np.ndarray) -> np.ndarray:
     """For a table by coordinate and bin, each row's sum over its coordinates."""

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from typing import Protocol
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from dredist.detector.ferns import Ferns
 from dredist.detector.layout import Layout
 
-_ISOLATED_FROM, _FAR_FROM = 1.5, 12
+_ISOLATED_FROM, _FAR_FROM = 2, 12
+# Small log ratios are mostly noise, so large ones count for more than their share.
+_CURVATURE = 4
 
 
 class Scorer(Protocol):
@@ -22,18 +24,14 @@ class Scorer(Protocol):
         """Each encoded row's ``score`` and ``ratio``, as (2, rows). Neither depends on the rows beside it."""
 
 
-@dataclass(frozen=True)
-class Weights:
-    """Beside the mean surprise: of the log ratio above 0, of that below 0, and of the isolation."""
+class Weights(NamedTuple):
+    """Of the mean surprise, the distance's surprise, the log ratio above and below 0, and the isolation."""
 
+    surprise: float = 1.0
+    distance: float = 0.0
     excess: float = 0.0
     deficit: float = 0.0
     isolation: float = 0.0
-
-    def toward(self, other: Weights, errors: float, span: tuple[float, float]) -> Weights:
-        """All the way if the evidence for ``other``, in standard errors, reaches the end of the span."""
-        pairs = zip(astuple(self), astuple(other), strict=True)
-        return Weights(*(float(np.interp(errors, span, pair)) for pair in pairs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +43,26 @@ class CellScorer:
     weights: Weights
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return self.of_surprises(x, self.layout.surprises(x))
-
-    def of_surprises(self, x: np.ndarray, surprises: np.ndarray) -> np.ndarray:
-        ratio = np.sqrt(self.ferns.mean(self.squared_ratios, x, surprises))
-        weights, log_ratio = self.weights, np.log(ratio)
-        evidence = _mean(surprises) + np.maximum(weights.excess * log_ratio, -weights.deficit * log_ratio)
-        if weights.isolation and self.layout.isolation:
-            evidence += weights.isolation * np.maximum(self.layout.isolation(x) - _ISOLATED_FROM, 0)
+        surprises = self.layout.surprises(x)
+        ratio = self.ratio(x, surprises)
+        evidence = self.evidence(x, surprises, ratio, self.weights)
         # Bent down, so that only a row far from the whole reference can be far above its scores.
         return np.array([4 * np.log(1 + evidence) + _farness(surprises), 2 / (1 + ratio)])
+
+    def ratio(self, x: np.ndarray, surprises: np.ndarray) -> np.ndarray:
+        """Of data to reference: the root mean square over the ferns, so that a few can tell."""
+        return np.sqrt(self.ferns.mean(self.squared_ratios, x, self.layout.derived(x, surprises)))
+
+    def evidence(
+        self, x: np.ndarray, surprises: np.ndarray, ratio: np.ndarray, weights: Weights
+    ) -> np.ndarray:
+        log_ratio = np.log(ratio)
+        lift = np.maximum(weights.excess * log_ratio, -weights.deficit * log_ratio)
+        evidence = weights.surprise * _mean(surprises) + weights.distance * surprises[0]
+        evidence += lift * (1 + _CURVATURE * np.abs(log_ratio))
+        if weights.isolation and self.layout.isolation:
+            evidence += weights.isolation * np.maximum(self.layout.isolation(x) - _ISOLATED_FROM, 0)
+        return evidence
 
 
 @dataclass(frozen=True, eq=False)

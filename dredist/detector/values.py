@@ -52,25 +52,29 @@ class Values:
     sizes: np.ndarray
     """Each coordinate's number of places."""
     table: np.ndarray
-    """Shape (places, measures). The first measure is novelty; only models of format 2 have more."""
+    """Shape (places, measures): novelty, and the log of the count in both samples. Format 2 has other measures."""
 
     @classmethod
     def learn(cls, encoder: Encoder, reference: np.ndarray, data: np.ndarray) -> Values:
-        coordinates, known, table = [], [np.empty(0, np.float32)], [np.empty(0, np.float32)]
+        coordinates, known, table = [], [np.empty(0, np.float32)], [np.empty((0, 2), np.float32)]
         for j in (encoder.slices[column.name].start for column in encoder.columns if column.kind == "number"):
-            values, counts = np.unique(reference[:, j], return_counts=True)
-            if len(values) < 2 or counts[counts > 1].sum() <= _LEAST_REPEATED * len(reference):
+            values, ours = np.unique(reference[:, j], return_counts=True)
+            if len(values) < 2 or ours[ours > 1].sum() <= _LEAST_REPEATED * len(reference):
                 continue
-            kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_VALUES])
+            values, places = np.unique(np.append(reference[:, j], data[:, j]), return_inverse=True)
+            both, ours = np.bincount(places), np.bincount(places[: len(reference)], minlength=len(values))
+            # A value that one row of the data has alone is like any other new value.
+            kept = np.sort(
+                np.argsort(-both - ours, kind="stable")[: min(np.sum(both + ours > 1), _MOST_VALUES)]
+            )
             coordinates.append(j)
             known.append(np.append(np.float32(0), values[kept]))
-            table.append(_novelty(values[kept], counts[kept], len(reference), np.sort(data[:, j])))
+            novelty = _novelty(ours[kept], (both - ours)[kept], len(reference), len(data))
+            table.append(np.log([novelty, np.append(1, both[kept])], dtype=np.float32).T)
             if len(coordinates) == _MOST_COORDINATES:
                 break
         sizes = np.array([len(values) for values in known[1:]], np.int64)
-        return cls(
-            np.array(coordinates, np.int64), np.concatenate(known), sizes, np.concatenate(table)[:, None]
-        )
+        return cls(np.array(coordinates, np.int64), np.concatenate(known), sizes, np.concatenate(table))
 
     def __reduce__(self) -> tuple[type[Values], tuple[np.ndarray, ...]]:
         # The grids are large, and quick to make again.
@@ -97,14 +101,13 @@ class Values:
         return sum(self.entries(x, measure), np.zeros(len(x), np.float32))
 
 
-def _novelty(values: np.ndarray, counts: np.ndarray, rows: int, data: np.ndarray) -> np.ndarray:
-    """Of any other value, then of each of the reference's. ``data`` is sorted.
+def _novelty(ours: np.ndarray, theirs: np.ndarray, rows: int, their_rows: int) -> np.ndarray:
+    """Of any other value, then of those that the reference and the data have so many times; before the log.
 
     A new value is as surprising as it is rare for a reference row's to be single (Good and Turing). A known one is
     no surprise, unless it is surely commoner in the data, as when a sensor sticks.
     """
-    new = (rows + 0.5) / (rows - counts[counts > 1].sum() + 0.5)
-    theirs = np.searchsorted(data, values, side="right") - np.searchsorted(data, values)
-    least = (theirs - _STANDARD_ERRORS * np.sqrt(theirs)) / max(len(data), 1)
-    most = (counts + np.sqrt(counts)) / rows
-    return np.log(np.append(new, np.maximum(least / most, 1) ** _EXCESS_POWER), dtype=np.float32)
+    new = (rows + 0.5) / (rows - ours[ours > 1].sum() + 0.5)
+    least = (theirs - _STANDARD_ERRORS * np.sqrt(theirs)) / max(their_rows, 1)
+    most = np.maximum(ours + np.sqrt(ours), 1) / rows
+    return np.append(new, np.where(ours > 0, np.maximum(least / most, 1) ** _EXCESS_POWER, new))

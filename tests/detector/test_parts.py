@@ -49,7 +49,7 @@ def test_the_ferns_recover_a_known_ratio_between_tables_of_unequal_size():
     # A fifth of the data is in a box that holds a twenty-fifth of the reference.
     data[:1600] /= 5
     pooled = np.vstack([reference, data])
-    ferns = Ferns.around_suspects(pooled, -pooled.max(axis=1)[None], rng)
+    ferns = Ferns.around_suspects(pooled, -pooled.max(axis=1)[None], 1, rng)
     shares = (Shares.of(ferns.add(ferns.zeros(), x, -x.max(axis=1)[None])) for x in (reference, data))
     found = ferns.mean(cell_ratios(*shares), fresh, -fresh.max(axis=1)[None])
     assert np.median(found[(fresh < 0.1).all(axis=1)]) == pytest.approx(0.2 * 25 + 0.8, rel=0.2)
