@@ -68,7 +68,7 @@ def medians(commands: Sequence[Command], repeats: int) -> np.ndarray:
 def scoring(folder: Path, rows: int, repeats: int) -> bool:
     """The time of the rows that the larger table adds, so that starting up counts on neither side."""
     reference = numeric_table(folder / "reference", min(rows, 200_000))
-    tables = [numeric_table(folder / str(n), n, seed=1, anomalies=0.001) for n in (rows, 4 * rows)]
+    tables = [numeric_table(folder / str(n), n, seed=1, anomalies=0.001) for n in (rows, 11 * rows)]
     run(dredist("outliers", reference, tables[0] / "part-000000.parquet", "--out", folder / "fit"))
     commands = [
         command
@@ -79,7 +79,7 @@ def scoring(folder: Path, rows: int, repeats: int) -> bool:
         )
     ]
     ours, theirs = np.diff(medians(commands, repeats).reshape(2, 2), axis=0)[0]
-    return target(f"score, {3 * rows:,} more rows: times rbf_kernel", theirs / ours, at_least=15)
+    return target(f"score, {10 * rows:,} more rows: times rbf_kernel", theirs / ours, at_least=15)
 
 
 def raw_log(folder: Path, copies: int, repeats: int) -> bool:

@@ -146,18 +146,16 @@ def against_the_limit(
     """The rows scored in a second, and the targets. The limit is reading, writing, and products at the sgemm rate."""
     table, scoring = open_table(data), dredist.outliers(sample[::2], sample[1::2]).model.scoring
     layout, names = scoring.scorers[0].layout, scoring.columns
-    width, size = layout.encoder.width, len(layout.basis.centers)
-    costly = size + len(layout.landmarks.centers) + len(layout.regions.centers) + layout.core.axes.shape[1]
-    # The cascade passes at least a tenth of the rows.
-    centers = len(layout.whitened_landmarks.centers) + costly / 10
+    width, centers = layout.encoder.width, layout.landmarks.centers
+    size, whitened = len(centers), len(layout.whitened_landmarks.centers)
     passes = {
         "score": (
             lambda: write_rows(scoring, names, OUTPUTS, data, out),
             lambda: write_rows(_noise, names, OUTPUTS, data, out),
-            2 * (width + 2) * centers + 2 * width**2,
+            2 * (width + 2) * (size + whitened) + 2 * width**2,
         ),
         "accumulate": (
-            lambda: table_moments(table, layout.encoder, layout.basis.centers, [3.0]),
+            lambda: table_moments(table, layout.encoder, centers, [3.0]),
             lambda: reduce_blocks(table, _read_only, names, label="Reading"),
             2 * (width + 2) * size + size * (size + 1),
         ),

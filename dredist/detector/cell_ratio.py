@@ -19,7 +19,7 @@ from dredist.solve.evidence import changed_share, top_excess
 # In rows of the smaller table.
 _RIDGE = 2
 _SHIFT_FROM = 0.07
-_SHIFTED = Weights(surprise=0.25, distance=0.75)
+_SHIFTED = Weights(surprise=0, distance=1)
 # For outliers that are commoner in the reference, in neither table, and in the data.
 _IN_REFERENCE, _IN_NEITHER, _IN_DATA = (
     Weights(deficit=20, isolation=3),

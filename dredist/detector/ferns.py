@@ -11,7 +11,7 @@ from dredist.kernel.basis import columns_of
 
 _DEPTH = 10
 _RATIO_FERNS, _ISOLATING_FERNS = 128, 64
-_SUSPECT_SHARE, _FEWEST_SUSPECTS = 0.08, 5
+_CANDIDATES = 24
 _ON_SURPRISES, _AROUND_ANY_ROW = 0.2, 0.3
 # How often a frequency is cut, beside a coordinate.
 _FREQUENCY_ODDS = 1 / 3
@@ -31,7 +31,7 @@ class Ferns:
     def around_suspects(
         cls, x: np.ndarray, derived: np.ndarray, surprises: int, rng: np.random.Generator
     ) -> Ferns:
-        """Each cut lies near the value of one of the most surprising rows, on the way to that of any row.
+        """Each cut lies near the value of a suspect, the most surprising of some rows, on the way to that of any row.
 
         The first rows of ``derived`` are so many ``surprises``, and the others are frequencies. Some ferns take any
         row for a suspect, since a group that is too frequent need not be surprising.
@@ -42,10 +42,10 @@ class Ferns:
         odds *= (1 - _ON_SURPRISES) / odds.sum()
         odds[x.shape[1] :][:surprises] = _ON_SURPRISES / surprises
         features = rng.choice(len(odds), shape, p=odds)
-        count = max(int(_SUSPECT_SHARE * len(x)), _FEWEST_SUSPECTS)
-        rows = rng.choice(np.argsort(-derived[:surprises].sum(axis=0), kind="stable")[:count], shape)
-        anywhere = rows[: int(_AROUND_ANY_ROW * len(rows))]
-        anywhere[:] = rng.integers(len(x), size=anywhere.shape)
+        candidates = rng.integers(len(x), size=(_CANDIDATES, *shape))
+        best = derived[:surprises].sum(axis=0)[candidates].argmax(axis=0)
+        best[: int(_AROUND_ANY_ROW * len(best))] = 0
+        rows = np.take_along_axis(candidates, best[None], axis=0)[0]
         own = other = columns[features, rows].astype(float)
         for _ in range(_DRAWS):
             other = np.where(other == own, columns[features, rng.integers(len(x), size=shape)], other)

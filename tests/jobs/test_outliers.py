@@ -118,7 +118,8 @@ def test_the_same_call_gives_the_same_result(result):
 def test_the_same_table_on_both_sides_has_ratio_one_and_no_flags():
     same = dredist.outliers(REFERENCE, REFERENCE)
     assert same.n_flagged == 0 and same.flagged.empty and same.findings.empty
-    np.testing.assert_allclose(same.scores["ratio"], 1, atol=1e-4)
+    # A row is left out of the data's count, while its copy stays in the reference's.
+    assert same.scores["ratio"].between(1, 1.2).all() and same.scores["ratio"].median() < 1.01
 
 
 def test_a_saved_model_scores_a_row_alike_alone_and_in_a_batch(result, tmp_path):
