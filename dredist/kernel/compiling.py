@@ -18,7 +18,7 @@ class _Announcer(event.Listener):
     is_told = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.is_told and started.data["dispatcher"].py_func.__module__.startswith("dredist"):
+        if not self.is_told and str(started.data["dispatcher"].py_func.__module__).startswith("dredist"):
             self.is_told = True
             logging.getLogger("dredist.compiling").info("Compiling the inner loops. Later runs reuse them.")
 

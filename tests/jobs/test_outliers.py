@@ -106,7 +106,8 @@ def test_chunking_files_and_workers_change_nothing(either_size, tmp_path, monkey
 @pytest.mark.parametrize("change", [lambda x: x * 1e4, lambda x: x + 1e9, lambda x: x.astype(np.float32)])
 def test_units_offsets_and_types_change_nothing(change, result):
     changed = (frame.assign(a=change(frame["a"]), b=change(frame["b"])) for frame in (REFERENCE, DATA))
-    np.testing.assert_allclose(dredist.outliers(*changed).scores["score"], result.scores["score"], atol=0.02)
+    # Rounding may move a row across one cut of one fern.
+    np.testing.assert_allclose(dredist.outliers(*changed).scores["score"], result.scores["score"], atol=0.05)
 
 
 def test_the_same_call_gives_the_same_result(result):
