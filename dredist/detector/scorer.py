@@ -47,7 +47,7 @@ class CellScorer:
         ratio = self.ratio(x, surprises)
         evidence = self.evidence(x, surprises, ratio, self.weights)
         # Bent down, so that only a row far from the whole reference can be far above its scores.
-        return np.array([4 * np.log(1 + evidence) + _farness(surprises), 2 / (1 + ratio)])
+        return np.array([4 * np.log(1 + evidence) + 3 * _farness(surprises), 2 / (1 + ratio)])
 
     def ratio(self, x: np.ndarray, surprises: np.ndarray) -> np.ndarray:
         """Of data to reference: the root mean square over the ferns, so that a few can tell."""
