@@ -86,7 +86,7 @@ def disturbed_run(rig: rigs.Rig, command: list[object], fault: Fault, name: str,
         code, printed = rig.dredist(*command).finish()
         if code != 0:
             return f"exit code {code} on resuming: {printed}"
-        if name in ("scoring", "explaining") and "--entity" not in command and rig.reads("counting"):
+        if name in ("scoring", "explaining") and "--entity" not in command and rig.reads("summing"):
             return "the fit was not kept"
     return None
 

@@ -97,7 +97,7 @@ def fit_cells(
     ours, theirs = map(_trial_scores, scorers, measured)
     # Copies add no evidence.
     weights = _choose_weights(ours[:, :: max(round(copies), 1)], theirs)
-    saved = bases[0].scorer(Shares.of(sum(table[0])) for table in counts)
+    saved = bases[0].scorer(Shares.of(np.sum(table[0], axis=0)) for table in counts)
     of_reference, of_data = ([replace(scorer, weights=weights) for scorer in each] for each in scorers)
     return Scorers(
         of_reference, of_data, replace(saved, weights=weights), weights == _SHIFTED, weights == _IN_REFERENCE

@@ -63,7 +63,7 @@ def sum_tables(
         (reference.table, _Request(layouts, bases, reference.rule, _placers(reference), None)),
         (data.table, _Request(layouts, bases, data.rule, np.empty(0, int), data.wanted)),
     ]
-    sums = reduce_together(work, _sum_block, label="Counting")
+    sums = reduce_together(work, _sum_block, label="Summing")
     if sums[1].drawn is not None:
         sample = sums[1].drawn.as_sample(data.table)
         check_compatible(layouts[0].encoder, data.table, sample.data)
@@ -104,9 +104,10 @@ def _sum_block(block: Block, request: _Request) -> _Sums:
                 totals[place] = basis.add(
                     totals[place], x if layout is own else layout.encoder.encode(data), surprises
                 )
-        for batch in run.batches if request.wanted is not None else ():
-            found = Drawn.at(batch, request.wanted)
-            drawn = found if drawn is None else drawn + found
+        if request.wanted is not None:
+            for batch in run.batches:
+                found = Drawn.at(batch, request.wanted)
+                drawn = found if drawn is None else drawn + found
     return _Sums(totals, drawn and drawn.stacked())
 
 

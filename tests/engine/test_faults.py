@@ -50,7 +50,7 @@ def client(rig):
 
 @pytest.mark.parametrize(
     ("fault", "name"),
-    [(rigs.kill_worker, "counting"), (rigs.kill_scheduler, "scoring"), (rigs.disk_fills, "scoring")],
+    [(rigs.kill_worker, "summing"), (rigs.kill_scheduler, "scoring"), (rigs.disk_fills, "scoring")],
 )
 def test_a_fault_changes_no_byte_of_the_output(rig, undisturbed, tmp_path, fault, name):
     assert disturbed_run(rig, ["outliers", *rig.tables, "--out", tmp_path], fault, name, read=7) is None

@@ -103,7 +103,7 @@ def _fitting_passes(tables: dict[str, Table]) -> list[tuple[str, str, Table]]:
         sampled["data"] = replace(data, blocks=sorted(data.blocks, key=lambda block: -block.rows)[:count])
     return [
         *(("Sampling", *each) for each in sampled.items()),
-        *(("Counting", *each) for each in tables.items() if len(tables) > 1),
+        *(("Summing", *each) for each in tables.items() if len(tables) > 1),
         ("Calibrating", *next(iter(tables.items()))),
     ]
 
