@@ -16,7 +16,7 @@ from dredist.findings.series import Series
 from dredist.findings.wording import rows_in_words, subject_in_words
 from dredist.types import Floats, Integers
 
-_STRETCHES, _FEWEST_ROWS, _MOST_SLICES = 32, 30, 600
+_STRETCHES, _LEFT_OUT, _FEWEST_ROWS, _MOST_SLICES = 32, 2, 30, 600
 _TIGHT_UP_TO, _LEAST_DISPERSION = 0.25, 0.05
 """Dispersions of one count against another. It is 1 if they are independent."""
 _BEHIND, _LISTED_FROM, _LARGE_FROM = 0.8, 5, 8
@@ -73,16 +73,25 @@ def _by_stretch(series: Series, slices: Integers) -> Floats:
 def _dispersions(counts: Floats) -> Floats:
     """For each two rows of counts, how much the one varies around its usual multiple of the other.
 
-    The worst stretch is left out, since a reference holds incidents too.
+    The worst stretches are left out, since a reference holds incidents too.
     """
     totals = np.maximum(counts.sum(axis=1), 1)
     shares = counts / totals[:, None]
-    squares = np.array([_squares(shares - own) for own in shares])
+    squares = np.array([_squares(shares, own) for own in shares])
     # A line of a few bursts has no history from which to tell, and a heartbeat keeps step with the clock alone.
-    by_clock = np.where(np.square(shares).sum(axis=1) < 4 / _STRETCHES, _squares(shares - 1 / _STRETCHES), 0)
+    by_clock = np.where(
+        np.square(shares).sum(axis=1) < 4 / _STRETCHES,
+        _squares(shares, np.full(_STRETCHES, 1 / _STRETCHES)),
+        0,
+    )
     is_paired = squares < np.minimum.outer(by_clock, by_clock) / 4
     return np.where(is_paired, squares / (1 / totals[:, None] + 1 / totals), np.inf)
 
 
-def _squares(residuals: Floats) -> Floats:
-    return np.sort(np.square(residuals), axis=1)[:, :-1].sum(axis=1)
+def _squares(shares: Floats, other: Floats) -> Floats:
+    kept = np.argsort(np.abs(shares - other), axis=1)[:, :-_LEFT_OUT]
+    own, theirs = (
+        each / np.maximum(each.sum(axis=1, keepdims=True), 1e-300)
+        for each in (np.take_along_axis(shares, kept, 1), other[kept])
+    )
+    return np.square(own - theirs).sum(axis=1)
