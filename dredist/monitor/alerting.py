@@ -19,8 +19,8 @@ def raise_alerts(config: Config, state: State) -> None:
     """Note what is new, and put its messages in the outbox."""
     changes, alert = update_incidents(state), config.alert
     timeline = {verdict.name: verdict for verdict in verdicts(state)}
-    new = [verdict for name, verdict in timeline.items() if verdict.alert and name not in state.raised]
-    state.unreported += [verdict.name for verdict in new]
+    new = [verdict for name, verdict in timeline.items() if verdict.findings and name not in state.raised]
+    state.unreported += [v.name for v in new if not (state.is_new and all(e.resolved for e in v.incidents))]
     # A snapshot that was mended may break again, and one that was missing may come and be broken.
     state.raised = [name for name in state.raised if name in timeline and timeline[name].status != "ok"]
     state.raised += [verdict.name for verdict in new]
@@ -28,7 +28,7 @@ def raise_alerts(config: Config, state: State) -> None:
         due = [
             (v.name, "alert", min(v.incidents, key=lambda e: bool(e.resolved)))
             for v in new
-            if v.pages and v.incidents
+            if v.incidents and not v.is_acknowledged
         ]
     else:
         due = [(e.snapshots[0] if event == "opened" else e.resolved or "", event, e) for event, e in changes]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from dredist.monitor.history import History
 from dredist.monitor.holiday import holiday_on
 from dredist.monitor.names import Range, order
 from dredist.monitor.signals.calendar import DAY, WEEK, in_monthly_phase, in_phase
+from dredist.monitor.signals.changes import Step
 from dredist.monitor.signals.tallies import Tallies
 from dredist.monitor.signals.window import Observation, Window
 from dredist.monitor.state import Generation, Incident
@@ -100,8 +101,19 @@ class Baselines:
         if place and any(self.names[place - 1] in each.snapshots for each in accepted):
             standing = [each for each in standing if not any(each.causes & old.causes for old in accepted)]
         return Window(
-            self.generation.plan, [*past_ones, self._unjudged(place)], standing, self.generation.tuning.roles
-        )
+            self.generation.plan, [*past_ones, self._unjudged(place)], standing, self.generation.tuning.roles,
+            self.unmended(place), cache(lambda: self.window(place - 1)),
+        )  # fmt: skip
+
+    def unmended(self, place: int) -> list[Step]:
+        """As of the snapshot before, less what has been accepted."""
+        steps = self.entries[place - 1].judgement.unmended if place else []
+        accepted = self.accepted(place)
+        return [
+            each
+            for each in steps
+            if each.column not in self._covered(self._places.get(each.snapshot, 0), accepted)
+        ]
 
     def baseline(self, place: int) -> list[str]:
         """The snapshots that the joint effect is measured against. It is never one of them."""
@@ -147,7 +159,8 @@ class Baselines:
         return found
 
     def _broken(self, place: int, accepted: list[Incident]) -> set[str]:
-        covers = {column for finding in self.entries[place].judgement.findings for column in finding.covers}
+        judged = self.entries[place].judgement
+        covers = {*judged.repaired, *(column for finding in judged.findings for column in finding.covers)}
         return covers and covers - self._covered(place, accepted)
 
     def _reshaped(self, place: int, accepted: list[Incident]) -> set[str]:

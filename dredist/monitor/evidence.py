@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,11 @@ from dredist.findings.finding import Chart
 from dredist.findings.select import needed
 from dredist.monitor.baselines import Baselines
 from dredist.monitor.history import History
-from dredist.monitor.names import order
+from dredist.monitor.names import order, short
 from dredist.monitor.signals.departures import Signals
 from dredist.monitor.signals.finding import Signal, SignalFinding
 from dredist.monitor.signals.kind import Kind
-from dredist.monitor.signals.kinds import ARRIVAL, KINDS, SHARE
+from dredist.monitor.signals.kinds import ARRIVAL, KINDS, SHARE, UNREADABLE
 from dredist.monitor.signals.of_tables import ROWS
 from dredist.monitor.signals.profiles import profile
 from dredist.monitor.signals.window import TABLE
@@ -37,6 +37,8 @@ _UNKNOWN = np.nan, np.nan, np.nan, np.nan
 class Evidence:
     chart: Chart | None = None
     """The first finding's signal, with the band by which each snapshot was judged."""
+    holidays: dict[int, str] = field(default_factory=dict)
+    """By place in that chart, those that excuse a point outside its band."""
     profile: Chart | None = None
     rows: pa.Table | None = None
     """From the sample that the first snapshot's sketch keeps, as text."""
@@ -53,7 +55,7 @@ def gather_evidence(history: History) -> dict[str, Evidence]:
         if generation.basis not in by_basis:
             by_basis[generation.basis] = Baselines(history, generation)
         baselines = by_basis[generation.basis]
-        found[incident.id] = evidence = Evidence(_chart(baselines, incident, state.missing))
+        found[incident.id] = evidence = _charted(baselines, incident, state.missing | state.unreadable)
         # One snapshot's sample shows nothing of a count, a renamed column, or a change from the snapshot before.
         is_in_values = bool(finding.column) and finding.test not in ("schema", "changes")
         if name in baselines.names and (is_in_values or finding.where):
@@ -64,11 +66,11 @@ def gather_evidence(history: History) -> dict[str, Evidence]:
     return found
 
 
-def _chart(baselines: Baselines, incident: Incident, missing: Collection[str]) -> Chart | None:
+def _charted(baselines: Baselines, incident: Incident, missing: Collection[str]) -> Evidence:
     finding, names = incident.findings[0], baselines.names
     start, end = (sum(order(name) < order(incident.snapshots[k]) for name in names) for k in (0, -1))
     places = range(max(0, start - _BEFORE), min(len(names), end + _AFTER + 1, start + _LONGEST))
-    signal = Signal(ROWS.measure, TABLE, "", [0]) if finding.test == ARRIVAL else finding.signal
+    signal = Signal(ROWS.measure, TABLE, "", [0]) if finding.test in (ARRIVAL, UNREADABLE) else finding.signal
     kind = next((kind for kind in KINDS if signal and kind.measure == signal.measure), None)
     if kind and signal and (plan := baselines.generation.plan):
         points = {names[k]: _signal_point(baselines, k, kind, signal) for k in places}
@@ -83,14 +85,18 @@ def _chart(baselines: Baselines, incident: Incident, missing: Collection[str]) -
             "joint effect, from 0 to 1",
         )
     if not any(np.isfinite(point[0]) for point in points.values()):
-        return None
+        return Evidence()
     first, last = order(names[places[0]]), order(names[places[-1]])
     gaps = [name for name in missing if first <= order(name) <= last or name in incident.snapshots[:_LONGEST]]
-    x = tuple(sorted([*points, *gaps], key=order))
+    x = tuple(sorted({*points, *gaps}, key=order))
     observed, expected, low, high = zip(*(points.get(name, _UNKNOWN) for name in x), strict=True)
     is_outside = [observed[k] < low[k] or observed[k] > high[k] or name in gaps for k, name in enumerate(x)]
     marked = tuple(k for k, name in enumerate(x) if is_outside[k] and name in incident.snapshots)
-    return Chart(measure, x, observed, expected, low, high, marked)
+    days = {names[k]: baselines.holidays[k] for k in places}
+    holidays = {
+        k: day for k, name in enumerate(x) if is_outside[k] and k not in marked and (day := days.get(name))
+    }
+    return Evidence(Chart(measure, tuple(map(short, x)), observed, expected, low, high, marked), holidays)
 
 
 def _signal_point(baselines: Baselines, place: int, kind: Kind, signal: Signal) -> Point:

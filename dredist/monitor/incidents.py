@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dredist.errors import InputError
-from dredist.monitor.names import digest, order
+from dredist.monitor.names import digest, order, short
 from dredist.monitor.signals.finding import SignalFinding
-from dredist.monitor.signals.kinds import ARRIVAL
+from dredist.monitor.signals.kinds import ARRIVAL, UNREADABLE
 from dredist.monitor.state import Acknowledgement, Incident, State
 from dredist.monitor.verdicts import Verdict, verdicts
 from dredist.tables.names import listing
@@ -49,17 +49,22 @@ def _group(timeline: list[Verdict], known: list[Incident]) -> list[Incident]:
     found: list[Incident] = []
     going: list[Incident] = []
     accepted = [each for each in known if each.status == "expected"]
+    paused: set[str] = set()
     for verdict in timeline:
         fresh = list(verdict.findings)
         for incident in going:
-            own = [finding for finding in fresh if _continues(incident, finding)]
+            shared = [each for each in verdict.findings if _continues(incident, each)]
+            if incident.id in paused:
+                shared = [each for each in shared if not _is_event(each, verdict)]
+            own = _own(incident, shared, going)
+            fresh = [each for each in fresh if each not in shared or _is_another(each, incident)]
             # A graver finding may have taken this incident's for its side effect.
             if own or {column for _, column in incident.causes if column} & _side_effects(verdict):
                 incident.snapshots.append(verdict.name)
                 incident.covers = list(dict.fromkeys([*incident.covers, *_covers(own)]))
-                fresh = [finding for finding in fresh if finding not in own]
             elif _shows_an_end(verdict, incident):
-                incident.resolved = verdict.name
+                paused.add(incident.id)
+                incident.resolved = None if _is_unmended(incident, verdict) else verdict.name
         for own in _by_cause(fresh, [each for each in known if each.snapshots[0] == verdict.name]):
             identity = digest([verdict.name, *sorted(map(repr, own[0].causes))])[:6]
             found.append(
@@ -101,6 +106,39 @@ def _continues(incident: Incident, finding: SignalFinding) -> bool:
     return is_effect or bool(finding.causes & incident.causes)
 
 
+def _own(incident: Incident, shared: list[SignalFinding], going: list[Incident]) -> list[SignalFinding]:
+    """Of two incidents in one column, one is over when the findings tell only of the other, unless that hides it."""
+    firsts = [each.findings[0] for each in going]
+    told = [
+        k for k, first in enumerate(firsts) if any(f.test == first.test and f.holds(first) for f in shared)
+    ]
+    place = next(k for k, each in enumerate(going) if each is incident)
+    return shared if not told or any(k >= place and firsts[k].holds(firsts[place]) for k in told) else []
+
+
+def _is_another(finding: SignalFinding, incident: Incident) -> bool:
+    """A fault that ebbs and comes back as it began is still one."""
+    first = incident.findings[0]
+    growth = (finding.rows - finding.expected) / (first.rows - first.expected or 1)
+    return finding.is_further and (finding.id != first.id or not 0 <= growth <= 2)
+
+
+def _is_event(finding: SignalFinding, verdict: Verdict) -> bool:
+    """It happened on this snapshot, and is not what an earlier one left behind."""
+    steps = verdict.entry.judgement.unmended
+    return finding.kind == UNREADABLE or any(
+        each.snapshot == verdict.name and each.column in finding.covers for each in steps
+    )
+
+
+def _is_unmended(incident: Incident, verdict: Verdict) -> bool:
+    """Later snapshots may be as usual while it lasts."""
+    steps = verdict.entry.judgement.unmended
+    return incident.findings[0].kind == UNREADABLE or any(
+        each.snapshot in incident.snapshots and each.column in incident.covers for each in steps
+    )
+
+
 def _shows_an_end(verdict: Verdict, incident: Incident) -> bool:
     """A snapshot whose rows were not examined shows nothing, except that data arrives again."""
     if incident.findings[0].kind == ARRIVAL:
@@ -109,23 +147,25 @@ def _shows_an_end(verdict: Verdict, incident: Incident) -> bool:
 
 
 def find_incidents(state: State, given: str) -> list[Incident]:
-    """One by its id. By a snapshot that they hold, or as `latest`, those that opened together."""
+    """One by its id. By a snapshot that they hold, or as `latest`, those that opened together. Open ones go first."""
     held = [each for each in state.incidents if not each.mended]
+    going = [each for each in held if not each.resolved]
+    name = (going or held)[-1].snapshots[0] if given == "latest" and held else given
     chosen = [each for each in held if each.id == given.strip().lower()]
-    name = held[-1].snapshots[0] if given == "latest" and held else given
-    chosen = chosen or [each for each in held if each.snapshots[0] == name]
-    chosen = chosen or [each for each in held if name in each.snapshots]
+    for end in (1, None):
+        chosen = chosen or [e for e in held if any(name in (n, short(n)) for n in e.snapshots[:end])]
+    chosen = [each for each in chosen if not each.resolved] or chosen
     if len({each.snapshots[0] for each in chosen}) != 1:
-        options = [each.id for each in chosen or [each for each in held if not each.resolved]]
+        options = [each.id for each in chosen or going]
         cure = f"Give one of {listing(options)}." if options else "None is open."
         raise InputError(f"{given!r} names {'several incidents' if chosen else 'no incident'}. {cure}")
     return chosen
 
 
 def acknowledge(incident: Incident, *, expected: bool) -> None:
-    if expected and all(finding.kind in ("rule", ARRIVAL) for finding in incident.findings):
+    if expected and all(finding.kind in ("rule", ARRIVAL, UNREADABLE) for finding in incident.findings):
         raise InputError(
-            f"Incident {incident.id} is of a failed rule or of missing data, which cannot become the normal. "
+            f"Incident {incident.id} is of a failed rule or of absent data, which cannot become the normal. "
             "Acknowledge it without --expected, or change alert.rules or source.late_after."
         )
     old = incident.acknowledgement

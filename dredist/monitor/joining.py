@@ -31,6 +31,8 @@ class _Side:
     partitions: int
     passes: int
     number: int = 0
+    listed: int = 0
+    """How many keys' hashes a task gives for each measure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +68,13 @@ def compare_by_key(
     earlier_names: Mapping[str, str],
     *,
     keep_examples: bool,
+    listed: int = 0,
 ) -> Changes:
     """``numbers`` has the columns to compare, and whether each holds numbers. Rows with no key are left out."""
     cells = (current.rows + (before.rows if before else 0)) * (len(numbers) + _KEY_CELLS)
     passes = -(-cells // _CELLS_IN_A_PASS)
     partitions = -(-cells // (passes * _CELLS_IN_A_TASK))
-    side = _Side(key, list(numbers), list(numbers.values()), keep_examples, partitions, passes)
+    side = _Side(key, list(numbers), list(numbers.values()), keep_examples, partitions, passes, listed=listed)
     old_key, old_columns = ([earlier_names.get(name, name) for name in each] for each in (key, numbers))
     old = replace(side, key=old_key, columns=old_columns)
     found: list[Changes] = []
@@ -120,6 +123,12 @@ def _compare(side: _Side, parts: list[list[_Rows]]) -> Changes:
     hashes, firsts, copies = np.unique(now.hashes, return_index=True, return_counts=True)
     repeated = Keys(count=len(now.hashes) - len(hashes), examples=now.keys_at(firsts[copies > 1]).examples)
     changes = Changes(key=list(side.key), repeated=repeated)
+
+    def note(column: str, measure: str, keys: Integers) -> None:
+        if side.listed:
+            changes.hashes[column, measure] = keys[: side.listed].tolist()
+
+    note("", "repeated", hashes[copies > 1])
     if len(parts) == 1:
         return changes
     before = _Rows.joined(parts[1])
@@ -129,6 +138,8 @@ def _compare(side: _Side, parts: list[list[_Rows]]) -> Changes:
         now.keys_at(np.delete(firsts, new)),
         before.keys_at(np.delete(old_firsts, old)),
     )
+    note("", "added", np.delete(hashes, new))
+    note("", "lost", np.delete(old_hashes, old))
     # A key that repeats has no one value.
     is_single = (copies[new] == 1) & (old_copies[old] == 1)
     rows, old_rows = firsts[new[is_single]], old_firsts[old[is_single]]
@@ -138,7 +149,9 @@ def _compare(side: _Side, parts: list[list[_Rows]]) -> Changes:
         differs: Mask = (a != b) & ~(np.isnan(a) & np.isnan(b))
         if differs.any():
             own = changes.columns[name] = ColumnChanges(changed=now.keys_at(rows[differs]))
+            note(name, "changed", now.hashes[rows[differs]])
             if a.dtype.kind == "f":
+                note(name, "falls", now.hashes[rows[b < a]])
                 steps = np.where(np.abs(a) + np.abs(b) < 1e150, np.nan_to_num(b) - np.nan_to_num(a), 0)
                 own.rises, own.falls = _moves(steps, rows, now), _moves(-steps, rows, now)
     return changes

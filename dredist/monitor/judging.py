@@ -23,6 +23,7 @@ from dredist.monitor.signals.describing import describe_table
 from dredist.monitor.signals.finding import SignalFinding
 from dredist.monitor.signals.kinds import EFFECT, EFFECT_SHARE
 from dredist.monitor.signals.phrases import some_of
+from dredist.monitor.signals.repairs import Repairs, repairs
 from dredist.monitor.signals.roles import has_no_level, is_steady
 from dredist.monitor.signals.window import TABLE
 from dredist.monitor.state import Entry, Generation, Judgement, Measurement, Status
@@ -86,7 +87,7 @@ def _judgement(baselines: Baselines, place: int, key: str, learnt: Threshold, sl
         status = "empty" if entry.rows < 2 else "damaged"
     elif place in baselines.fixed:
         status = "baseline"
-    findings = [] if entry.frozen else _by_signals(baselines, place)
+    findings, (repaired, unmended) = _by_signals(baselines, place)
     if status == "ok" and entry.measurement and threshold is not None:
         effect = replace(_effect_finding(entry.measurement, threshold, entry.rows), evidence=evidence)
         chosen = select([(EFFECT_SHARE, effect)], generation.tuning.false_alarms)
@@ -95,7 +96,8 @@ def _judgement(baselines: Baselines, place: int, key: str, learnt: Threshold, sl
     findings = [each for each in findings if each.alert]
     return Judgement(
         key=key, status="alert" if findings else status, threshold=threshold if status == "ok" else None,
-        holiday=baselines.holidays[place], findings=findings,
+        holiday=baselines.holidays[place], findings=findings, repaired=sorted({name for name, _ in repaired}),
+        unmended=list(dict.fromkeys([*unmended, *(step for each in findings for step in each.steps)])),
     )  # fmt: skip
 
 
@@ -135,12 +137,14 @@ def _monthly_effect(baselines: Baselines, place: int) -> float:
     )
 
 
-def _by_signals(baselines: Baselines, place: int) -> list[SignalFinding]:
+def _by_signals(baselines: Baselines, place: int) -> tuple[list[SignalFinding], Repairs]:
     generation, entry = baselines.generation, baselines.entries[place]
     # Findings stand if the tallies behind them are lost, or follow an older plan.
-    if generation.plan is None or baselines.tallies(place) is None:
-        return [finding for finding in entry.judgement.findings if finding.test != EFFECT]
-    return find_causes(baselines.window(place), generation.tuning)
+    if entry.frozen or generation.plan is None or baselines.tallies(place) is None:
+        findings = [each for each in entry.judgement.findings if each.test != EFFECT and not entry.frozen]
+        return findings, Repairs(set(), entry.judgement.unmended)
+    window = baselines.window(place)
+    return find_causes(window, generation.tuning), repairs(window)
 
 
 def _is_news(baselines: Baselines, place: int, effect: SignalFinding, findings: list[SignalFinding]) -> bool:

@@ -20,6 +20,7 @@ from dredist.monitor.labels import RISING
 from dredist.monitor.listing import Snapshot
 from dredist.monitor.names import digest
 from dredist.monitor.opening import open_snapshot
+from dredist.monitor.signals.changes import Changes
 from dredist.monitor.signals.plan import Plan
 from dredist.monitor.signals.window import FEWEST
 from dredist.monitor.state import Generation
@@ -72,17 +73,25 @@ def compare_recent(
         is_stale = entry.changes.inputs != inputs if entry.changes else name in due
         if generation.key and is_stale:
             reference = opened(before) if before else None
-            if (current := opened(name)) and (key := _present(generation.key, current, plan)):
-                if reference and not _present(generation.key, reference, plan):
-                    reference = None
-                numbers, earlier_names = (
-                    _shared(generation, key, current, reference) if reference else ({}, {})
-                )
-                entry.changes = compare_by_key(
-                    current, reference, key, numbers, earlier_names, keep_examples=config.keep_rows
-                ).model_copy(update={"inputs": inputs, "since": before if reference else None})
-                if before and not reference and name == names[-1]:
+            current = opened(name)
+            if current and (
+                found := changes_of(generation, current, reference, keep_examples=config.keep_rows)
+            ):
+                entry.changes = found.model_copy(update={"inputs": inputs, "since": found.since and before})
+                if before and not found.since and name == names[-1]:
                     yield f"{name} was not compared by key: the rows of {before} are gone. Keep two snapshots."
+
+
+def changes_of(
+    generation: Generation, current: Table, before: Table | None, *, keep_examples: bool, listed: int = 0
+) -> Changes | None:
+    """None if the table lacks its key."""
+    if not (key := key_in(current, generation)):
+        return None
+    before = before if before and key_in(before, generation) else None
+    numbers, names = _shared(generation, key, current, before) if before else ({}, {})
+    found = compare_by_key(current, before, key, numbers, names, keep_examples=keep_examples, listed=listed)
+    return found.model_copy(update={"since": before.name if before else None})
 
 
 def _name_in(table: Table, name: str, plan: Plan) -> str | None:
@@ -90,10 +99,11 @@ def _name_in(table: Table, name: str, plan: Plan) -> str | None:
     return next((each for each in plan.names_of(name) if find_name(each, table.columns)), None)
 
 
-def _present(key: Sequence[str], table: Table, plan: Plan) -> list[str]:
+def key_in(table: Table, generation: Generation) -> list[str]:
     """Empty if the table lacks a part of the key."""
-    names = [own for name in key if (own := _name_in(table, name, plan))]
-    return names if len(names) == len(key) else []
+    assert generation.plan
+    names = [own for name in generation.key if (own := _name_in(table, name, generation.plan))]
+    return names if len(names) == len(generation.key) else []
 
 
 def _shared(

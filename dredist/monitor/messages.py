@@ -32,9 +32,9 @@ def build_message(config: Config, event: str, verdict: Verdict, incident: Incide
     """``event`` happened on the verdict's snapshot. The id is the same in any run, and in a rebuilt store."""
     count, first = len(incident.snapshots), incident.snapshots[0]
     ending = "was mended" if incident.mended else f"is {incident.status}"
-    length = f"{count:,} snapshot{'s' * (count > 1)}"
+    length = f"{count:,} alerting snapshot{'s' * (count > 1)}"
     what = {
-        "alert": f"{verdict.name} {'is missing' if verdict.status == 'missing' else 'has shifted'}",
+        "alert": f"{verdict.name} {'has shifted' if verdict.status == 'alert' else f'is {verdict.status}'}",
         "opened": f"incident {incident.id} opened on {first}",
         "resolved": f"incident {incident.id} {ending}, after {length} from {first}. It was",
     }[event]
@@ -65,7 +65,10 @@ def join_messages(lake: Config, messages: list[Message]) -> Message:
     event, index = messages[0].get("event", "alert"), _report(lake, INDEX)
     tables = list(dict.fromkeys(each["monitor"].removeprefix(f"{lake.name}/") for each in messages))
     what = {"alert": "alerts", "opened": "incidents opened", "resolved": "incidents ended"}[event]
-    text = f"{lake.name}: {what} in {len(tables):,} tables: {some_of(tables, _LISTED)}.".translate(_HARMLESS)
+    text = f"{lake.name}: {what} in {len(tables):,} tables: {some_of(tables, _LISTED)}."
+    for each in (each for each in messages[:_LISTED] if each.get("findings")):
+        text += f" {each['monitor'].removeprefix(f'{lake.name}/')}: {each['findings'][0]['text']}."
+    text = text.translate(_HARMLESS)
     return {
         "id": digest(each["id"] for each in messages),
         "monitor": lake.name,
@@ -96,22 +99,15 @@ def formatted(message: Message, format: str) -> Message:
     if format == "json":
         return message
     # A message that an older version left in the outbox may have neither findings nor a link.
-    link = _link(message)
+    link = message.get("link") or message.get("report") or ""
     is_web = link.startswith(("http://", "https://"))
     lines = [
-        *(
-            each["text"].removesuffix(f" {_link(each)}")
-            for each in (message, *message.get("tables", [])[:_LISTED])
-        ),
+        message["text"].removesuffix(f" {link}"),
         *(finding["text"] for finding in message.get("findings", [])[1:_LISTED]),
         *([f"Report: {link}"] if link and not is_web else []),
     ]
     lines = [line[:_LONGEST].translate(_HARMLESS) for line in lines]
     return {"slack": _slack, "teams": _teams}[format](lines, link if is_web else None)
-
-
-def _link(message: Message) -> str:
-    return message.get("link") or message.get("report") or ""
 
 
 def _slack(lines: list[str], link: str | None) -> Message:

@@ -32,9 +32,19 @@ def order(name: str) -> tuple[_Words, str]:
     return _words(name), name
 
 
+def short(name: str) -> str:
+    """From its date or its last number on, without the words that all of a series of files begin with."""
+    found = re.search(r"\d{4}|\d+\D*$", name)
+    return name[found.start() :] if found and not name[0].isdigit() else name
+
+
+def _like(end: str, name: str) -> _Words:
+    return _words(short(name) if end[:1].isdigit() else name)
+
+
 def resembles(start: str, name: str) -> bool:
     """Whether ``start`` has its words and numbers where ``name`` has, and a date's year where that has."""
-    given, held = _words(start), _words(name)
+    given, held = _words(start), _like(start, name)
     pairs = list(zip(given, held, strict=False))
     if not 0 < len(given) <= len(held) or any((a < 0) != (b < 0) for (a, _), (b, _) in pairs):
         return False
@@ -71,11 +81,11 @@ class Range:
         return cls(ends[0], ends[-1])
 
     def __contains__(self, name: str) -> bool:
-        return _words(name) >= _words(self.first) and not self.ends_before(name)
+        return _like(self.first, name) >= _words(self.first) and not self.ends_before(name)
 
     def ends_before(self, name: str) -> bool:
         last = _words(self.last)
-        return _words(name)[: len(last)] > last
+        return _like(self.last, name)[: len(last)] > last
 
     def select(self, names: Iterable[str]) -> list[str]:
         return sorted((name for name in names if name in self), key=order)

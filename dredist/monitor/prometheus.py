@@ -16,7 +16,7 @@ from dredist.tables.files import locate
 
 _PREFIX = "dredist_monitor_"
 GAUGES = {
-    "alert": "1 if the newest snapshot alerts or a later one is missing, unless that is acknowledged.",
+    "alert": "1 if the newest snapshot alerts or an incident is open, unless that is acknowledged.",
     "new_alerts": "Alerts that the last run raised, on any snapshot.",
     "open_incidents": "Incidents that are neither resolved nor acknowledged.",
     "acknowledged_incidents": "Incidents that go on, and are acknowledged.",

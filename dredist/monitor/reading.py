@@ -50,6 +50,7 @@ class Reader:
     sketched: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
     watched_to: str | None = field(init=False)
     """The newest snapshot that earlier runs read."""
 
@@ -116,7 +117,8 @@ class Reader:
         except (InputError, FileNotFoundError, PermissionError) as error:
             reason = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             if is_news:
-                self.problems |= dict.fromkeys((s.name for s in some), f"{name} was not read. {reason}")
+                self.unreadable |= dict.fromkeys((s.name for s in some), f"{name} was not read. {reason}")
+                self.problems |= self.unreadable
         # A judged snapshot whose rows are gone is tried only once.
         for entry in () if is_news else (generation.entries[snapshot.name] for snapshot in some):
             entry.tallies = entry.tallies if entry.plan == generation.plan_id else None

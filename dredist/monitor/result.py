@@ -11,12 +11,13 @@ from dredist.monitor.evidence import Evidence
 from dredist.monitor.folder import INDEX
 from dredist.monitor.incidents import incident_record
 from dredist.monitor.names import order
+from dredist.monitor.signals.kinds import UNREADABLE
 from dredist.monitor.signals.phrases import some_of
 from dredist.monitor.signals.window import FEWEST
 from dredist.monitor.state import Generation, Incident, State
 from dredist.monitor.verdicts import Verdict, verdicts
 
-_NO_VERDICT = ("warming up", "baseline")
+_NO_VERDICT, _ABSENT = ("warming up", "baseline"), ("missing", "holiday", "unreadable")
 
 
 @dataclass(eq=False, repr=False)
@@ -74,7 +75,7 @@ class MonitorResult(Result):
 
     @property
     def arrived(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if verdict.status not in ("missing", "holiday")]
+        return [verdict for verdict in self.verdicts if verdict.status not in _ABSENT]
 
     @property
     def overdue(self) -> list[Verdict]:
@@ -88,8 +89,9 @@ class MonitorResult(Result):
 
     @property
     def pages(self) -> bool:
-        """Something is wrong now, and is not acknowledged."""
-        return any(verdict and verdict.pages for verdict in (self.latest, *self.overdue))
+        """Something is wrong now, and is not acknowledged. What cannot be read is among the problems instead."""
+        going = any(each.status == "open" and each.findings[0].kind != UNREADABLE for each in self.incidents)
+        return going or any(verdict and verdict.pages for verdict in (self.latest, *self.overdue))
 
     @property
     def alert(self) -> bool:

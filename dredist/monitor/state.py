@@ -8,14 +8,16 @@ from pydantic import BaseModel
 
 from dredist.monitor.config import Baseline
 from dredist.monitor.names import digest, order
-from dredist.monitor.signals.changes import Changes
+from dredist.monitor.signals.changes import Changes, Step
 from dredist.monitor.signals.departures import Tuning
 from dredist.monitor.signals.finding import Cause, StoredFinding
 from dredist.monitor.signals.plan import Plan
 from dredist.monitor.signals.window import Estimate
 from dredist.store.history import FORMAT
 
-Status = Literal["ok", "alert", "missing", "holiday", "warming up", "baseline", "empty", "damaged"]
+Status = Literal[
+    "ok", "alert", "missing", "unreadable", "holiday", "warming up", "baseline", "empty", "damaged"
+]
 
 
 class Measurement(BaseModel):
@@ -51,6 +53,10 @@ class Judgement(BaseModel):
     threshold: float | None = None
     holiday: str | None = None
     findings: list[StoredFinding] = []
+    unmended: list[Step] = []
+    """Of this snapshot and earlier ones."""
+    repaired: list[str] = []
+    """The columns in which it undid such a step, which is no part of their history."""
 
 
 class Entry(BaseModel):
@@ -176,12 +182,14 @@ class State(BaseModel):
     """What gives snapshot names their meaning."""
     generations: list[Generation] = []
     is_new: bool = False
-    """No run has raised its alerts yet. The first posts only what is still open."""
+    """No run has raised its alerts yet. The first raises only what is still open."""
     periods: dict[str, list[str]] = {}
     """The periods that each file holds, or each stretch of one, by its digest."""
     followed: dict[str, Followed] = {}
     missing: dict[str, StoredFinding] = {}
     """The snapshots that never came."""
+    unreadable: dict[str, StoredFinding] = {}
+    """Those that came, and could not be read."""
     holidays: dict[str, str] = {}
     """Those that were due on a holiday, and its name."""
     incidents: list[Incident] = []

@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Container
 from dataclasses import dataclass
-from functools import partial
 
 from dredist._version import __version__
 from dredist.kernel.threads import single_threaded_blas
@@ -26,6 +25,8 @@ from dredist.monitor.names import digest
 from dredist.monitor.performance import estimate_recent
 from dredist.monitor.reading import Reader
 from dredist.monitor.result import MonitorResult
+from dredist.monitor.signals.finding import SignalFinding
+from dredist.monitor.signals.kinds import UNREADABLE
 from dredist.monitor.sources import discover
 from dredist.redaction import redact
 from dredist.store.history import HistoryStore
@@ -75,7 +76,7 @@ def update_table(config: Config, new_basis: str | None) -> Update:
         if config.table and not (reader.problems or config.performance.reference):
             state.settled = _inputs(config, history, listing)
     if state.generations:
-        _note_arrivals(config, history, listing)
+        _note_arrivals(config, history, listing, reader)
     else:
         listing.notes.append(f"Waiting for the first {FEWEST_ROWS} rows.")
     notes = _settle_problems(config, history, listing, reader, known_damage)
@@ -115,13 +116,22 @@ def _update(config: Config, history: History, listing: Listing, reader: Reader) 
             return
 
 
-def _note_arrivals(config: Config, history: History, listing: Listing) -> None:
+def _note_arrivals(config: Config, history: History, listing: Listing, reader: Reader) -> None:
     state = history.state
     present = [*(snapshot.name for snapshot in listing.snapshots), *listing.waiting]
     missing, state.holidays = find_missing(state, config.source, present, time.time())
-    # A missing snapshot that has come is judged afresh, so that a fault in it is news.
-    state.raised = [name for name in state.raised if name in missing or name not in state.missing]
-    state.missing = missing
+    unreadable = {
+        name: SignalFinding.of(UNREADABLE, alert=True, expected=0, text=_shown(config, text).rstrip("."))
+        for name, text in reader.unreadable.items()
+    }
+    # A snapshot that has come, or can be read at last, is judged afresh, so that a fault in it is news.
+    changed = (missing.keys() ^ state.missing.keys()) | (unreadable.keys() ^ state.unreadable.keys())
+    state.raised = [name for name in state.raised if name not in changed]
+    state.missing, state.unreadable = missing, unreadable
+
+
+def _shown(config: Config, text: str) -> str:
+    return with_keys(redact(text, addresses=not config.keep_rows))
 
 
 def _settle_problems(
@@ -140,9 +150,8 @@ def _settle_problems(
         (notes if name in known_damage else problems).append(
             f"{damage} Its rows are gone, so baselines leave it out."
         )
-    shown = partial(redact, addresses=not config.keep_rows)
-    state.problems = [with_keys(shown(text)) for text in dict.fromkeys(problems)]
-    return [type(text)(with_keys(shown(text))) for text in notes]
+    state.problems = [_shown(config, text) for text in dict.fromkeys(problems)]
+    return [type(text)(_shown(config, text)) for text in notes]
 
 
 def _few(notes: list[str]) -> list[str]:

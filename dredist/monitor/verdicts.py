@@ -44,7 +44,11 @@ class Verdict:
     @property
     def pages(self) -> bool:
         """It alerts, for a cause that nobody has acknowledged."""
-        return self.alert and not (self.incidents and all(each.acknowledgement for each in self.incidents))
+        return self.alert and not self.is_acknowledged
+
+    @property
+    def is_acknowledged(self) -> bool:
+        return bool(self.incidents) and all(each.acknowledgement for each in self.incidents)
 
     def record(self) -> dict[str, Any]:
         """As summary.json and the webhook give it."""
@@ -77,6 +81,12 @@ def verdicts(state: State) -> list[Verdict]:
         )
         for name, finding in state.missing.items()
     } | {name: (generation.entries[name], generation) for name, generation in state.timeline().items()}
+    for name, finding in state.unreadable.items():
+        # What was found before its files changed still stands.
+        entry, generation = entries.get(name) or (Entry(inputs=[]), state.generation_for(name))
+        update = {"status": "unreadable", "findings": [finding, *entry.judgement.findings]}
+        judgement = entry.judgement.model_copy(update=update)
+        entries[name] = entry.model_copy(update={"judgement": judgement}), generation
     for name, holiday in state.holidays.items():
         absent = Entry(inputs=[], judgement=Judgement(status="holiday", holiday=holiday))
         entries.setdefault(name, (absent, state.generation_for(name)))

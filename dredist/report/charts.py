@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -99,6 +99,8 @@ class Line(Plot):
     """Whether numbers in ``x`` are Unix seconds."""
     is_filled: bool = False
     """It is drawn as an area, which must start at 0."""
+    holidays: Mapping[int, str] = field(default_factory=dict)
+    """By place, those that excuse a point."""
 
     @property
     def has_labels(self) -> bool:

@@ -11,8 +11,9 @@ import pandas as pd
 
 from dredist.findings.rows import Rows
 from dredist.monitor.evidence import Evidence
-from dredist.monitor.names import span
+from dredist.monitor.names import short, span
 from dredist.monitor.result import MonitorResult
+from dredist.monitor.signals.kinds import ARRIVAL, UNREADABLE
 from dredist.monitor.state import Incident
 from dredist.monitor.threshold import WARM_UP
 from dredist.monitor.verdicts import Verdict
@@ -75,8 +76,14 @@ def headline(result: MonitorResult, *, is_short: bool = False) -> str:
     latest = result.latest
     if latest is None:
         return "warming up, with no snapshots yet." + " Some data could not be read." * bool(result.problems)
+    is_unmended = any(
+        not each.resolved and each.findings[0].kind not in (ARRIVAL, UNREADABLE) for each in result.incidents
+    )
     sentence = {
-        "ok": f"{latest.name} is as usual.",
+        "ok": f"{latest.name} has no new fault, but an earlier one is not mended."
+        if is_unmended
+        else f"{latest.name} is as usual.",
+        "unreadable": f"{latest.name} is not judged.",
         "alert": f"{latest.name} has shifted{'' if is_short else f': {_first(latest)}'}."
         + " That is acknowledged." * (not latest.pages),
         "warming up": f"warming up, as of {latest.name}.",
@@ -112,14 +119,19 @@ def pictures(result: MonitorResult) -> list[Picture]:
         return []
     effects = [v.entry.measurement.effect if v.entry.measurement else np.nan for v in verdicts]
     chart = chart_of(
-        "joint effect against the baseline, from 0 to 1", [v.name for v in verdicts], effects, (),
+        "joint effect against the baseline, from 0 to 1", [short(v.name) for v in verdicts], effects, (),
         [np.nan if v.threshold is None else 0 for v in verdicts], [v.threshold or np.nan for v in verdicts],
     )  # fmt: skip
-    return [_timeline(verdicts), Line(chart, band="threshold")]
+    holidays = {
+        k: v.holiday
+        for k, v in enumerate(verdicts)
+        if v.holiday and not v.alert and effects[k] > (v.threshold or 1)
+    }
+    return [_timeline(verdicts), Line(chart, band="threshold", holidays=holidays)]
 
 
 def _timeline(verdicts: Sequence[Verdict]) -> Line:
-    chart = chart_of("rows per snapshot", [v.name for v in verdicts], [v.entry.rows for v in verdicts])
+    chart = chart_of("rows per snapshot", [short(v.name) for v in verdicts], [v.entry.rows for v in verdicts])
     return Line(
         replace(chart, marked=tuple(k for k, v in enumerate(verdicts) if v.alert)),
         marked="alert",
@@ -135,7 +147,7 @@ def page(result: MonitorResult) -> str:
     gist = overview(result)
     return html.page(
         f"monitor of {result.name}",
-        replace(gist, details=[*gist.details, *result.learnt[:1]]),
+        replace(gist, alert=gist.alert or bool(result.problems), details=[*gist.details, *result.learnt[:1]]),
         "monitor.html",
         cards=[_card(result, incident, places) for incident in incidents],
         timeline=_timeline(verdicts) if verdicts else None,
@@ -156,7 +168,9 @@ def _card(result: MonitorResult, incident: Incident, places: Mapping[str, int]) 
     (first, *others), names = incident.findings, incident.snapshots
     evidence, days = result.evidence.get(incident.id, Evidence()), [name for name in names if name in places]
     chart, profile, rows = evidence.chart, evidence.profile, evidence.rows
-    drawn: list[Picture] = [Line(chart, marked="alert")] if chart and chart.x else []
+    drawn: list[Picture] = (
+        [Line(chart, marked="alert", holidays=evidence.holidays)] if chart and chart.x else []
+    )
     drawn += [Bars(profile, observed=names[0], expected="usually")] if profile and profile.x else []
     title = f"Sample rows of {names[0]}" if first.where else f"Rows of {names[0]}, picked at random"
     steps = {}
@@ -190,7 +204,9 @@ def _day(result: MonitorResult, verdict: Verdict, ids: set[str]) -> Day:
     steps = {"Find its rows": _command(result, "explain", verdict.name)} if verdict.status == "alert" else {}
     incidents = [incident.id for incident in verdict.incidents if incident.id in ids]
     texts = texts or ["It was not compared with a baseline."]
-    return Day(verdict.name, verdict.status, verdict.alert, verdict.entry.rows, texts, incidents, steps)
+    return Day(
+        verdict.name, verdict.status, bool(verdict.findings), verdict.entry.rows, texts, incidents, steps
+    )
 
 
 def _sections(result: MonitorResult) -> list[Section]:

@@ -67,7 +67,8 @@ def test_a_lake_has_one_run_index_message_and_exit_code(tmp_path, receiver, caps
     assert [each["monitor"] for each in message["tables"]] == ["lake/orders", "lake/sales/refunds"]
     first = message["tables"][0]
     assert first["link"] == f"{(out / 'orders' / 'report.html').as_uri()}#{first['incident']}"
-    assert "lake/sales/refunds: incident" in json.dumps(formatted(message, "slack"))
+    assert f"orders: {first['findings'][0]['text']}" in message["text"]
+    assert "sales/refunds: " in json.dumps(formatted(message, "slack"))
     summary = json.loads((out / "summary.json").read_text())
     assert "does not exist" in summary["tables"]["users"]["error"]
     assert summary["notes"][0].startswith("Not watched: 'countries'")

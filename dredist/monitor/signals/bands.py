@@ -96,6 +96,23 @@ def monthly_move(peers: Floats, history: Floats, window: Window) -> Floats:
     return np.nan_to_num(np.clip(0, below, above))
 
 
+def with_peak(
+    found: Band, plain: Band, move: Floats, past: Floats, limit: float, fewest: int, window: Window
+) -> Band:
+    """Where this day of the month has stood out often enough, last month too, the band moves there whole.
+
+    ``plain`` is the band of the other days, and ``past`` also has the values that alerted.
+    """
+    is_out = plain.beyond(past) * np.sign(move) > limit
+    monthly = window.monthly
+    newest = monthly[window.times[monthly] > window.times[-1] - 5 * WEEK]
+    # A level that held for weeks was no peak.
+    is_due = (is_out[monthly].sum(0) >= fewest) & is_out[newest].any(0) & (is_out.mean(0) < 0.25)
+    peaks = np.where(is_out[monthly], past[monthly], np.nan)
+    ends = np.fmin(plain.low + move, np.fmin.reduce(peaks)), np.fmax(plain.high + move, np.fmax.reduce(peaks))
+    return Band(*np.where(is_due, [plain.usual + move, *ends, plain.error], found))
+
+
 def relevelled(history: Floats, run: list[int], window: Window) -> Floats:
     """The history, with all that came before a run of snapshots moved to that run's level."""
     before, moves = history[: run[0]], []

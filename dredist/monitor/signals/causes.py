@@ -11,14 +11,17 @@ from dredist.findings.finding import Finding
 from dredist.findings.select import needed, select
 from dredist.findings.slices import OneOf
 from dredist.findings.wording import share_in_words
+from dredist.monitor.signals.changes import Step
 from dredist.monitor.signals.departures import Tuning, departures
 from dredist.monitor.signals.finding import Signal, SignalFinding, sort_of
 from dredist.monitor.signals.ignoring import is_ignored
 from dredist.monitor.signals.kind import SWITCH, Departure, Description, Severity
 from dredist.monitor.signals.kinds import KINDS, SHARE
 from dredist.monitor.signals.of_columns import before_and_after
+from dredist.monitor.signals.of_keys import FALLS
 from dredist.monitor.signals.of_tables import ROWS
 from dredist.monitor.signals.phrases import some_of
+from dredist.monitor.signals.repairs import repairs
 from dredist.monitor.signals.roles import is_steady
 from dredist.monitor.signals.window import TABLE, Window
 
@@ -59,6 +62,11 @@ class _Cause:
         return self.score >= _MARGINAL and (self.words.severity <= Severity.DEFECT or self.words.is_stark)
 
     @property
+    def is_further(self) -> bool:
+        """A distribution that drifts may well leap, with no other cause."""
+        return self.found.is_further and (self.words.severity < Severity.DRIFT or self.words.is_stark)
+
+    @property
     def excess(self) -> float:
         return self.words.rows - self.words.expected
 
@@ -66,7 +74,7 @@ class _Cause:
 def find_causes(window: Window, tuning: Tuning) -> list[SignalFinding]:
     """The findings on the window's last snapshot, gravest first. Those that are ignored follow, and do not alert."""
     rules, by_column = tuning.rules, _candidates(window, tuning)
-    best = [cause for causes in by_column.values() for cause in _distinct(causes)]
+    best = [cause for causes in by_column.values() for cause in _distinct(causes, window)]
     distinct: list[_Cause] = []
     for cause in sorted(best, key=lambda each: (not each.words.renamed_to, -each.score)):
         twin = next((each for each in distinct if _are_twins(each, cause, window)), None)
@@ -94,8 +102,14 @@ def find_causes(window: Window, tuning: Tuning) -> list[SignalFinding]:
     chosen = select(
         candidates, tuning.false_alarms, cause=leader_of, is_ignored=follows_from_ignored, most=_MOST_FINDINGS
     )
+
+    def completed(finding: SignalFinding) -> SignalFinding:
+        covers = _covers(cause := ranked[finding.gravity], finding)
+        steps = _steps(cause, by_column.get(TABLE, []) if TABLE in covers else [])
+        return replace(finding, also=finding.also[:_MOST_ALSO], covers=covers, steps=steps)
+
     return [
-        replace(each, also=each.also[:_MOST_ALSO], covers=_covers(ranked[each.gravity], each))
+        completed(each)
         for each in (*(each for each in chosen if each.alert), *ignored)
         if isinstance(each, SignalFinding)
     ]
@@ -105,9 +119,8 @@ def _candidates(window: Window, tuning: Tuning) -> dict[str, list[_Cause]]:
     by_column: dict[str, list[_Cause]] = {}
     for kind in KINDS:
         for found in departures(kind, window, needed(tuning.false_alarms, SHARE), tuning):
-            if (kind.name != "rule" or found.column in tuning.rules) and (
-                words := kind.describe(found, window)
-            ):
+            is_told = found.column in tuning.rules if kind.name == "rule" else not _is_repair(found, window)
+            if is_told and (words := kind.describe(found, window)):
                 by_column.setdefault(found.column, []).append(_Cause(found, words))
     kept = {
         column: [each for each in causes if _standing(each, window) or not _is_ordinary(each, causes, window)]
@@ -116,10 +129,22 @@ def _candidates(window: Window, tuning: Tuning) -> dict[str, list[_Cause]]:
     return {column: causes for column, causes in kept.items() if causes}
 
 
+def _is_repair(found: Departure, window: Window) -> bool:
+    measures = {measure for column, measure in repairs(window).made if column == found.column}
+    return found.kind.name == "changes" and ("falls" in measures if found.kind is FALLS else bool(measures))
+
+
+def _steps(cause: _Cause, in_table: list[_Cause]) -> tuple[Step, ...]:
+    """Wrong values that show in their level end with that. Lost rows do not, as a table may outgrow the loss."""
+    return tuple(dict.fromkeys(step for each in (cause, *in_table) for step in each.words.steps))
+
+
 def _is_ordinary(cause: _Cause, in_column: list[_Cause], window: Window) -> bool:
     """The calendar accounts for it, or rows that came and went in a keyed table, which have their own signals."""
     is_mix = cause.words.severity > Severity.DEFECT and not cause.words.is_stark
-    if window.is_unfamiliar and (is_mix or cause.kind in ("freshness", "steps")):
+    # A day off changes what happens on it, and not what a table has kept from before.
+    is_kept = (window.is_keyed and cause.column == TABLE) or any(each.words.steps for each in in_column)
+    if window.is_unfamiliar and not is_kept and (is_mix or cause.kind in ("freshness", "steps")):
         return True
     if cause.kind == "changes" and not any(each.kind != "changes" for each in in_column):
         # Values that are put right change too.
@@ -140,8 +165,21 @@ def _standing(cause: _Cause, window: Window) -> SignalFinding | None:
     return None
 
 
-def _distinct(causes: list[_Cause]) -> list[_Cause]:
-    """One column's departures are one fault, unless some of its values are missing and others plainly wrong."""
+def _distinct(causes: list[_Cause], window: Window) -> list[_Cause]:
+    """One column's departures are one fault, unless they began apart, or some values are missing and others wrong."""
+    further = [_plainest(own)] if (own := [each for each in causes if each.is_further]) else []
+    tests = {each.test for each in window.standing if each.signal and each.signal.column == causes[0].column}
+    if further or len(tests) > 1:
+        rest = [
+            _Cause(replace(each.found, is_further=False), each.words)
+            for each in causes
+            if not any(
+                each.kind == new.kind or (each.is_further and not _is_wider(each, further)) for new in further
+            )
+        ]
+        going = filter(None, ([each for each in rest if each.kind == test] for test in sorted(tests)))
+        if found := [*further, *map(_plainest, going)]:
+            return found
     first = _plainest(causes)
     others = [each for each in causes if {sort_of(each.kind), sort_of(first.kind)} == {"missing", "values"}]
     plain = [each for each in others if each.is_plain and each.kind != "changes"]
@@ -153,12 +191,17 @@ def _plainest(causes: list[_Cause]) -> _Cause:
     telling = [cause for cause in causes if cause.kind not in ("range", "changes") and not cause.is_switch]
     faint = max((cause.score for cause in telling), default=0) / 2.5
     clear = [c for c in causes if c.score >= faint or c.words.severity == Severity.TABLE or c.is_switch]
-    if any(cause.words.is_stark for cause in causes):
+    # Zeros in one place are told better by their share than by the level of every place that is wrong.
+    if any(each.words.is_stark and not _is_wider(each, causes) for each in causes):
         # Values that were divided and rounded also pile up on a few numbers, and totals fall.
         clear = [
             c for c in causes if c.words.is_stark or (c in clear and c.kind not in ("default", "changes"))
         ]
     return min(clear, key=lambda cause: cause.words.severity)
+
+
+def _is_wider(cause: _Cause, causes: list[_Cause]) -> bool:
+    return cause.is_further and any({*each.found.segments} < {*cause.found.segments} for each in causes)
 
 
 def _gravity(cause: _Cause, table: _Cause | None) -> tuple[float, bool, bool, float]:
@@ -241,10 +284,11 @@ def _finding(
     cause: _Cause, window: Window, rules: Mapping[str, Sequence[str]], gravity: float
 ) -> SignalFinding:
     found, words, peers = cause.found, cause.words, [cause, *cause.twins]
-    segments = [segment for k in found.segments if (segment := window.plan.segments[k])]
+    places = list(words.segments) or found.segments
+    segments = [segment for k in places if (segment := window.plan.segments[k])]
     place = [OneOf(segments[0][0], tuple(value for _, value in segments))] if segments else []
     named = [name for each in peers for name in (each.column, each.words.renamed_to) if name]
-    charted = list(dict.fromkeys([found.deciding, *found.segments]))
+    charted = list(dict.fromkeys([found.deciding, *places]))
     text = _text_of_twins(peers) if cause.twins else words.text
     return SignalFinding.of(
         words.kind or cause.kind, rules[cause.column] if cause.kind == "rule" else list(dict.fromkeys(named)),
@@ -252,7 +296,7 @@ def _finding(
         rows=round(words.rows), expected=round(float(np.nan_to_num(words.expected)), 1),
         text=f"where {place[0].where}, {text}" if place else text, evidence=found.evidence, gravity=gravity,
         test=cause.kind, side_effect=words.severity == Severity.DRIFT and cause.kind != "changes",
-        signal=Signal(found.kind.measure, cause.column, found.first.detail, charted),
+        is_further=cause.is_further, signal=Signal(found.kind.measure, cause.column, found.first.detail, charted),
     )  # fmt: skip
 
 

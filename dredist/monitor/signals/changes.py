@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, Field
 
 EXAMPLES = 5
+Measure = Literal["lost", "added", "falls", "rises", "changed"]
+
+
+class Step(NamedTuple):
+    """A fault that shows only against the snapshot before."""
+
+    snapshot: str
+    column: str
+    measure: Measure
+    size: float
+    """Beyond the usual."""
 
 
 class Keys(BaseModel):
@@ -58,13 +71,21 @@ class Changes(BaseModel):
     lost: Keys = Keys()
     columns: dict[str, ColumnChanges] = {}
     """Those that changed."""
+    hashes: dict[tuple[str, str], list[int]] = Field({}, exclude=True)
+    """Of the keys, by column and measure, if they were asked for."""
 
     def __add__(self, other: Changes) -> Changes:
         sums = {
             name: getattr(self, name) + getattr(other, name) for name in ("repeated", "kept", "added", "lost")
         }
         columns = {name: self.of(name) + other.of(name) for name in self.columns | other.columns}
-        return self.model_copy(update=sums | {"columns": columns})
+        both = self.hashes | other.hashes
+        hashes = {name: self.hashes.get(name, []) + other.hashes.get(name, []) for name in both}
+        return self.model_copy(update=sums | {"columns": columns, "hashes": hashes})
+
+    def size(self, column: str, measure: Measure) -> float:
+        own = getattr(self.of(column) if column else self, measure)
+        return own.total if isinstance(own, Moves) else own.count
 
     def of(self, column: str) -> ColumnChanges:
         return self.columns.get(column, _UNCHANGED)

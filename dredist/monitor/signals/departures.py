@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from dredist.findings.select import FALSE_ALARMS
-from dredist.monitor.signals.bands import Band, band, dispersion, median, monthly_move, relevelled
+from dredist.monitor.signals.bands import Band, band, dispersion, median, monthly_move, relevelled, with_peak
+from dredist.monitor.signals.calendar import DAY
 from dredist.monitor.signals.kind import Departure, Kind, Reading, Series
 from dredist.monitor.signals.roles import Role
 from dredist.monitor.signals.window import Window
@@ -23,8 +24,11 @@ _LONG_TAILS = 1.5
 # Faults of the real world, such as weather, hit the rows of a segment together.
 _SEGMENT_MARGIN = 1.3
 _POOLED = 0.75
+_PEAK = 4.0**2
 _HYSTERESIS = 0.7
 _CLEAN = 0.3
+# A fault that goes on scores about alike from one snapshot to the next.
+_CLEAR, _LEAP = 2.0, 5.0
 
 
 class Tuning(BaseModel):
@@ -119,7 +123,12 @@ class Signals:
         now = self._scaled(self.series.values[-1])
         least, most = (self._scaled(ends.reduce(self._history)) for ends in (np.fmin, np.fmax))
         reach = self._limit / self.sensitivity * np.hypot(self.noise[-1], self.kind.floor)
-        indices = np.flatnonzero(np.fmax(now - least, most - now) > reach)
+        distance = np.fmax(now - least, most - now)
+        if len(monthly := self.window.monthly) > 1:
+            distance = np.fmax(
+                distance, np.abs(now - self._scaled(np.median(self.series.values[monthly], 0)))
+            )
+        indices = np.flatnonzero(distance > reach)
         scores = self._scores(indices, self._band(indices)) if len(indices) else np.empty(0)
         found = set(self.columns[indices[np.abs(scores) >= 1] % len(self.columns)])
         return found | ((self._ongoing | self.window.moved) & set(self.columns))
@@ -144,15 +153,23 @@ class Signals:
         # A history of small snapshots says little about the level, however large this one is.
         doubt = np.nan_to_num(median(noise[:-1])) / np.sqrt(len(history))
         tails = np.where((segments == 0) & (not self.kind.has_long_tails), 1, _LONG_TAILS)
-        found = band(history, np.hypot(noise[-1], doubt), self.kind.floor, tails, self._limit**2 / 2, window)
+        own_noise, monthly = np.hypot(noise[-1], doubt), window.monthly
+        found = band(history, own_noise, self.kind.floor, tails, self._limit**2 / 2, window)
         # What alerted on this day of earlier months is a rhythm if it recurs, unless it never ended.
-        peers = self._scaled(self.series.values[window.monthly][:, segments, names], names)
-        is_fair = (len(peers) > 1) & ~self._broken[-1, names]
-        move = monthly_move(np.where(is_fair, peers, history[window.monthly]), history, window)
-        return found._replace(
+        past = self._scaled(self.series.values[:-1, segments, names], names)
+        is_fair = (len(monthly) > 1) & ~self._broken[-1, names]
+        move = monthly_move(np.where(is_fair, past[monthly], history[monthly]), history, window)
+        found = found._replace(
             low=np.fmin(found.low + np.minimum(move, 0), np.fmin.reduce(accepted)),
             high=np.fmax(found.high + np.maximum(move, 0), np.fmax.reduce(accepted)),
         )
+        move = move * (is_fair & (np.abs(move) > self._limit * np.hypot(own_noise, self.kind.floor)))
+        if window.step != DAY or self.kind.rises_only or not move.any():
+            return found
+        history[monthly] = np.nan
+        plain = band(history, own_noise, self.kind.floor, tails, self._limit**2 / 2, window)
+        # Among a table's many other signals, two bad days a month apart are no rarity.
+        return with_peak(found, plain, move, past, self._limit, 2 if self.kind.name == "rows" else 3, window)
 
     def _grid(self, column: str) -> Integers:
         """The indices of one column's signals, with a line for each segment."""
@@ -170,7 +187,9 @@ class Signals:
             return like.design_effects(column)
         history, is_share = self._history[:, :, own], self.series.is_share
         values = history if is_share else self._scaled(history, np.flatnonzero(own))
-        return dispersion(values, self.noise[:-1, :, own], self.window, column, is_share=is_share)
+        noise = self.noise[:-1, :, own]
+        values = np.where(_stand_out(self._scaled(history, np.flatnonzero(own)), noise), np.nan, values)
+        return dispersion(values, noise, self.window, column, is_share=is_share)
 
     def _column_band(self, column: str) -> Band:
         grid = self._grid(column)
@@ -221,9 +240,28 @@ class Signals:
             for k in np.argsort(-np.abs(own), kind="stable")
             if abs(own[k]) >= 1
         ]
-        return Departure(
-            self.kind, column, readings, segments, deciding, highest, self.evidence(highest.max())
-        )
+        is_further = self._is_further(column, details, scores, segments)
+        evidence = self.evidence(highest.max())
+        return Departure(self.kind, column, readings, segments, deciding, highest, evidence, is_further)
+
+    def _is_further(self, column: str, details: list[str], scores: Floats, segments: list[int]) -> bool:
+        window = self.window
+        if self.kind.must_be_zero or not (window.before and any(column in f.covers for f in window.standing)):
+            return False
+        earlier = Signals.of(self.kind, window.before(), self.needed, self.sensitivity)
+        if earlier is None or column not in earlier.columns:
+            return False
+        figures = earlier._readings(column)[0]
+        places = {own: k for k, own in enumerate(own for name, own in earlier.series.names if name == column)}
+        for segment in (each for each in segments if each < len(figures)):
+            own = scores[segment]
+            # A column's quantiles move together, so only the furthest speaks for them.
+            for k in [np.abs(own).argmax()] if self.kind.pooled else np.flatnonzero(np.abs(own) >= _CLEAR):
+                if abs(own[k]) >= _CLEAR and details[k] in places:
+                    then = figures[segment, places[details[k]]]
+                    if np.isfinite(then[:2]).all() and then[-1] / own[k] < 1 / _LEAP:
+                        return True
+        return False
 
     @cached_property
     def noise(self) -> Floats:
@@ -248,6 +286,14 @@ def departures(kind: Kind, window: Window, needed: float, tuning: Tuning) -> Ite
         for column in sorted(signals.suspects()):
             if not tuning.mutes(kind.name, column) and (found := signals.departure(column)):
                 yield found
+
+
+def _stand_out(values: Floats, noise: Floats) -> np.ndarray:
+    """The few snapshots that lie several times as far out as the rest, as a monthly peak does. Clumps are in most."""
+    squares = ((values[:, 0] - median(values[:, 0])) / noise[:, 0]) ** 2
+    sums = np.nansum(squares, axis=1)
+    usual = np.quantile(known, 0.85, method="lower") if len(known := sums[sums > 0]) else 0
+    return (sums > _PEAK * max(usual, squares.shape[1]))[:, None, None]
 
 
 def _place(window: Window, scores: Floats, moves: Floats) -> list[int]:

@@ -12,13 +12,14 @@ from pydantic import PlainSerializer, PlainValidator
 
 from dredist.findings.finding import Finding
 from dredist.findings.slices import Slice, Term
+from dredist.monitor.signals.changes import Step
 from dredist.tables.conditions import Condition
 from dredist.tables.values import decoded
 from dredist.types import Mask
 
 Cause = tuple[str, str]
 """A sort of fault, and its column or rule."""
-_PLAIN = ("kind", "rows", "expected", "text", "side_effect", "test")
+_PLAIN = ("kind", "rows", "expected", "text", "side_effect", "test", "is_further")
 _LISTS = ("columns", "also", "covers")
 
 
@@ -67,6 +68,10 @@ class SignalFinding(Finding):
     side_effect: bool = False
     """It is of a sort that another fault in the same rows would also bring about."""
     signal: Signal | None = None
+    is_further: bool = False
+    """It is another or a wider fault than its column had on the snapshot before."""
+    steps: tuple[Step, ...] = ()
+    """The judgement stores these."""
 
     @classmethod
     def of(
@@ -99,6 +104,11 @@ class SignalFinding(Finding):
         sorts = ("missing", "values") if self.test == "effect" else (sort_of(self.test),)
         return {(sort, column) for sort in sorts for column in self.columns}
 
+    def holds(self, other: SignalFinding) -> bool:
+        """Its place takes in the other's, in the same column."""
+        own, theirs = (each.signal.segments if each.signal else [0] for each in (self, other))
+        return bool(self.causes & other.causes and (not own[-1] or (theirs[-1] and {*theirs} <= {0, *own})))
+
 
 def sort_of(test: str) -> str:
     """Wrong values are told in several ways from day to day, but absent or repeated ones are another fault."""
@@ -114,7 +124,7 @@ def _to_stored(finding: SignalFinding) -> dict[str, Any]:
 def _from_stored(stored: SignalFinding | dict[str, Any]) -> SignalFinding:
     if isinstance(stored, SignalFinding):
         return stored
-    stored = {"test": stored["kind"]} | stored
+    stored = {"test": stored["kind"], "is_further": False} | stored
     fields: dict[str, Any] = {name: stored[name] for name in _PLAIN}
     fields |= {name: tuple(stored[name]) for name in _LISTS}
     return SignalFinding(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dredist.findings.slices import Term
+from dredist.monitor.signals.changes import Step
 from dredist.monitor.signals.window import Window
 from dredist.types import Floats
 
@@ -91,6 +92,8 @@ class Departure:
     scores: Floats
     """The highest in each segment."""
     evidence: float
+    is_further: bool = False
+    """Its column alerted on the snapshot before, but hardly in this signal and place."""
 
     @property
     def first(self) -> Reading:
@@ -126,6 +129,10 @@ class Description(NamedTuple):
     kind: str = ""
     """The finding's, where other jobs have a name for the same fault."""
     renamed_to: str = ""
+    steps: Sequence[Step] = ()
+    """What stays wrong in a keyed table, though the next snapshot will not show it."""
+    segments: Sequence[int] = ()
+    """Its place, if the signal is not counted within segments."""
 
 
 Describe = Callable[[Departure, Window], Description | None]

@@ -33,8 +33,8 @@ KINDS = (
     of_keys.SIZES,
     of_columns.ENDS,
 )
-EFFECT, ARRIVAL = "effect", "arrival"
-"""The findings that come from no tally: the joint effect, and a snapshot that never came."""
+EFFECT, ARRIVAL, UNREADABLE = "effect", "arrival", "unreadable"
+"""The findings that come from no tally: the joint effect, and a snapshot that never came or cannot be read."""
 EFFECT_SHARE = 0.4
 SHARE = (1 - EFFECT_SHARE) / len(KINDS)
 """Of ``alert.false_alarms``: the joint effect's, and each kind's."""

@@ -40,14 +40,18 @@ def _describe_values(found: Departure, window: Window) -> Description:
     rows = window.sizes[-1, found.segments].sum()
     if not gone and not new:
         value = found.first.detail
-        words = in_share(found, window, f"is {some_of([value])}", f"= {quote_text(value)}", Severity.DRIFT)
+        words = in_share(
+            found, window, f"is {some_of([value], are_values=True)}", f"= {quote_text(value)}", Severity.DRIFT
+        )
         return words._replace(
             terms=[OneOf(found.column, (value,))], kind="grown" if found.first.score > 0 else "shrunk"
         )
     lost, gained = [each.detail for each in gone], [each.detail for each in new]
     share, usual = sum(each.value for each in new), sum(each.usual for each in gone)
     parts = [
-        f"{some_of(names)} {verb(names)} {word}" for names, word in ((lost, "gone"), (gained, "new")) if names
+        f"{some_of(names, are_values=True)} {verb(names)} {word}"
+        for names, word in ((lost, "gone"), (gained, "new"))
+        if names
     ]
     term = OneOf(found.column, tuple(gained or lost))
     size = f"{share_in_words(share)} of rows" if new else f"usually {share_in_words(usual)} of rows"
@@ -74,7 +78,7 @@ def _describe_unseen(found: Departure, window: Window) -> Description:
     counts = window.now.values[found.column]
     new = sorted(counts.keys() - known, key=lambda value: (-counts[value], value))
     share, rows = found.first.value, window.now.rows
-    text = f"{found.column} {some_of(new)} {verb(new)} new ({share_in_words(share)} of rows)"
+    text = f"{found.column} {some_of(new, are_values=True)} {verb(new)} new ({share_in_words(share)} of rows)"
     return Description(
         Severity.MEMBERSHIP,
         text,

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
 from dredist.findings.slices import OneOf, Slice
 from dredist.monitor.signals.bands import median
-from dredist.monitor.signals.changes import Changes, Keys
+from dredist.monitor.signals.changes import Changes, Keys, Measure
 from dredist.monitor.signals.kind import LOG, ROOT, Departure, Description, Kind, Series, Severity
 from dredist.monitor.signals.phrases import expected_range, number, rows_in_words, some_of
-from dredist.monitor.signals.roles import columns_with
+from dredist.monitor.signals.repairs import repairs, segments_of, step_of
+from dredist.monitor.signals.roles import columns_with, has_no_level, is_steady
 from dredist.monitor.signals.window import FEWEST, TABLE, Window
 from dredist.types import Floats
 
@@ -47,6 +49,15 @@ def _naming(keys: Keys, window: Window) -> tuple[str, str]:
     return words, _filter(_now(window).key, keys.examples) if is_whole else ""
 
 
+def _lasting(words: Description, window: Window, column: str, keys: int, *measures: Measure) -> Description:
+    """A column that each snapshot writes anew keeps no fault."""
+    if column != TABLE and not (is_steady(window, column) or has_no_level(window, column)):
+        return words
+    steps = [step_of(window, column, each) for each in measures]
+    is_summed = not words.condition and measures[0] != "changed"
+    return words._replace(steps=steps, segments=segments_of(steps[0], keys, window) if is_summed else ())
+
+
 def _read_repeats(window: Window) -> Series | None:
     if (now := window.snapshots[-1].changes) is None:
         return None
@@ -67,10 +78,9 @@ def _read_membership(window: Window) -> Series | None:
     if not window.snapshots[-1].comparison:
         return None
     rows = _compared(window, ("lost", "added"), lambda changes, name: getattr(changes, name).count)
-    # Rows that come back, or go again, mend the snapshot before.
-    after = np.flatnonzero(window.broken([TABLE])[:, 0]) + 1
-    rows[after] = np.maximum(rows[after] - np.nan_to_num(rows[after - 1, :, ::-1]), 0)
-    return Series([(TABLE, "lost"), (TABLE, "added")], rows, 1.0, ROOT)
+    names = [(TABLE, "lost"), (TABLE, "added")]
+    rows[-1, 0, [name in repairs(window).made for name in names]] = np.nan
+    return Series(names, rows, 1.0, ROOT)
 
 
 def _describe_membership(found: Departure, window: Window) -> Description:
@@ -82,7 +92,10 @@ def _describe_membership(found: Departure, window: Window) -> Description:
     )
     is_lost = first.detail == "lost"
     rows, expected = (0, keys.count) if is_lost else (keys.count, first.usual)
-    return Description(Severity.VOLUME, f"{what}{names}, {expected_range(first)}", rows, expected, condition)
+    words = Description(Severity.VOLUME, f"{what}{names}, {expected_range(first)}", rows, expected, condition)
+    return _lasting(
+        words, window, TABLE, keys.count, *(cast(Measure, each.detail) for each in found.readings)
+    )
 
 
 def _read_changed(window: Window) -> Series | None:
@@ -99,7 +112,12 @@ def _describe_changed(found: Departure, window: Window) -> Description:
     keys, first = now.of(found.column).changed, found.first.times(now.kept)
     names, condition = _naming(keys, window)
     text = f"{found.column} changed in {rows_in_words(keys.count)} since {now.since}{names}"
-    return Description(Severity.DRIFT, f"{text}, {expected_range(first)}", keys.count, first.usual, condition)
+    words = Description(
+        Severity.DRIFT, f"{text}, {expected_range(first)}", keys.count, first.usual, condition
+    )
+    # A busy day moves more totals, and leaves none wrong.
+    is_fault = first.score > 0 and not has_no_level(window, found.column)
+    return _lasting(words, window, found.column, keys.count, "changed") if is_fault else words
 
 
 def _read_falls(window: Window) -> Series | None:
@@ -121,7 +139,10 @@ def _describe_falls(found: Departure, window: Window) -> Description:
     text += f" since {now.since}, {expected_range(found.first)}"
     if place:
         text += f" ({number(falls.largest)} of it where {place})" if falls.count > 1 else f" (where {place})"
-    return Description(Severity.DEFECT, text, falls.count, 0, place if falls.count == 1 else "", kind="lower")
+    words = Description(
+        Severity.DEFECT, text, falls.count, 0, place if falls.count == 1 else "", kind="lower"
+    )
+    return _lasting(words, window, found.column, falls.count, "falls")
 
 
 def _read_sizes(window: Window) -> Series | None:
@@ -140,7 +161,9 @@ def _describe_sizes(found: Departure, window: Window) -> Description:
     own = now.of(found.column)
     text = f"the changes in {found.column} since {now.since} add up to {number(own.rises.total + own.falls.total)}"
     text += f", which is {number(first.value)} times as much as lately, {expected_range(first)} times"
-    return Description(Severity.DRIFT, text, own.changed.count, own.changed.count)
+    words = Description(Severity.DRIFT, text, own.changed.count, own.changed.count)
+    measure: Measure = "rises" if own.rises.total > own.falls.total else "falls"
+    return _lasting(words, window, found.column, own.changed.count, measure)
 
 
 REPEATED_KEYS = Kind("keys", "Rows that repeat a {detail}", _read_repeats, _describe_repeats, 0.05, True)

@@ -16,9 +16,10 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else spell(float(f"{value:.3g}"))
 
 
-def some_of(names: Sequence[str], most: int = 3) -> str:
-    """As in "a, b and c", or "a, b and 7 more"."""
+def some_of(names: Sequence[str], most: int = 3, *, are_values: bool = False) -> str:
+    """As in "a, b and c", or "a, b and 7 more". A value with spaces is quoted, or it would run into the sentence."""
     words = [spell(name, 100) for name in names]
+    words = [f"'{word}'" if are_values and " " in word else word for word in words]
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

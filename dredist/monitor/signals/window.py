@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from dredist.monitor.signals.calendar import DAY, WEEK, in_monthly_phase, in_phase
-from dredist.monitor.signals.changes import Changes
+from dredist.monitor.signals.changes import Changes, Step
 from dredist.monitor.signals.finding import SignalFinding
 from dredist.monitor.signals.plan import SLOTS, ZERO, Plan
 from dredist.monitor.signals.tallies import Tallies
@@ -74,6 +74,10 @@ class Window:
     standing: Sequence[SignalFinding] = ()
     """The findings of the snapshot before."""
     roles: Mapping[str, str] = field(default_factory=dict)
+    unmended: Sequence[Step] = ()
+    """As of the snapshot before."""
+    before: Callable[[], Window] | None = None
+    """Gives the window on which the standing findings were made."""
     cache: dict[str, Any] = field(default_factory=dict)
     """For what several kinds of signal derive from the tallies."""
 
@@ -84,6 +88,10 @@ class Window:
     @property
     def is_warm(self) -> bool:
         return len(self.snapshots) > FEWEST
+
+    @property
+    def is_keyed(self) -> bool:
+        return any(each.comparison for each in self.snapshots)
 
     @cached_property
     def tallies(self) -> list[Tallies]:
