@@ -136,6 +136,7 @@ class Baselines:
         is_normal = not (
             self._broken(other, accepted) or self._reshaped(other, accepted) or self.holidays[other]
         )
+        is_normal = is_normal and not self.entries[other].judgement.is_peak
         # Before there were signals, alerts joined the baseline.
         return self.entries[other].rows >= 2 and (self.entries[place].frozen or is_normal)
 

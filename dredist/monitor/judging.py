@@ -81,7 +81,7 @@ def significance(generation: Generation) -> float:
 
 def _judgement(baselines: Baselines, place: int, key: str, learnt: Threshold, slot: Slot | None) -> Judgement:
     generation, entry = baselines.generation, baselines.entries[place]
-    threshold, evidence = _by_effect(baselines, place, learnt, slot)
+    threshold, evidence, is_peak = _by_effect(baselines, place, learnt, slot)
     status: Status = "warming up" if threshold is None else "ok"
     if entry.rows < 2 or (entry.measurement is None and entry.damaged):
         status = "empty" if entry.rows < 2 else "damaged"
@@ -96,31 +96,32 @@ def _judgement(baselines: Baselines, place: int, key: str, learnt: Threshold, sl
     findings = [each for each in findings if each.alert]
     return Judgement(
         key=key, status="alert" if findings else status, threshold=threshold if status == "ok" else None,
-        holiday=baselines.holidays[place], findings=findings, repaired=sorted({name for name, _ in repaired}),
+        is_peak=is_peak and not findings, holiday=baselines.holidays[place], findings=findings,
+        repaired=sorted({name for name, _ in repaired}),
         unmended=list(dict.fromkeys([*unmended, *(step for each in findings for step in each.steps)])),
     )  # fmt: skip
 
 
 def _by_effect(
     baselines: Baselines, place: int, learnt: Threshold, slot: Slot | None
-) -> tuple[float | None, float]:
-    """The threshold, if there is one yet, and the evidence that the effect lies beyond what is usual."""
+) -> tuple[float | None, float, bool]:
+    """The threshold if there is one yet, the evidence for an effect beyond it, and whether it is a monthly peak."""
     generation, entry = baselines.generation, baselines.entries[place]
     if (measured := entry.measurement) is None:
-        return None, 0.0
+        return None, 0.0, False
     threshold, p_value = generation.threshold, significance(generation)
     if threshold is None:
         # No signal sees a changed relation, so that gets a narrower margin.
         widened = (_RELATION_TAILS if measured.is_relation else _LONG_TAILS) / generation.tuning.sensitivity
         if (limit := learnt.next(slot, widened=1.0 if entry.frozen else widened)) is None:
-            return None, 0.0
+            return None, 0.0, False
         if not entry.frozen:
-            limit = limit.above(_monthly_effect(baselines, place))
-            return limit.at(p_value), min(
-                limit.evidence(measured.effect), -math.log(max(measured.p_value, 1e-300))
-            )
+            is_peak = min(monthly := _monthly_effect(baselines, place), measured.effect) > limit.at(p_value)
+            limit = limit.above(monthly)
+            evidence = min(limit.evidence(measured.effect), -math.log(max(measured.p_value, 1e-300)))
+            return limit.at(p_value), evidence, is_peak
         threshold, p_value = limit.in_format_1, 0.001
-    return threshold, math.inf if measured.p_value < p_value and measured.effect > threshold else 0.0
+    return threshold, math.inf if measured.p_value < p_value and measured.effect > threshold else 0.0, False
 
 
 def _monthly_effect(baselines: Baselines, place: int) -> float:

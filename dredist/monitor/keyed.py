@@ -75,10 +75,10 @@ def compare_recent(
             reference = opened(before) if before else None
             current = opened(name)
             if current and (
-                found := changes_of(generation, current, reference, keep_examples=config.keep_rows)
+                own := changes_of(generation, current, reference, keep_examples=config.keep_rows)
             ):
-                entry.changes = found.model_copy(update={"inputs": inputs, "since": found.since and before})
-                if before and not found.since and name == names[-1]:
+                entry.changes = own.model_copy(update={"inputs": inputs, "since": own.since and before})
+                if before and not own.since and name == names[-1]:
                     yield f"{name} was not compared by key: the rows of {before} are gone. Keep two snapshots."
 
 

@@ -57,6 +57,8 @@ class Judgement(BaseModel):
     """Of this snapshot and earlier ones."""
     repaired: list[str] = []
     """The columns in which it undid such a step, which is no part of their history."""
+    is_peak: bool = False
+    """Only its day of the month excuses its joint effect, so it joins no baseline."""
 
 
 class Entry(BaseModel):

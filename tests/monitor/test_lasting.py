@@ -40,7 +40,7 @@ def lose(table):
     [
         (lose, "", 30),
         (lambda t: t[:40], "", 286),
-        (lambda t: t.assign(spent=t.spent.mask(t.region == "eu", t.spent // 100)), "region = 'eu'", 109),
+        (lambda t: t.assign(spent=t.spent.mask(t.region == "eu", t.spent / 100)), "region = 'eu'", 109),
         (lambda t: t.assign(spent=t.spent.mask(t.region == "eu", t.spent * 100)), "region = 'eu'", None),
         (lambda t: t.assign(plan=[*t.plan[:60][::-1], *t.plan[60:]]), "", None),
     ],
@@ -71,7 +71,7 @@ def test_a_second_loss_is_another_incident_and_either_can_be_accepted(tmp_path, 
     monitor = dredist.Monitor(config := configure(tmp_path))
     dump(tmp_path, range(11))
     dump(tmp_path, [11, 12], lose)
-    dump(tmp_path, [13, 14], lambda table: lose(table).drop(range(100, 200)))
+    dump(tmp_path, [13, 14], lambda table: lose(table).drop(range(100, 115)))
     assert spans(run(config)) == [("12", None), ("14", None)]
     page = (tmp_path / "watch-report" / "report.html").read_text()
     assert "an earlier one is not mended" in page

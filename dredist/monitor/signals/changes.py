@@ -71,7 +71,7 @@ class Changes(BaseModel):
     lost: Keys = Keys()
     columns: dict[str, ColumnChanges] = {}
     """Those that changed."""
-    hashes: dict[tuple[str, str], list[int]] = Field({}, exclude=True)
+    hashes: dict[tuple[str, str], list[int]] = Field(default={}, exclude=True)
     """Of the keys, by column and measure, if they were asked for."""
 
     def __add__(self, other: Changes) -> Changes:

@@ -145,6 +145,8 @@ class Signals:
             own = self.columns[names] == column
             for run in window.accepted(column):
                 if self.kind.is_step:
+                    # Accepting one loss or change by key is no leave for the next. Only what went on is usual.
+                    history[run[0], own & (self.kind.name != "steps")] = np.nan
                     accepted = np.vstack([accepted, np.where(own, history[run], np.nan)])
                 else:
                     history[:, own] = relevelled(history[:, own], run, window)
@@ -290,7 +292,7 @@ def departures(kind: Kind, window: Window, needed: float, tuning: Tuning) -> Ite
 
 def _stand_out(values: Floats, noise: Floats) -> np.ndarray:
     """The few snapshots that lie several times as far out as the rest, as a monthly peak does. Clumps are in most."""
-    squares = ((values[:, 0] - median(values[:, 0])) / noise[:, 0]) ** 2
+    squares = ((values[:, 0] - median(values[:, 0])) / np.where(noise[:, 0] > 0, noise[:, 0], np.nan)) ** 2
     sums = np.nansum(squares, axis=1)
     usual = np.quantile(known, 0.85, method="lower") if len(known := sums[sums > 0]) else 0
     return (sums > _PEAK * max(usual, squares.shape[1]))[:, None, None]

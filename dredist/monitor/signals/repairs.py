@@ -55,9 +55,8 @@ def step_of(window: Window, column: str, measure: Measure) -> Step:
 def _sizes(window: Window, column: str, measure: Measure) -> tuple[float, Floats]:
     """On this snapshot, and on the normal ones."""
     sizes = [own.size(column, measure) if (own := each.comparison) else None for each in window.snapshots]
-    return sizes[-1] or 0.0, np.array(
-        [sizes[k] for k in window.normal(column) if sizes[k] is not None] or [0]
-    )
+    normal = (k for k in window.normal(column, ever=True) if column not in window.snapshots[k].accepted)
+    return sizes[-1] or 0.0, np.array([sizes[k] for k in normal if sizes[k] is not None] or [0])
 
 
 def segments_of(step: Step, keys: int, window: Window) -> list[int]:
