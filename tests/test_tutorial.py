@@ -32,7 +32,9 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
 
     log_line, explanation = re.findall(r"```text\n(.*?)\n```", TUTORIAL, re.DOTALL)
     assert Path("departures.log").read_text().startswith(log_line)
-    assert "472 rows, 11 expected" in output("outliers")
+    assert "surged from 2013-02-08 16:30" in output("outliers 'departures.log*'")
+    assert "472 rows, 11 expected" in output("outliers departures.log.1")
+    assert output("show storm 1 --top 1").count("departures.log:") == 5
     assert output("show storm").count("was cancelled") == 5
     assert "472 rows, 11 expected" not in output("outliers departures.log.1 departures.log --ignore")
     assert "1. air_time" in output("shift")
