@@ -100,6 +100,8 @@ def recount(tables: Sequence[Table], request: Request, whole: Sequence[pa.Table 
 
 
 def _holds(rows: pa.Table, table: Table, request: Request) -> bool:
+    if table.collection:  # Only a pass tells which partitions `rows_of` must compute again.
+        return False
     lacking = [name for name in request.columns if name not in rows.column_names]
     return len(rows) == table.rows and not any(find_name(name, table.columns) for name in lacking)
 
