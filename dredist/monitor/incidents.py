@@ -113,7 +113,8 @@ def _own(incident: Incident, shared: list[SignalFinding], going: list[Incident])
         k for k, first in enumerate(firsts) if any(f.test == first.test and f.holds(first) for f in shared)
     ]
     place = next(k for k, each in enumerate(going) if each is incident)
-    return shared if not told or any(k >= place and firsts[k].holds(firsts[place]) for k in told) else []
+    is_told = any(k >= place and firsts[k].holds(firsts[place]) for k in told)
+    return [f for f in shared if is_told or not any(f.holds(firsts[k]) or firsts[k].holds(f) for k in told)]
 
 
 def _is_another(finding: SignalFinding, incident: Incident) -> bool:

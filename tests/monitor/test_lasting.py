@@ -124,6 +124,8 @@ def test_an_acknowledged_incident_hides_no_other_fault_in_its_column(tmp_path, s
     summary = run(config)
     assert (spans(summary), summary["alert"]) == ([("11", None), ("12", None)], True)
     assert where in summary["incidents"][1]["where"]
+    if second == {"b": 100, "c": 0}:
+        assert {each["where"] for each in summary["latest"]["findings"]} == {where, "kind = 'b'"}
     if second["b"]:
         explained = " ".join(dredist.Monitor(config).explain(day(12)).findings["where"])
         assert ("'b'" in explained, "'c'" in explained) == (True, True)

@@ -179,11 +179,21 @@ def _distinct(causes: list[_Cause], window: Window) -> list[_Cause]:
         ]
         going = filter(None, ([each for each in rest if each.kind == test] for test in sorted(tests)))
         if found := [*further, *map(_plainest, going)]:
-            return found
+            return [_apart(each, found, window) for each in found]
     first = _plainest(causes)
     others = [each for each in causes if {sort_of(each.kind), sort_of(first.kind)} == {"missing", "values"}]
     plain = [each for each in others if each.is_plain and each.kind != "changes"]
     return [first, _plainest(plain)] if plain and first.is_plain else [first]
+
+
+def _apart(cause: _Cause, in_column: list[_Cause], window: Window) -> _Cause:
+    """Less the segments that have a finding of their own."""
+    inner = next(
+        (own for each in in_column if {*(own := each.found.segments)} < {*cause.found.segments}), None
+    )
+    found = cause.found.without(inner) if inner and cause.found.without else None
+    words = found and found.kind.describe(found, window)
+    return _Cause(replace(found, is_further=cause.found.is_further), words) if found and words else cause
 
 
 def _plainest(causes: list[_Cause]) -> _Cause:

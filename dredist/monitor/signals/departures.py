@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from pydantic import BaseModel
@@ -228,13 +228,13 @@ class Signals:
             return None
         return Reading(detail, *self._readings(column)[0][segment, details.index(detail)].tolist())
 
-    def departure(self, column: str) -> Departure | None:
+    def departure(self, column: str, without: Sequence[int] = ()) -> Departure | None:
         figures, moves = self._readings(column)
         scores, details = figures[:, :, -1], [own for name, own in self.series.names if name == column]
         highest = np.abs(scores).max(axis=1)
         if highest.max() < 1:
             return None
-        segments = _place(self.window, highest, moves)
+        segments = [k for k in _place(self.window, highest, moves) if k not in without]
         deciding = segments[0] if highest[segments[0]] >= 1 else int(highest.argmax())
         own = scores[deciding]
         readings = [
@@ -244,7 +244,17 @@ class Signals:
         ]
         is_further = self._is_further(column, details, scores, segments)
         evidence = self.evidence(highest.max())
-        return Departure(self.kind, column, readings, segments, deciding, highest, evidence, is_further)
+        return Departure(
+            self.kind,
+            column,
+            readings,
+            segments,
+            deciding,
+            highest,
+            evidence,
+            is_further,
+            partial(self.departure, column),
+        )
 
     def _is_further(self, column: str, details: list[str], scores: Floats, segments: list[int]) -> bool:
         window = self.window

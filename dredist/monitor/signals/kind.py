@@ -94,6 +94,8 @@ class Departure:
     evidence: float
     is_further: bool = False
     """Its column alerted on the snapshot before, but hardly in this signal and place."""
+    without: Callable[[Sequence[int]], Departure | None] | None = None
+    """Gives the same, less some of its segments."""
 
     @property
     def first(self) -> Reading:
