@@ -7,6 +7,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,14 @@ def share_read(name: str) -> float:
     return len(dredist.read(LOGS / name)[["time", "template"]].compute().dropna()) / lines
 
 
+def of_raw_lines(path: Path) -> np.ndarray:
+    """Each line's template. A line that says "message repeated" is several rows."""
+    with gzip.open(path, "rt") as file:
+        repeats = (re.search(r"message repeated (\d+) times", line) for line in file)
+        rows = [int(each[1]) if each else 1 for each in repeats]
+    return dredist.read(path)["template"].compute().to_numpy()[np.cumsum(rows) - 1]
+
+
 def main() -> bool:
     quick = parser(__doc__).parse_args().quick
     scores = {}
@@ -61,9 +70,7 @@ def main() -> bool:
         truth = pd.read_csv(LOGS / "loghub" / f"{system}.truth.csv.gz", nrows=200 if quick else None)
         found = {"dredist": dredist.templates(truth["Content"]), "Drain3": drain(truth["Content"])}
         if not quick:
-            found["dredist, raw lines"] = dredist.read(LOGS / "loghub" / f"{system}.log.gz")[
-                "template"
-            ].compute()
+            found["dredist, raw lines"] = of_raw_lines(LOGS / "loghub" / f"{system}.log.gz")
         scores[system] = {
             name: grouping_accuracy(truth["EventTemplate"], each) for name, each in found.items()
         }
