@@ -209,6 +209,9 @@ class Exact:
             return float(not found.is_of_schema and found.column == other.column)
         if "effect" in (found.kind, other.kind) or found.is_fatal:
             return 0.0
+        if found.kind == "silent" and other.is_failure and _coincide(found, other):
+            # What used to succeed now fails.
+            return float(other.rows > found.expected / 2)
         if "silent" in (found.kind, other.kind):
             is_same = found.kind in LOSSES and other.kind in LOSSES and _overlap_in_time(found, other)
             return float(is_same and max(self._share_in(*own) for own in self._both_ways(found, other)) > 0.5)
@@ -300,12 +303,7 @@ class Exact:
             return False
         if self.request.roles.unit is None:
             # With nothing else to go by, what begins and ends together has one cause.
-            ends = np.array([[each.start, each.end] for each in (found, other)])
-            return bool(
-                found.during
-                and other.during
-                and np.ptp(ends, axis=0).sum() <= (1 - _NEARLY_ALL) * np.ptp(ends)
-            )
+            return _coincide(found, other)
         tally = self.before if found.kind in LOSSES and self.before else self.now
         # A line that stopped is in none of the failing requests, but its service is.
         is_across = (found.kind in LOSSES) != (other.kind in LOSSES)
@@ -326,6 +324,14 @@ def _correlation(tally: Tally, first: int, second: int) -> float:
         tally.by_unit[k] - tally.by_unit[0] * tally.rows[k] / tally.rows[0] for k in (first, second)
     )
     return float(one @ other / max(np.linalg.norm(one) * np.linalg.norm(other), 1e-300))
+
+
+def _coincide(first: Candidate, second: Candidate) -> bool:
+    """They begin and end together."""
+    ends = np.array([[each.start, each.end] for each in (first, second)])
+    return bool(
+        first.during and second.during and np.ptp(ends, axis=0).sum() <= (1 - _NEARLY_ALL) * np.ptp(ends)
+    )
 
 
 def _overlap_in_time(first: Candidate, second: Candidate) -> bool:

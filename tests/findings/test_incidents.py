@@ -170,6 +170,15 @@ def test_to_ignore_a_silence_is_not_to_ignore_the_host(tmp_path, capsys):
     assert result.n_ignored == 0
 
 
+def test_an_outage_and_the_silence_of_its_successes_are_one_finding(tmp_path):
+    day = ordinary(1) + [(at, "INFO pay: charge accepted") for at in range(0, 24 * HOUR, 10)]
+    day = [
+        (at, "ERROR pay: charge failed" if "charge" in text and at // HOUR == 9 else text) for at, text in day
+    ]
+    found = dredist.outliers(written(tmp_path / "a.log", day)).findings.query("alert")
+    assert found[["kind", "rows"]].values.tolist() == [["new", 360]]
+
+
 def test_one_fatal_line_alerts_with_no_reference_but_a_habit_does_not(tmp_path):
     for hours, alerts in (([5], True), ([1, 9, 20], False)):
         day = ordinary(1) + [(hour * HOUR, "FATAL kernel: out of memory") for hour in hours]
