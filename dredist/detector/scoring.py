@@ -12,7 +12,7 @@ import pyarrow as pa
 from dredist.detector.distinct import once_for_each
 from dredist.detector.folding import BY_POSITION, FOLDS
 from dredist.detector.layout import Layout
-from dredist.detector.scorer import Scorer
+from dredist.detector.scorer import CellScorer, Scorer
 from dredist.engine.folds import FoldRule
 from dredist.kernel.basis import columns_of
 from dredist.solve.discovery import core_p_values, extreme_score, p_values, score_bins
@@ -20,6 +20,8 @@ from dredist.solve.discovery import core_p_values, extreme_score, p_values, scor
 OUTPUTS = {"score": np.float32, "p_value": np.float64, "ratio": np.float32}
 _SPARE_WITHOUT_REFERENCE = 10
 _SHARE_WHEN_LED, _LEAST_SURPRISE = 0.05, 2.0
+_SHARE_OF_CELLS_WHEN_LED = 0.2
+"""That score is bent down, and so spans less than the others."""
 
 
 def _split_by_fold(x: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -48,13 +50,6 @@ def held_out_rows(
         for x in layout.encoder.encode_in_slices(data.select(layout.encoder.names).take(rows)):
             yield fold, rows[start : start + len(x)], x
             start += len(x)
-
-
-def _led_by(surprise: str | None, data: pa.RecordBatch | pa.Table, score: np.ndarray) -> np.ndarray:
-    """The detector's score, as a part of one that this column leads."""
-    if surprise is None:
-        return score
-    return (_SHARE_WHEN_LED * score + data.column(surprise).to_numpy()).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,5 +99,7 @@ class Scoring:
             for fold, rows, x in held_out_rows([scorer.layout for scorer in self.scorers], data, folds):
                 both[:, rows] = once_for_each(self.scorers[fold], x)
         score, ratio = both
-        score = _led_by(self.surprise, data, score)
+        if self.surprise:
+            share = _SHARE_OF_CELLS_WHEN_LED if isinstance(self.scorers[0], CellScorer) else _SHARE_WHEN_LED
+            score = (share * score + data.column(self.surprise).to_numpy()).astype(np.float32)
         return {"score": score, "p_value": self.p_by_bin.take(score_bins(score)), "ratio": ratio}
