@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,8 @@ from dredist.kernel.basis import columns_of
 _DEPTH = 10
 _RATIO_FERNS, _ISOLATING_FERNS = 128, 64
 _CANDIDATES = 24
-_ON_SURPRISES, _AROUND_ANY_ROW = 0.2, 0.3
+_SCREENING_SHARE = 1 / 8
+_ON_SURPRISES = 0.2
 # How often a frequency is cut, beside a coordinate.
 _FREQUENCY_ODDS = 1 / 3
 _DRAWS = 5
@@ -33,7 +35,7 @@ class Ferns:
     ) -> Ferns:
         """Each cut lies near the value of a suspect, the most surprising of some rows, on the way to that of any row.
 
-        The first rows of ``derived`` are so many ``surprises``, and the others are frequencies. Some ferns take any
+        The first rows of ``derived`` are so many ``surprises``, and the others are frequencies. Every third fern takes any
         row for a suspect, since a group that is too frequent need not be surprising.
         """
         columns, shape = np.vstack([in_steps(x.T), in_steps(derived)]), (_RATIO_FERNS, _DEPTH)
@@ -44,7 +46,7 @@ class Ferns:
         features = rng.choice(len(odds), shape, p=odds)
         candidates = rng.integers(len(x), size=(_CANDIDATES, *shape))
         best = derived[:surprises].sum(axis=0)[candidates].argmax(axis=0)
-        best[: int(_AROUND_ANY_ROW * len(best))] = 0
+        best[::3] = 0
         rows = np.take_along_axis(candidates, best[None], axis=0)[0]
         own = other = columns[features, rows].astype(float)
         for _ in range(_DRAWS):
@@ -78,6 +80,20 @@ class Ferns:
         out = np.empty(len(x), np.float32)
         sum_cells(*self._arguments(x, more), table, out)
         return out / np.float32(len(table))
+
+    def screened_mean(
+        self, table: np.ndarray, matters: Callable[[np.ndarray], np.ndarray], x: np.ndarray, *more: np.ndarray
+    ) -> np.ndarray:
+        """The mean over the first few ferns, and over all of them for the rows in which that one ``matters``."""
+        means = self._first.mean(table[: len(self._first.cuts)], x, *more)
+        rows = np.flatnonzero(matters(means))
+        means[rows] = self.mean(table, x.T.take(rows, axis=1).T, *(each.take(rows, axis=1) for each in more))
+        return means
+
+    @cached_property
+    def _first(self) -> Ferns:
+        count = int(_SCREENING_SHARE * len(self.cuts))
+        return Ferns(self.features[:count], self.cuts[:count])
 
     @cached_property
     def _used(self) -> tuple[np.ndarray, np.ndarray]:

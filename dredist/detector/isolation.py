@@ -11,6 +11,7 @@ from dredist.detector.ferns import Ferns
 _LEAST_SHARE = 1 / 256
 # Where most rows tie, their spread says little.
 _LEAST_UNIT = 0.4
+_SCREEN_MARGIN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,3 +32,8 @@ class Isolation:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return self.ferns.mean(self.table, x)
+
+    def above(self, least: float, x: np.ndarray) -> np.ndarray:
+        """By how much each row's isolation passes ``least``. A row that the first ferns find far below it has 0."""
+        means = self.ferns.screened_mean(self.table, lambda rough: rough > least - _SCREEN_MARGIN, x)
+        return np.maximum(means - least, 0)

@@ -14,6 +14,8 @@ from dredist.detector.layout import Layout
 _ISOLATED_FROM, _FAR_FROM = 2, 12
 # Small log ratios are mostly noise, so large ones count for more than their share.
 _CURVATURE = 4
+# Below both, a row is plainly ordinary, and the first ferns suffice.
+_SCREEN_RATIO, _SCREEN_SURPRISE = 0.1, 1.5
 
 
 class Scorer(Protocol):
@@ -51,7 +53,13 @@ class CellScorer:
 
     def ratio(self, x: np.ndarray, surprises: np.ndarray) -> np.ndarray:
         """Of data to reference: the root mean square over the ferns, so that a few can tell."""
-        return np.sqrt(self.ferns.mean(self.squared_ratios, x, self.layout.derived(x, surprises)))
+
+        def matters(squared: np.ndarray) -> np.ndarray:
+            return (np.abs(squared - 1) > _SCREEN_RATIO) | (_mean(surprises) > _SCREEN_SURPRISE)
+
+        return np.sqrt(
+            self.ferns.screened_mean(self.squared_ratios, matters, x, self.layout.derived(x, surprises))
+        )
 
     def evidence(
         self, x: np.ndarray, surprises: np.ndarray, ratio: np.ndarray, weights: Weights
@@ -61,7 +69,7 @@ class CellScorer:
         evidence = weights.surprise * _mean(surprises) + weights.distance * surprises[0]
         evidence += lift * (1 + _CURVATURE * np.abs(log_ratio))
         if weights.isolation and self.layout.isolation:
-            evidence += weights.isolation * np.maximum(self.layout.isolation(x) - _ISOLATED_FROM, 0)
+            evidence += weights.isolation * self.layout.isolation.above(_ISOLATED_FROM, x)
         return evidence
 
 

@@ -29,6 +29,17 @@ def test_the_compiled_ferns_count_and_look_up_the_cells_that_their_cuts_define(s
     np.testing.assert_allclose(ferns.mean(table, columns[:30].T, columns[30:]), expected, rtol=1e-6)
 
 
+def test_a_screen_gives_the_full_mean_only_where_it_matters():
+    rng = np.random.default_rng(0)
+    x, more = rng.normal(size=(500, 4)).astype(np.float32), rng.normal(size=(1, 500)).astype(np.float32)
+    ferns = Ferns.around_suspects(x, more, 1, rng)
+    table = rng.random(ferns.zeros().shape, np.float32)
+    rough = Ferns(ferns.features[:16], ferns.cuts[:16]).mean(table[:16], x, more)
+    for cut in (0, 0.5, 1):
+        found = ferns.screened_mean(table, lambda means, cut=cut: means > cut, x, more)
+        np.testing.assert_array_equal(found, np.where(rough > cut, ferns.mean(table, x, more), rough))
+
+
 def test_the_counts_give_what_ulsif_gives_when_it_is_refitted_without_each_row():
     rng = np.random.default_rng(0)
     cells = [rng.integers(6, size=40), rng.integers(3, 8, size=15)]
