@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def score(frame, centers):
     return pd.DataFrame({"score": rbf_kernel(frame.to_numpy(), centers, gamma=1 / 18) @ np.ones(192, "f4")})
 
 if __name__ == "__main__":
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+    with Client(n_workers=int(sys.argv[3]), threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
         table = dd.read_parquet(sys.argv[1])
         scores = table.map_partitions(score, table.head(192).to_numpy(), meta={"score": "f4"})
         scores.to_parquet(sys.argv[2], overwrite=True, write_index=False)
@@ -59,14 +59,22 @@ def run(command: Command, folder: Path | None = None, **variables: str) -> float
     return seconds(partial(start, list(map(str, command))))
 
 
-def medians(commands: Sequence[Command], repeats: int) -> np.ndarray:
-    times = np.median([[run(command) for command in commands] for _ in range(repeats)], axis=0)
+def medians(commands: Sequence[Command], repeats: int, timer: Callable[[Command], float] = run) -> np.ndarray:
+    times = np.median([[timer(command) for command in commands] for _ in range(repeats)], axis=0)
     print("Seconds:", times.round(2), flush=True)
     return times
 
 
-def scoring(folder: Path, rows: int, repeats: int) -> bool:
-    """The time of the rows that the larger table adds, so that starting up counts on neither side."""
+def cpu_seconds(command: Command) -> float:
+    """Of the command and the workers that it waited for."""
+    before = os.times()
+    run(command)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
+def scoring(folder: Path, rows: int, workers: int, repeats: int) -> bool:
+    """The CPU time of the rows that the larger table adds, so that starting up counts on neither side."""
     reference = numeric_table(folder / "reference", min(rows, 200_000))
     tables = [numeric_table(folder / str(n), n, seed=1, anomalies=0.001) for n in (rows, 11 * rows)]
     run(dredist("outliers", reference, tables[0] / "part-000000.parquet", "--out", folder / "fit"))
@@ -74,11 +82,11 @@ def scoring(folder: Path, rows: int, repeats: int) -> bool:
         command
         for table in tables
         for command in (
-            dredist("score", folder / "fit", table, "--out", folder / "ours", "--workers", 2),
-            program(RBF_PROGRAM, folder, table, folder / "theirs"),
+            dredist("score", folder / "fit", table, "--out", folder / "ours", "--workers", workers),
+            program(RBF_PROGRAM, folder, table, folder / "theirs", workers),
         )
     ]
-    ours, theirs = np.diff(medians(commands, repeats).reshape(2, 2), axis=0)[0]
+    ours, theirs = np.diff(medians(commands, repeats, cpu_seconds).reshape(2, 2), axis=0)[0]
     return target(f"score, {10 * rows:,} more rows: times rbf_kernel", theirs / ours, at_least=15)
 
 
@@ -127,10 +135,12 @@ def main() -> None:
     options.add_argument(
         "--released", type=Path, help="a checkout of the first release, to time the small job on"
     )
+    options.add_argument("--workers", type=int, default=2, help="of both sides, in scoring")
+    options.add_argument("--repeats", type=int, default=3)
     given = options.parse_args()
-    repeats, met = 1 if given.quick else 3, []
+    repeats, met = 1 if given.quick else given.repeats, []
     jobs = {
-        "score": partial(scoring, rows=2000 if given.quick else 10_000_000),
+        "score": partial(scoring, rows=2000 if given.quick else 10_000_000, workers=given.workers),
         "log": partial(raw_log, copies=1 if given.quick else 45),
         "small": partial(small_job, released=given.released),
     }
