@@ -113,7 +113,13 @@ def table_sums(x: np.ndarray, table: np.ndarray) -> np.ndarray:
 
 
 def place_layout(
-    method: str, encoder: Encoder, reference: np.ndarray, data: np.ndarray | None, rng: np.random.Generator
+    method: str,
+    encoder: Encoder,
+    reference: np.ndarray,
+    data: np.ndarray | None,
+    rng: np.random.Generator,
+    *,
+    is_shared: bool,
 ) -> Layout:
     """From encoded rows. ``data`` is None for a table that is its own reference. The tails are learnt later."""
     isolation, bulk = None if method == "ulsif" else Isolation.learn(reference, rng), reference
@@ -134,7 +140,7 @@ def place_layout(
     layout = replace(layout, whitening=_whitening(residuals, float(noise.mean())))
     return replace(
         layout,
-        values=Values.learn(encoder, reference, reference[:0] if data is None else data),
+        values=Values.learn(encoder, reference, reference[:0] if data is None else data, is_shared=is_shared),
         whitened_landmarks=Landmarks.local(layout.whiten(bulk), _WHITENED_LANDMARKS, rng),
         isolation=isolation,
     )

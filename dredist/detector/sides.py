@@ -57,15 +57,22 @@ def place_layouts(
 ) -> list[Layout]:
     """One for each fold, from the other folds' rows; or one for all, from the rows that are not free."""
 
+    is_shared = not sides[0].is_free.all()
+
     def place(fold: int) -> Layout:
         reference, *data = (side.placing_rows(fold) for side in sides)
         reference = reference if data else without_wild_rows(selection, reference)
         encoder = learn_encoder(selection, reference, data[0] if data else reference[:0])
         return place_layout(
-            method, encoder, encoder.encode(reference), encoder.encode(*data) if data else None, rng
+            method,
+            encoder,
+            encoder.encode(reference),
+            encoder.encode(*data) if data else None,
+            rng,
+            is_shared=is_shared,
         )
 
-    layouts = [place(fold) for fold in range(FOLDS if sides[0].is_free.all() else 1)]
+    layouts = [place(fold) for fold in range(1 if is_shared else FOLDS)]
     if method == "ulsif":
         return layouts
     own = for_each_fold(layouts)

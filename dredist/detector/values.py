@@ -52,10 +52,15 @@ class Values:
     sizes: np.ndarray
     """Each coordinate's number of places."""
     table: np.ndarray
-    """Shape (places, measures): novelty, and the log of the count in both samples. Format 2 has other measures."""
+    """Shape (places, measures): novelty, and the log of the count in the samples. Format 2 has other measures."""
 
     @classmethod
-    def learn(cls, encoder: Encoder, reference: np.ndarray, data: np.ndarray) -> Values:
+    def learn(
+        cls, encoder: Encoder, reference: np.ndarray, data: np.ndarray, *, is_shared: bool = False
+    ) -> Values:
+        """If one layout ``is_shared`` by all folds, these rows of the data are among those that the ferns count, and
+        the reference's are not. Frequencies are then of the reference alone, or the data's would look too high.
+        """
         coordinates, known, table = [], [np.empty(0, np.float32)], [np.empty((0, 2), np.float32)]
         for j in (encoder.slices[column.name].start for column in encoder.columns if column.kind == "number"):
             values, ours = np.unique(reference[:, j], return_counts=True)
@@ -70,7 +75,12 @@ class Values:
             coordinates.append(j)
             known.append(np.append(np.float32(0), values[kept]))
             novelty = _novelty(ours[kept], (both - ours)[kept], len(reference), len(data))
-            table.append(np.log([novelty, np.append(1, both[kept])], dtype=np.float32).T)
+            table.append(
+                np.log(
+                    [novelty, np.append(1, np.maximum(ours if is_shared else both, 1)[kept])],
+                    dtype=np.float32,
+                ).T
+            )
             if len(coordinates) == _MOST_COORDINATES:
                 break
         sizes = np.array([len(values) for values in known[1:]], np.int64)

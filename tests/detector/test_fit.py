@@ -128,3 +128,8 @@ def test_a_saved_model_notices_drift(rng):
     judged = Judged(reference, data)
     saved, moved = Fit.of(judged.fit.model), judged.fit.model.score(1.5 * data)["score"]
     assert guarantee_holds(saved, judged.histogram) and not guarantee_holds(saved, histogram(moved))
+
+
+def test_rounded_values_look_no_commoner_in_the_data_when_one_layout_serves_all_folds(rng, monkeypatch):
+    monkeypatch.setattr("dredist.detector.fit.OWN_LAYOUTS_UP_TO", 0)
+    assert np.mean(Judged(*rng.normal(0, 1.5, (2, 1000, 20)).round(2)).p <= 0.05) < 0.09
