@@ -33,7 +33,7 @@ from dredist.tables.table import Table
 # Sets from one source share a half.
 HALVES = {
     "design": "aloi cardio cardiotocography donors landsat satellite mammography optdigits spambase wilt",
-    "held out": "annthyroid thyroid cover http magic.gamma musk pendigits shuttle skin waveform",
+    "other": "annthyroid thyroid cover http magic.gamma musk pendigits shuttle skin waveform",
 }
 # The shares of anomalies in the reference, or None for no reference, and in the data.
 PROTOCOLS = {
@@ -174,7 +174,7 @@ def cases(protocol: str, seeds: int, most: int, tables: int | None) -> Iterator[
         for path, label, seed in product(
             sorted((DATA / "ida").glob("*.npz"))[:tables], (1, -1), range(seeds)
         ):
-            yield "IDA", "held out", path.stem, one_class(path, label, seed)
+            yield "IDA", "other", path.stem, one_class(path, label, seed)
     elif protocol == "planted":
         for name in LAKES[:tables]:
             table = real_table(name)
