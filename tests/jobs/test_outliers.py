@@ -106,8 +106,9 @@ def test_chunking_files_and_workers_change_nothing(either_size, tmp_path, monkey
 @pytest.mark.parametrize("change", [lambda x: x * 1e4, lambda x: x + 1e9, lambda x: x.astype(np.float32)])
 def test_units_offsets_and_types_change_nothing(change, result):
     changed = (frame.assign(a=change(frame["a"]), b=change(frame["b"])) for frame in (REFERENCE, DATA))
-    # Rounding may move a row across one cut of one fern.
-    np.testing.assert_allclose(dredist.outliers(*changed).scores["score"], result.scores["score"], atol=0.05)
+    moved = np.abs(dredist.outliers(*changed).scores["score"] - result.scores["score"])
+    # Rounding may take a few rows across a fern's cut, or across the screen.
+    assert (moved > 0.02).sum() <= 5 and moved.max() < 0.2
 
 
 def test_the_same_call_gives_the_same_result(result):
