@@ -35,8 +35,8 @@ class Ferns:
     ) -> Ferns:
         """Each cut lies near the value of a suspect, the most surprising of some rows, on the way to that of any row.
 
-        The first rows of ``derived`` are so many ``surprises``, and the others are frequencies. Every third fern takes any
-        row for a suspect, since a group that is too frequent need not be surprising.
+        The first rows of ``derived`` are so many ``surprises``, and the others are frequencies. Every third fern
+        takes any row for a suspect, since a group that is too frequent need not be surprising.
         """
         columns, shape = np.vstack([in_steps(x.T), in_steps(derived)]), (_RATIO_FERNS, _DEPTH)
         odds = np.append(np.zeros(x.shape[1] + surprises), np.full(len(derived) - surprises, _FREQUENCY_ODDS))
