@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import dredist
+from dredist.monitor import evidence
 from tests.monitor.helpers import command, configure, day, field, rows, run, write, write_days
 from tests.monitor.test_kinds_of_table import land
 
@@ -152,3 +153,17 @@ def test_a_first_run_passes_over_what_has_ended(tmp_path):
     summary = run(configure(tmp_path))
     assert (summary["alerts"], summary["new_alerts"], summary["alert"]) == ([day(9)], [], False)
     assert summary["incidents"][0]["text"].startswith("kind c is gone, and 'not known' is new")
+
+
+def test_a_chart_of_any_signal_may_begin_at_the_first_snapshot(tmp_path, monkeypatch):
+    def of_every_kind(baselines, place, kind, signal):
+        for other in evidence.KINDS if place < 2 else ():
+            signal_point(baselines, place, other, signal)
+        return signal_point(baselines, place, kind, signal)
+
+    signal_point = evidence._signal_point
+    monkeypatch.setattr(evidence, "_signal_point", of_every_kind)
+    dump(tmp_path, range(14))
+    dump(tmp_path, [14], lambda table: table.assign(plan="a"))
+    (incident,) = run(configure(tmp_path))["incidents"]
+    assert incident["column"] == "plan"

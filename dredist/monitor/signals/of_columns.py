@@ -315,7 +315,7 @@ def _throughout(window: Window, rows: Floats) -> Series:
     names, sizes = list(window.plan.positions), window.sizes[:, :1]
     shares = np.where(sizes >= max(20, np.nan_to_num(median(sizes[:-1]))[0] / 3), rows / sizes, np.nan)
     # Where most rows are alike at times, all of them may be by chance.
-    is_varied = np.fmax.reduce(np.where(window.broken(names), np.nan, shares[:-1])) < 0.9
+    is_varied = np.fmax.reduce(np.where(window.broken(names), np.nan, shares[:-1]), initial=np.nan) < 0.9
     return Series([(name, "") for name in names], np.where(is_varied, np.floor(shares), np.nan)[:, None], 0.0)
 
 
