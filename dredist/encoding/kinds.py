@@ -32,7 +32,7 @@ _CALENDAR = re.compile(
 _ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[[:xdigit:]]{0,4}(:[[:xdigit:]]{0,4}){0,6}::[[:xdigit:]:.]*|([[:xdigit:]]{1,4}:){7}[[:xdigit:]]{1,4})$"  # noqa: E501
 _UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _ISO_DATE = r"^\d{4}-\d\d-\d\d($|[T ]\d\d)"
-_LEFT_OUT_OF_LOGS = {
+LEFT_OUT_OF_LOGS = {
     "identifier": "an identifier",
     "message": "judged by its template and by the values cut from it",
     "split": "judged by its parts, which are columns of their own",
@@ -63,9 +63,9 @@ def choose_kind(field: pa.Field, array: pa.Array, rows: int, *, wanted: bool) ->
         is_clock = is_running(seconds) and np.nanmax(seconds) - np.nanmin(seconds) < 0.95 * DAY
         return LeftOut("a running clock that covers less than a day") if is_clock and not wanted else "time"
     hint = (field.metadata or {}).get(b"dredist.kind", b"").decode()
-    if hint in _LEFT_OUT_OF_LOGS and not wanted:
-        return LeftOut(_LEFT_OUT_OF_LOGS[hint])
-    if hint and hint not in _LEFT_OUT_OF_LOGS:
+    if hint in LEFT_OUT_OF_LOGS and not wanted:
+        return LeftOut(LEFT_OUT_OF_LOGS[hint])
+    if hint and hint not in LEFT_OUT_OF_LOGS:
         return "category" if hint == "template" else hint
     if is_number(kind) or pa.types.is_duration(kind) or _holds_numbers(name, array):
         return _numeric_kind(name, as_numbers(array)[0], rows, wanted)

@@ -19,7 +19,14 @@ from dredist.encoding.coders import (
     SpellingCoder,
 )
 from dredist.encoding.encoder import ColumnEncoding, Encoder
-from dredist.encoding.kinds import LeftOut, choose_kind, names_a_period, names_a_process, names_an_id
+from dredist.encoding.kinds import (
+    LEFT_OUT_OF_LOGS,
+    LeftOut,
+    choose_kind,
+    names_a_period,
+    names_a_process,
+    names_an_id,
+)
 from dredist.encoding.messages import TemplateCoder
 from dredist.encoding.sparse import drowning_fields, rare_keys
 from dredist.encoding.times import time_coders
@@ -90,6 +97,9 @@ def select_columns(
             left_out[name] = f"not in {lacking[0]}"
         elif name == first.split_column and name not in wanted:
             left_out[name] = "defines the split"
+        elif name not in wanted and any(name in block.messages for block in first.blocks[:1]):
+            # Before sampling, since a large log's spill lacks its messages.
+            left_out[name] = LEFT_OUT_OF_LOGS["message"]
     used = [name for name in chosen or everything if name not in left_out]
     if not used:
         raise InputError(_no_columns(tables, left_out))

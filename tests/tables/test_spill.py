@@ -66,6 +66,16 @@ def test_without_room_the_rows_are_the_same(log, parses, monkeypatch, lack):
     assert len(parses) > 1
 
 
+def test_only_spans_with_lines_to_show_are_parsed_again_for_their_messages(log, parses, monkeypatch):
+    monkeypatch.setattr(spill, "SPARE_BYTES", -1)
+    monkeypatch.setattr(span, "SPAN_BYTES", 30_000)
+    log.write_text("\n".join(LINES * 8))
+    open_table(log)
+    once = len(parses)
+    dredist.outliers(log)
+    assert len(parses) - once < 2 * once
+
+
 def test_a_worker_that_lacks_a_span_parses_it_only_once_more(log, parses):
     piece = first_piece(log)
     spill.drop_idle()
