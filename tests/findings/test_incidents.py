@@ -179,6 +179,16 @@ def test_an_outage_and_the_silence_of_its_successes_are_one_finding(tmp_path):
     assert found[["kind", "rows"]].values.tolist() == [["new", 360]]
 
 
+def test_a_page_that_a_bound_kept_in_only_some_blocks_did_not_appear(monkeypatch):
+    monkeypatch.setattr("dredist.findings.events.MOST_VALUES", 20)
+    monkeypatch.setattr("dredist.tables.table.BLOCK_ROWS", 5000)
+    rng, count = np.random.default_rng(0), 40_000
+    times = MIDNIGHT + pd.to_timedelta(np.sort(rng.integers(24 * HOUR, size=count)), unit="s")
+    paths = [f"/{first}{second}" for first in "ghijk" for second in "mnopqrst"]
+    rows = pd.DataFrame({"time": times, "level": "INFO", "path": rng.choice(paths, count)})
+    assert not dredist.outliers(rows).alert
+
+
 def test_one_fatal_line_alerts_with_no_reference_but_a_habit_does_not(tmp_path):
     for hours, alerts in (([5], True), ([1, 9, 20], False)):
         day = ordinary(1) + [(hour * HOUR, "FATAL kernel: out of memory") for hour in hours]

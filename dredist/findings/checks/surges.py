@@ -167,7 +167,7 @@ def _candidate(
         expected=float(expected[window.places].sum()), evidence=evidence, deviance=deviance,
         gravity=deviance / dispersion * events.preference(index), is_failure=bool(events.is_failure[index]),
         start=span[0], end=span[1], during=events.plan.roles.during(*span),
-        chart=events.chart(history.rows, expected, span),
+        chart=events.chart(history.rows, expected, span), elsewhere=events.data.totals["rows"][index] - rows,
     )  # fmt: skip
 
 
