@@ -184,9 +184,14 @@ def test_a_page_that_a_bound_kept_in_only_some_blocks_did_not_appear(monkeypatch
     monkeypatch.setattr("dredist.tables.table.BLOCK_ROWS", 5000)
     rng, count = np.random.default_rng(0), 40_000
     times = MIDNIGHT + pd.to_timedelta(np.sort(rng.integers(24 * HOUR, size=count)), unit="s")
-    paths = [f"/{first}{second}" for first in "ghijk" for second in "mnopqrst"]
-    rows = pd.DataFrame({"time": times, "level": "INFO", "path": rng.choice(paths, count)})
-    assert not dredist.outliers(rows).alert
+    paths = rng.choice([f"/page{letter}" for letter in "ghijklmnopqrstuvwxy"], count).astype(object)
+    place = np.arange(count)
+    paths[place % 50 == 0] = "/steady"
+    # Outside the middle, a rival that is new in each block takes the last place.
+    is_rival = (place % 40 == 1) & (np.abs(place - 19_999.5) > 5000)
+    paths[is_rival] = [f"/rival{'ghijklmn'[k // 5000]}" for k in place[is_rival]]
+    found = dredist.outliers(pd.DataFrame({"time": times, "level": "INFO", "path": paths})).findings
+    assert not found["where"].str.contains("/steady").any()
 
 
 def test_one_fatal_line_alerts_with_no_reference_but_a_habit_does_not(tmp_path):
