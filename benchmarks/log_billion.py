@@ -22,8 +22,7 @@ import pyarrow as pa
 from distributed import Client
 
 import dredist
-from benchmarks.common import exit_by_targets, parser, peak_memory, target
-from benchmarks.log_speed import shared
+from benchmarks.common import exit_by_targets, parser, peak_memory, shared, target
 from dredist.engine.cluster import cluster
 from dredist.tables import spill
 from dredist.tables.strings import Strings

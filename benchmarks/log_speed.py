@@ -13,9 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 from unittest import mock
 
@@ -25,7 +23,7 @@ import pandas as pd
 
 import dredist
 from benchmarks import text_throughput
-from benchmarks.common import DATA, exit_by_targets, parser, seconds, target
+from benchmarks.common import DATA, exit_by_targets, parser, seconds, shared, target
 from dredist.tables.formats.text.span import Walk
 
 LINES = "read_csv(?, columns={'line': 'VARCHAR'}, delim=chr(1), header=false, quote='', auto_detect=false)"
@@ -51,11 +49,6 @@ if __name__ == "__main__":
     finally:
         print(sum(os.times()[:2]) / sum(os.times()[:4]))
 """
-
-
-def shared(name: str) -> ModuleType:
-    sys.path.append(str(DATA.parent))
-    return import_module(name)
 
 
 def json_lines(rows: pd.DataFrame, midnight: pd.Timestamp) -> Any:
