@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -56,7 +55,7 @@ def group_blocks(
                 _BUCKET, divisions=list(range(buckets + 1)), shuffle_method="p2p"
             )
             parts = [delayed(_from_frame)(rows, schema) for rows in shuffled.to_delayed()]
-        finishing = delayed(partial(_finished, finish), name=prefix)
+        finishing = delayed(finish, name=prefix)
         tasks = [finishing(rows, i, dask_key_name=(prefix, i)) for i, rows in enumerate(parts)]
         shares = [table.rows * (i + 1) // buckets - table.rows * i // buckets for i in range(buckets)]
         return list(execute(delayed(tasks), tasks, shares, label))
@@ -101,7 +100,3 @@ def _with_buckets(rows: pa.Table, keys: Sequence[str], buckets: int) -> pd.DataF
 
 def _from_frame(rows: pd.DataFrame, schema: pa.Schema) -> pa.Table:
     return pa.Table.from_pandas(rows, schema, preserve_index=False)
-
-
-def _finished(finish: Callable[[pa.Table, int], T], rows: pa.Table, bucket: int) -> T:
-    return finish(rows, bucket)

@@ -17,11 +17,11 @@ from dredist.engine.per_row import kept_columns
 from dredist.engine.plan import describe_passes, task_bytes
 from dredist.engine.sampling import random_generator, sample_rows, skimmed_blocks
 from dredist.findings.roles import find_clock, learn_roles
-from dredist.findings.rows import has_lines
 from dredist.jobs.outliers.job import RESERVED, open_inputs
 from dredist.jobs.outliers.options import check_fdr
 from dredist.jobs.result import Result, input_summary
 from dredist.store.output import OutputFolder
+from dredist.tables.origins import has_lines
 from dredist.tables.table import Table
 from dredist.types import Names, Seed, TableLike
 
