@@ -25,9 +25,9 @@ from dredist.engine.sampling import (
 )
 from dredist.errors import InputError
 from dredist.kernel.threads import single_threaded_blas
-from dredist.solve.discovery import SCORE_BINS, counted_once
+from dredist.solve.discovery import SCORE_BINS, counted_once, histogram
 from dredist.tables.table import Table
-from dredist.types import Names, Seed
+from dredist.types import Integers, Names, Seed
 
 MIN_REFERENCE_ROWS = 8
 SAMPLE_ROWS = 60_000
@@ -51,6 +51,14 @@ class Fit:
         """For data that took no part in the model's fit."""
         return cls(model, model.scoring)
 
+    def completed(self, scores: Integers) -> Fit:
+        """Once all the data is scored, that histogram calibrates a model which has seen only a sample's."""
+        if not self.scoring.sampled_from:
+            return self
+        return replace(
+            self, model=replace(self.model, scoring=replace(self.model.scoring, calibration=scores))
+        )
+
 
 def fit_detector(
     reference: Table | None,
@@ -65,7 +73,7 @@ def fit_detector(
 ) -> Fit:
     """A skim and one pass over the data (sum), and three passes over the reference (sample, sum, calibrate).
 
-    With no reference the data is sampled and calibrated, and is judged against itself. ``time`` names the
+    With no reference the data is only sampled, and is judged against itself. ``time`` names the
     clock by which the reference is cut into folds, and ``surprise`` is as in ``Scoring``.
     """
     tables = [data] if reference is None else [reference, data]
@@ -104,7 +112,13 @@ def fit_detector(
     scoring = Scoring(
         scorers.of_reference, np.zeros(SCORE_BINS), folding.reference, reference is not None, surprise
     )
-    scoring = replace(scoring, calibration=counted_once(score_histogram(sides[0], scoring), folding.copies))
+    if reference is None:
+        scores = scoring.at(samples[0].data, samples[0].positions)["score"]
+        scoring = replace(scoring, calibration=histogram(scores[sides[0].is_free]))
+    else:
+        scoring = replace(
+            scoring, calibration=counted_once(score_histogram(sides[0], scoring), folding.copies)
+        )
     return Fit(
         OutlierModel(
             method,
@@ -112,7 +126,9 @@ def fit_detector(
             folding.copies,
             scorers.is_dirty,
         ),
-        replace(scoring, scorers=scorers.of_data, rule=folding.data),
+        replace(
+            scoring, scorers=scorers.of_data, rule=folding.data, sampled_from=0 if reference else data.rows
+        ),
         is_shift=scorers.is_shift,
         reference_sample=None if reference is None else samples[0],
     )

@@ -20,7 +20,7 @@ def fit_to_stored(fit: Fit) -> list[Stored]:
     rule, model = fit.scoring.rule, fit.model.to_stored()
     # The data's folds never go by time.
     own = {"is_shift": fit.is_shift, "copies": list(rule.copies), "common": [int(key) for key in rule.common]}
-    items = [replace(model, meta={**model.meta, **own})]
+    items = [replace(model, meta={**model.meta, **own, "sampled_from": fit.scoring.sampled_from})]
     for scorer in fit.scoring.scorers:
         item = replace(fit.model, scoring=replace(fit.scoring, scorers=[scorer])).to_stored()
         items.append(replace(item, meta={**item.meta, "layout_of": layouts.index(id(scorer.layout))}))
@@ -35,4 +35,5 @@ def fit_from_stored(items: Sequence[Stored]) -> Fit:
         first = item.meta["layout_of"]
         scorers.append(scorer_from_stored(item, scorers[first].layout if first < number else None))
     rule = FoldRule(FOLDS, meta["copies"], meta["common"])
-    return Fit(model, replace(model.scoring, scorers=scorers, rule=rule), meta["is_shift"])
+    scoring = replace(model.scoring, scorers=scorers, rule=rule, sampled_from=meta["sampled_from"])
+    return Fit(model, scoring, meta["is_shift"])

@@ -64,6 +64,8 @@ class Scoring:
     """If not, the calibration is of the data itself, outliers and all."""
     surprise: str | None = None
     """A column that is a score already, and leads the detector's own."""
+    sampled_from: int = 0
+    """The data's rows, if the calibration is of a sample of them."""
 
     @property
     def columns(self) -> list[str]:
@@ -71,7 +73,9 @@ class Scoring:
 
     @cached_property
     def p_by_bin(self) -> np.ndarray:
-        return (p_values if self.has_reference else core_p_values)(self.calibration)
+        if self.has_reference:
+            return p_values(self.calibration)
+        return core_p_values(self.calibration, self.sampled_from)
 
     def extreme_threshold(self, rows: int) -> float:
         """The score from which a row is extreme in a table of so many. It is the floor of a score bin."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ import pyarrow as pa
 from dredist.engine.folds import scrambled
 from dredist.engine.passes import reduce_blocks
 from dredist.errors import InputError
+from dredist.tables.names import own_name
 from dredist.tables.sizes import row_bytes
 from dredist.tables.table import Batch, Block, Part, Table
 from dredist.tables.values import as_text, decoded
@@ -206,22 +207,41 @@ def _gather(table: Table, request: _Request, label: str) -> Sample:
 
 
 def _take(block: Block, request: _Request) -> Drawn:
-    return reduce(Drawn.__add__, _from_each_batch(block, request)).stacked()
+    return reduce(Drawn.__add__, _from_each_part(block, request)).stacked()
 
 
-def _from_each_batch(block: Block, request: _Request) -> Iterator[Drawn]:
-    positions, offset = request.positions, block.offset
-    wanted = partial(within_batch, positions=positions)
+def _from_each_part(block: Block, request: _Request) -> Iterator[Drawn]:
+    late, offset = [name for name in request.columns if own_name(name) in block.messages], block.offset
+    early = replace(request, columns=[name for name in request.columns if name not in late])
     for part in block.parts:
-        first, last = np.searchsorted(positions, [offset, offset + part.rows])
+        first, last = np.searchsorted(request.positions, [offset, offset + part.rows])
         if last > first:
-            for batch in replace(block, parts=(part,), offset=offset).batches(request.columns, wanted):
-                if len(within := within_batch(batch, positions)):
-                    yield replace(_from_batch(batch, part, within), most_bytes=request.most_bytes).cut_down()
-                # A reader that has given all its rows is left to finish, and to check them.
-                if positions[last - 1] < batch.offset + len(batch.positions) < offset + part.rows:
-                    break
+            own = replace(block, parts=(part,), offset=offset)
+            drawn = reduce(Drawn.__add__, _from_each_batch(own, early, request.positions[last - 1]))
+            yield _with_messages(drawn.stacked(), own, request.columns) if late else drawn
         offset += part.rows
+
+
+def _from_each_batch(block: Block, request: _Request, last: int) -> Iterator[Drawn]:
+    for batch in block.batches(request.columns):
+        if len(within := within_batch(batch, request.positions)):
+            yield replace(
+                _from_batch(batch, block.parts[0], within), most_bytes=request.most_bytes
+            ).cut_down()
+        # A reader that has given all its rows is left to finish, and to check them.
+        if last < batch.offset + len(batch.positions) < block.offset + block.rows:
+            break
+
+
+def _with_messages(drawn: Drawn, block: Block, columns: Sequence[str]) -> Drawn:
+    (held,), rows = drawn.data, drawn.origins[0][SOURCE_ROW].to_numpy()
+    data = pa.table(
+        {
+            n: held[n] if n in held.column_names else block.messages_at(block.parts[0], n, rows)
+            for n in columns
+        }
+    )
+    return replace(drawn, data=[data], sizes=row_bytes(data)).cut_down()
 
 
 def _from_batch(batch: Batch, part: Part | None, within: Integers) -> Drawn:

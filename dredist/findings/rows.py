@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,7 +19,7 @@ from dredist.tables.origins import has_lines, origins
 from dredist.tables.piece import Piece
 from dredist.tables.redaction import holds_masks, redact_lines, redact_table
 from dredist.tables.schema import is_text, plain_type
-from dredist.tables.table import Batch, Block, Chooser, Table
+from dredist.tables.table import Batch, Block, Table
 from dredist.tables.values import decoded
 from dredist.types import Integers, Mask
 
@@ -153,16 +153,6 @@ def _converts(own: pa.DataType, common: pa.DataType) -> bool:
     return pa.types.is_timestamp(own) and pa.types.is_timestamp(common)
 
 
-def batches_with_pieces(
-    block: Block, columns: Sequence[str], wanted: Chooser | None
-) -> Iterator[tuple[Batch, Piece]]:
-    offset = block.offset
-    for part in block.parts:
-        for batch in replace(block, parts=(part,), offset=offset).batches(columns, wanted):
-            yield batch, part.piece
-        offset += part.rows
-
-
 def fetch_rows(
     table: Table, inside: Slice, top: int | None, scorer: Scorer | None = None, reads: Sequence[str] = ()
 ) -> Rows:
@@ -186,14 +176,17 @@ def fetch_together(
     table: Table, wanted: Sequence[Wanted], top: int | None, reads: Sequence[str] = ()
 ) -> list[Rows]:
     """Like ``fetch_rows``, for several slices in one pass. The rows are not yet ``completed``."""
-    columns = whole_columns(table, [*(name for each in wanted for name in each.inside.columns), *reads])
+    needed = [*(name for each in wanted for name in each.inside.columns), *reads]
+    late = set(table.blocks[0].messages).difference(needed)
+    columns = [name for name in whole_columns(table, needed) if name not in late]
     found: list[Rows | None] = [None] * len(wanted)
     if blocks := [block for block in table.blocks if any(each.is_in(block) for each in wanted)]:
         context, merge = (wanted, columns, top), partial(_merge, top)
         found = reduce_blocks(table, _fetch, context, label="Fetching rows", merge=merge, blocks=blocks)
     sources = pa.schema({SOURCE_FILE: pa.string(), SOURCE_ROW: pa.int64()})
     none = Rows(table.schema.empty_table(), sources.empty_table(), np.zeros(0, np.int64))
-    return [rows or none for rows in found]
+    whole = iter(with_all_columns(table, [rows for rows in found if rows]))
+    return [next(whole) if rows else none for rows in found]
 
 
 def with_all_columns(table: Table, sets: Sequence[Rows]) -> list[Rows]:
@@ -265,24 +258,15 @@ def _lines(block: Block, context: tuple[Integers, pa.Table]) -> list[pa.Table]:
 def _fetch(block: Block, context: tuple[Sequence[Wanted], list[str], int | None]) -> list[Rows | None]:
     wanted, columns, top = context
     found: list[list[Rows | None]] = [[] for _ in wanted]
-    chosen: list[Integers] = []
-
-    def choose(batch: Batch) -> Integers:
-        known: dict[Term, Mask] = {}
-        masks = (each.inside.mask(batch.data, known) if each.is_in(block) else () for each in wanted)
-        chosen[:] = (
-            np.flatnonzero(m)[: None if e.scorer else top] for m, e in zip(masks, wanted, strict=True)
-        )
-        return np.unique(np.concatenate(chosen))
-
-    needs_messages = any(name in block.messages for each in wanted for name in each.inside.columns)
-    for batch, piece in batches_with_pieces(block, columns, None if needs_messages else choose):
-        if not chosen:
-            choose(batch)
-        for each, within, own in zip(wanted, chosen, found, strict=True):
-            if len(within):
-                own.append(Rows.of_batch(batch, piece, within, each.scorer).worst(top))
-        chosen.clear()
+    offset = block.offset
+    for part in block.parts:
+        for batch in replace(block, parts=(part,), offset=offset).batches(columns):
+            known: dict[Term, Mask] = {}
+            for each, own in zip(wanted, found, strict=True):
+                if each.is_in(block) and len(within := np.flatnonzero(each.inside.mask(batch.data, known))):
+                    within = within[: None if each.scorer else top]
+                    own.append(Rows.of_batch(batch, part.piece, within, each.scorer).worst(top))
+        offset += part.rows
     return [joined(own, top) for own in found]
 
 

@@ -61,15 +61,17 @@ def raised_for_one(threshold: float, counts: np.ndarray) -> float:
     return float(bin_floors()[score_bins(np.array([_LONE_MARGIN * threshold]))[0]]) if is_lone else threshold
 
 
-def core_p_values(counts: np.ndarray) -> np.ndarray:
+def core_p_values(counts: np.ndarray, rows: int = 0) -> np.ndarray:
     """For scores that are ranked among themselves: above the ordinary nine tenths, the tail that those would have.
 
     A score is twice a mean of exponential variables, so it falls off about as fast as this or faster.
+    If the counts are of a sample of so many ``rows``, the tail goes as low as a rank among those would.
     """
     ranks, floors = p_values(counts), bin_floors().astype(np.float64)
     edge = floors[np.argmax(ranks <= _OUTSIDE_CORE)] if ranks[-1] <= _OUTSIDE_CORE else floors[-1]
     tail = _OUTSIDE_CORE * np.exp(np.minimum(edge - floors, 0) / 2)
-    return np.where(floors > edge, np.clip(tail, ranks[-1], ranks), ranks)
+    least = 1 / (rows + 1) if rows > counts.sum() else ranks[-1]
+    return np.where(floors > edge, np.clip(tail, least, ranks), ranks)
 
 
 def extreme_score(counts: np.ndarray, rows: int, *, spare: int = 0, least: float | None = None) -> float:

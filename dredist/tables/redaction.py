@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -63,9 +63,6 @@ class Redaction(NamedTuple):
     @classmethod
     def none(cls, schema: pa.Schema) -> Redaction:
         return cls(spared=frozenset(schema.names))
-
-    def sparing(self, names: Iterable[str]) -> Redaction:
-        return self._replace(spared=self.spared.union(names))
 
     def apply(self, name: str, array: pa.Array) -> pa.Array:
         return array if name in self.spared else redact_column(name, array, addresses=self.addresses)

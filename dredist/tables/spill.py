@@ -22,7 +22,7 @@ import pyarrow as pa
 
 MAX_BYTES = 2**36
 """For a process, which also takes at most a third as much as is still free."""
-SPARE_BYTES = 2**30
+SPARE_BYTES = 2**24
 """Once a file is this large, it takes no more of what is seldom read."""
 IDLE_SECONDS = 1800
 _MOST_FILES = 32

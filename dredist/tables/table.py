@@ -22,13 +22,14 @@ from dredist.tables.redaction import Redaction, is_secret, redact_forms
 from dredist.tables.schema import KIND, conform
 from dredist.tables.sizes import BATCH_BYTES, bounded, most_bytes
 from dredist.tables.some_rows import SomeRows
-from dredist.tables.strings import scattered
+from dredist.tables.some_values import values_at
 from dredist.tables.templates.forms import FORM_COLUMN, FormCounts, is_raw_log
 from dredist.tables.templates.frozen import Templates
 from dredist.tables.templates.selection import by_pattern
 from dredist.tables.values import decoded
 from dredist.tables.values.form import Form
 from dredist.tables.values.reading import Conversion, holds_uuids
+from dredist.types import Integers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,10 +51,6 @@ class Batch:
     source: str
     positions: np.ndarray | range
     """Each row's position within its source."""
-
-
-Chooser = Callable[[Batch], np.ndarray]
-"""From a batch to the ascending places of some of its rows."""
 
 
 @dataclass(frozen=True)
@@ -131,23 +128,23 @@ class Block:
     def messages(self) -> list[str]:
         return [about.name for about in self.schema if (about.metadata or {}).get(KIND) == b"message"]
 
-    def batches(self, columns: Sequence[str], wanted: Chooser | None = None) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         """The columns in the order asked, under the names asked, with secrets masked.
 
-        One that a file lacks is null there. Masking a log's messages is slow, so with ``wanted`` they are
-        null in all other rows, and it does not get them.
+        One that a file lacks is null there.
         """
-        late = [name for name in columns if name in self.messages] if wanted else []
-        offset, block = self.offset, replace(self, redaction=self.redaction.sparing(late)) if late else self
+        offset = self.offset
         for part in self.parts:
-            for data, positions in block.read_part(part, columns):
-                if wanted and late:
-                    rows = wanted(Batch(data.drop_columns(late), offset, part.piece.source, positions))
-                for name in late:
-                    shown = self.redaction.apply(name, decoded(data.column(name).take(rows)))
-                    data = data.set_column(list(columns).index(name), name, scattered(shown, rows, len(data)))
+            for data, positions in self.read_part(part, columns):
                 yield Batch(data, offset, part.piece.source, positions)
                 offset += len(data)
+
+    def messages_at(self, part: Part, name: str, positions: Integers) -> pa.Array:
+        """Of the rows at these ascending positions in the source. Parsing and masking all of them is slow."""
+        piece, held = part.piece, find_name(own_name(name), part.piece.schema.names)
+        values = values_at(piece, held, positions) if held else pa.nulls(len(positions))
+        values = self._steps([name])[name](values, piece.source)
+        return self._as_shown(pa.record_batch({name: values}))[name]
 
     def runs(self, columns: Sequence[str]) -> Iterator[Run]:
         """Like ``batches``, but tiny files are joined: each batch has a fixed cost."""

@@ -18,6 +18,7 @@ from dredist.engine.sampling import take_rows
 from dredist.tables import spill
 from dredist.tables.formats.text import piece as text_piece
 from dredist.tables.formats.text import scan, span
+from dredist.tables.some_values import values_at
 from tests.tables.text.helpers import table_of
 
 LINES = [f"2024-03-15T14:{n // 600:02d}:09Z INFO login password=hunter2xyz n={n % 7}" for n in range(9000)]
@@ -66,14 +67,53 @@ def test_without_room_the_rows_are_the_same(log, parses, monkeypatch, lack):
     assert len(parses) > 1
 
 
-def test_only_spans_with_lines_to_show_are_parsed_again_for_their_messages(log, parses, monkeypatch):
-    monkeypatch.setattr(spill, "SPARE_BYTES", -1)
+def test_the_lines_to_show_get_their_messages_without_a_second_parse_of_their_spans(log, parses, monkeypatch):
     monkeypatch.setattr(span, "SPAN_BYTES", 30_000)
-    log.write_text("\n".join(LINES * 8))
-    open_table(log)
-    once = len(parses)
-    dredist.outliers(log)
-    assert len(parses) - once < 2 * once
+    log.write_text("\n".join([*LINES * 8, *["2024-03-15T14:15:09Z FATAL disk is full"] * 30]))
+    kept = dredist.outliers(log)
+    monkeypatch.setattr(spill, "SPARE_BYTES", -1)
+    parses.clear()
+    result = dredist.outliers(log)
+    rows = [each.rows_of(each.findings["id"].iloc[0]) for each in (kept, result)]
+    assert rows[0].equals(rows[1])
+    assert set(rows[1]["message"]) == {"disk is full"}
+    assert len(parses) == len(set(parses))
+
+
+SYSLOG = "Mar 15 14:15:{:02d} web app[7]: {}\n"
+DOCKER = '{{"log":"{1}","stream":"{2}","time":"2024-03-15T14:15:{0:02d}Z"}}\n'
+AWKWARD = {
+    "repeats": [
+        SYSLOG.format(*each)
+        for each in enumerate(
+            ["a 1", "last message repeated 1 times", "b 2", "message repeated 2 times: [ c]"]
+        )
+    ],
+    "traces": [
+        "2024-03-15 14:15:01 ERROR failed\r\n  at a.b(C.java:1)\r\n\r\n",
+        "2024-03-15 14:15:02 INFO caf\xe9\r\n",
+    ],
+    "split lines": [
+        DOCKER.format(1, "INFO one half", "stdout"),
+        DOCKER.format(1, "ERROR between\\n", "stderr"),
+        DOCKER.format(1, " and the other\\n", "stdout"),
+    ],
+    "pairs": [
+        'time=2024-03-15T14:15:01Z level=info msg="a b"\n',
+        "time=2024-03-15T14:15:02Z level=info n=1\n",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_rows_parsed_alone_have_the_messages_that_they_have_among_all(tmp_path, monkeypatch, name):
+    (log := tmp_path / "a.log").write_bytes("".join(AWKWARD[name] * 20).encode("cp1252"))
+    whole = table_of(first_piece(log))["message"]
+    monkeypatch.setattr(spill, "SPARE_BYTES", -1)
+    for rows in ([0], [1], [1, 2], [0, 3, 4, 7], [len(whole) - 1]):
+        assert (
+            values_at(first_piece(log), "message", np.array(rows)).to_pylist() == whole.take(rows).to_pylist()
+        )
 
 
 def test_a_worker_that_lacks_a_span_parses_it_only_once_more(log, parses):

@@ -146,7 +146,9 @@ class _Job:
         # Of a large table's rows that may be flagged, only the oddest can be among the worst that are kept.
         most = min(self.fdr, max(4 * MAX_FLAGGED / rows, scoring.p_by_bin[-1]))
         may_be_flagged = bin_floors()[scoring.p_by_bin <= most * (1 + 1e-9)]
-        least = min([scoring.extreme_threshold(rows), *may_be_flagged[:1]])
+        # The highest scores of all rows are no lower than those of a sample.
+        known = int(scoring.calibration.sum()) if scoring.sampled_from else rows
+        least = min([scoring.extreme_threshold(known), *may_be_flagged[:1]])
         tally = partial(Tally.of, table_rows=rows, least_score=least)
         columns = list(
             dict.fromkeys([*scoring.columns, *self.rules.columns, *filter(None, [self._clock(fit)])])
@@ -175,7 +177,8 @@ class _Job:
     def result(self, fit: Fit, frame: pd.DataFrame | None, tally: Tally) -> OutlierResult:
         table, reference = self.tables["data"], self.tables.get("reference")
         threshold, n_flagged = benjamini_hochberg(tally.histogram, fit.scoring.p_by_bin, self.fdr)
-        extreme_from = fit.scoring.extreme_threshold(table.rows)
+        fit = fit.completed(tally.histogram + tally.ignored)
+        extreme_from = fit.model.scoring.extreme_threshold(table.rows)
         if not fit.scoring.surprise:
             extreme_from = raised_for_one(extreme_from, tally.histogram)
         run = ScoredTable(
@@ -207,6 +210,6 @@ class _Job:
             false_alarms=self.options.false_alarms, model=found.model, extreme=found.extreme,
             n_extreme=found.n_extreme, extreme_threshold=extreme_from, n_ignored=inputs["n_ignored"],
             _findings=found.findings, _worst=found.worst, _samples=run.samples if self.options.sample else None,
-            _histograms=(fit.scoring.calibration, tally.histogram), _ignored=inputs["ignored"],
+            _histograms=(fit.model.scoring.calibration, tally.histogram), _ignored=inputs["ignored"],
             _is_guaranteed=guarantee_holds(fit, tally.histogram), _inputs=inputs,
         )  # fmt: skip

@@ -93,18 +93,15 @@ def plan_outliers(
 
 
 def _fitting_passes(tables: dict[str, Table]) -> list[tuple[str, str, Table]]:
-    """With no reference, the data is read in its place."""
     sampled, data = dict(tables), tables["data"]
-    if (
-        len(tables) > 1
-        and sum(t.rows for t in tables.values()) > OWN_LAYOUTS_UP_TO
-        and (count := skimmed_blocks(data))
-    ):
+    if "reference" not in tables:
+        return [("Sampling", "data", data)]
+    if sum(t.rows for t in tables.values()) > OWN_LAYOUTS_UP_TO and (count := skimmed_blocks(data)):
         sampled["data"] = replace(data, blocks=sorted(data.blocks, key=lambda block: -block.rows)[:count])
     return [
         *(("Sampling", *each) for each in sampled.items()),
-        *(("Summing", *each) for each in tables.items() if len(tables) > 1),
-        ("Calibrating", *next(iter(tables.items()))),
+        *(("Summing", *each) for each in tables.items()),
+        ("Calibrating", "reference", tables["reference"]),
     ]
 
 

@@ -81,12 +81,14 @@ def _joined(chunks: list[Chunk], fields: dict[str, tuple[pa.Field, bool]], uniqu
     about = About(len(lines), pa.schema([each for each, _ in fields.values()]), casts)
     places = Places(np.diff(lines, prepend=0), np.concatenate(heights).astype(np.int32), texts)
     batch: dict[str, Any] = {ABOUT: about, PLACES: places}
-    unique.update(about.messages)
     for each in about.schema:
         parts = [part for chunk in chunks for part in _parts(chunk, each)]
         column = pa.chunked_array(parts, each.type)
         if len(lines) < _FEWEST_ENCODED:
             column = decoded(column)
+        elif each.name in about.messages:
+            batch[each.name] = column  # Joined only if it is read.
+            continue
         elif each.type == pa.string() and each.name not in unique:
             coded = column.dictionary_encode()
             values = coded.chunk(0).dictionary

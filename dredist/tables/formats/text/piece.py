@@ -14,11 +14,13 @@ import pyarrow as pa
 from dredist.tables.formats.text.batches import ABOUT, PLACES, About, Parsed, as_batches
 from dredist.tables.formats.text.layout import Unreadable
 from dredist.tables.formats.text.live import changed, require_unchanged
-from dredist.tables.formats.text.origin import find_rows
+from dredist.tables.formats.text.origin import find_rows, parse_again
 from dredist.tables.formats.text.span import Span, Walk
 from dredist.tables.names import find_name
 from dredist.tables.piece import batch_rows
+from dredist.tables.some_values import values_at
 from dredist.tables.spill import Receipt, Spill
+from dredist.tables.templates.forms import FORM_COLUMN
 from dredist.tables.values.cells import unmapped
 from dredist.tables.values.columns import decoded, each_value
 from dredist.tables.values.reading import Reading, convert
@@ -80,33 +82,48 @@ class TextPiece:
             raise changed(self.span.file)
         return lines, texts
 
-    def _parsed(self, columns: Sequence[str]) -> Iterator[Parsed]:
-        """From the spill, if it has these columns as they are now to be read."""
-        kept = self.spill.open(self.span.token, self.receipt) or []
-        batches = [{ABOUT: stored[ABOUT]} for stored in kept]
-        abouts: list[About] = [batch[ABOUT] for batch in batches]
-        casts = ((name, about.casts[name]) for about in abouts for name in columns if name in about.casts)
-        is_usable = bool(kept) and all(self.readings[name].accepts(type) for name, type in casts)
-        pairs = zip(kept, abouts, strict=True)
-        left_out = {name for stored, about in pairs for name in about.messages if name not in stored}
-        if is_usable and left_out.isdisjoint(columns):
+    def parse_rows(self, column: str, positions: Integers) -> pa.Array | None:
+        if self.span.layout.as_lines or self._kept([column]) or not (kept := self._kept(())):
+            return None
+        table = parse_again(self.span, (parsed[PLACES] for parsed in kept), positions - self.start)
+        if table is None or column not in table.column_names:
+            return None
+        forms, values = (self._converted(table.field(n), decoded(table[n])) for n in (FORM_COLUMN, column))
+        # A line may depend on those above it, as "last message repeated" does.
+        return values if decoded(forms).equals(values_at(self, FORM_COLUMN, positions)) else None
+
+    def _kept(self, columns: Sequence[str]) -> list[Parsed]:
+        """The spill's batches, if it has these columns as they are now to be read."""
+        stored = self.spill.open(self.span.token, self.receipt) or []
+        kept: list[Parsed] = [ChainMap({ABOUT: each[ABOUT]}, each) for each in stored]  # type: ignore[arg-type]
+        for batch in kept:
+            about: About = batch[ABOUT]
+            for name in set(columns).intersection(about.schema.names):
+                if name not in batch or (
+                    name in about.casts and not self.readings[name].accepts(about.casts[name])
+                ):
+                    return []
+        if kept:
             require_unchanged(self.span.file)
-            yield from (ChainMap(batch, stored) for batch, stored in zip(batches, kept, strict=True))  # type: ignore[arg-type]
+        return kept
+
+    def _parsed(self, columns: Sequence[str]) -> Iterator[Parsed]:
+        if kept := self._kept(columns):
+            yield from kept
             return
-        writer = None if is_usable else self.spill.writer(self.span.token)
+        writer = self.spill.writer(self.span.token)
         try:
             for batch in as_batches((chunk, set()) for chunk in Walk(self.span) if len(chunk.lines)):
-                if writer:
-                    writer.add(batch, batch[ABOUT].messages)
+                writer.add(batch, set(batch[ABOUT].messages).difference(columns))
                 yield batch
         except Unreadable:
             raise changed(self.span.file) from None
-        if writer:
-            writer.close()
+        writer.close()
 
     def _column(self, parsed: Parsed, about: About, name: str) -> pa.Array:
         index, type = about.schema.get_field_index(name), self.schema.field(name).type
         own = None if index < 0 else parsed[name]
+        own = own.combine_chunks() if isinstance(own, pa.ChunkedArray) else own
         if own is not None:
             own = each_value(partial(self._converted, about.schema.field(index)), own)
         if self.service and name == SERVICE and type == pa.string():
