@@ -66,9 +66,11 @@ class Counts:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.table[name].to_numpy()
 
-    def numbered(self, keys: Sequence[str]) -> np.ndarray:
-        """For each row, a number from 0 that it shares with the rows that agree in these keys."""
-        return grouped(*(_codes(self.table[name]) for name in keys))[0]
+    def places_of(self, other: Counts) -> Integers:
+        """For each of the other's rows, the row here that has the same keys, or -1."""
+        both = pa.concat_tables([each.table.select(list(self.keys)) for each in (self, other)])
+        places = grouped(*map(_codes, both.columns))[0][len(self.table) :]
+        return np.where(places < len(self.table), places, -1)
 
 
 def _codes(column: pa.ChunkedArray) -> Integers:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from dredist.findings.counts import Bound, Counts, grouped, heaviest, summed
 from dredist.findings.roles import Roles, Trait
 from dredist.tables.table import Block, Table
 from dredist.tables.values import as_numbers, as_seconds, decoded, distinct
-from dredist.types import Floats, Integers
+from dredist.types import Floats, Integers, Mask
 
 MOST_VALUES, MOST_SOURCES = 3000, 500
 WHOLE = -(2**62)
@@ -26,7 +26,7 @@ _SOURCE_WINDOW = 600
 _FAILURE_WEIGHT = 100
 _ROWS_AT_ONCE = 500_000
 _MOST_PLACES = 3
-_SLICE = ("facet", "one", "other")
+SLICE, _CELL = ("facet", "one", "other"), ("slice", "period")
 _Coded = tuple[pa.Array, Integers]
 
 
@@ -95,14 +95,36 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class EventCounts:
+    slices: Counts
+    """By facet and values: ``rows``, ``failures`` and ``fatal``. The next two name a slice by its place here."""
     cells: Counts
-    """By slice and period: ``rows``, ``failures``, ``fatal``, the ``first`` and ``last`` time, and sums of numbers."""
+    """By slice and period: ``rows``, and the ``first`` and ``last`` time."""
+    numbers: Counts
+    """By slice of one trait at most, and period: the sums of each number."""
     sources: Counts
     """By slice, source and window: ``size``, the rows beyond the source's share. ``WHOLE`` counts a target once."""
 
     @staticmethod
     def total(parts: Sequence[EventCounts]) -> EventCounts:
-        return EventCounts(Counts.total([p.cells for p in parts]), Counts.total([p.sources for p in parts]))
+        if len(parts) == 1:
+            return parts[0]
+        slices = Counts.total([part.slices for part in parts])
+        places = [slices.places_of(part.slices) for part in parts]
+        cells, numbers = (
+            Counts.of(
+                [_renumbered(getattr(p, name).table, own) for p, own in zip(parts, places, strict=True)],
+                _CELL,
+            )
+            for name in ("cells", "numbers")
+        )
+        return EventCounts(slices, cells, numbers, Counts.total([part.sources for part in parts]))
+
+
+def _renumbered(cells: pa.Table, places: Integers) -> pa.Table:
+    """Without those of the slices whose place is -1."""
+    slices = places.astype(np.int32).take(cells["slice"].to_numpy())
+    cells = cells.set_column(0, "slice", pa.array(slices))
+    return cells if places.min(initial=0) >= 0 else cells.filter(slices >= 0)
 
 
 def count_events(tables: Sequence[Table], plan: Plan) -> list[EventCounts]:
@@ -150,87 +172,121 @@ def _count(data: pa.Table, plan: Plan) -> EventCounts:
     is_timed = np.any([(seconds >= first) & (seconds <= last) for first, last in plan.spans], axis=0)
     periods = np.where(is_timed, np.floor(seconds / plan.period), WHOLE).astype(np.int64)
     coded = {trait: trait.codes(data) for trait in roles.traits}
-    sums = {"rows": np.ones(len(data)), "first": seconds, "last": seconds}
-    for name, test in (("failures", Trait.are_failures), ("fatal", Trait.are_fatal)):
-        flags = [test(trait, values)[places] for trait, (values, places) in coded.items()]
-        sums[name] = np.any([np.zeros(len(data), bool), *flags], axis=0).astype(float)
-    sums["weight"] = 1 + _FAILURE_WEIGHT * sums["failures"]
+    # A log's rows repeat, so those that agree in every trait and in their period are summed once for all the facets.
+    groups, members = grouped(periods, *(places for _, places in coded.values()))
+    alike = _Alike(
+        {trait: (values, places[members]) for trait, (values, places) in coded.items()}, periods[members]
+    )
+    times = summed(groups, len(members), {"first": seconds, "last": seconds})
+    times["rows"] = np.bincount(groups).astype(float)
+    numbers = {}
     for k, name in enumerate(roles.numbers):
-        values = as_numbers(data[name])[0].astype(np.float64)
+        values = as_numbers(data[name])[0].astype(np.float64, copy=False)
         known = np.abs(values) < 1e300
         values = np.where(known, values, 0)
         logs = signed_log(values)
-        sums |= {f"n{k}": known.astype(float), f"sum{k}": values, f"log{k}": logs, f"square{k}": logs * logs}
+        numbers |= {f"n{k}": known, f"sum{k}": values, f"log{k}": logs, f"square{k}": logs * logs}
     return EventCounts(
-        _cells(plan, coded, periods, sums), _sources(plan, data, coded, periods, sums["failures"])
+        *_cells(plan, alike, times, summed(groups, len(members), numbers)),
+        _sources(plan, data, alike, groups),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _Alike:
+    """Groups of rows that agree in every trait and in their period."""
+
+    coded: dict[Trait, _Coded]
+    periods: Integers
+
+    def passing(self, test: Callable[[Trait, pa.Array], Mask]) -> Mask:
+        flags = [test(trait, values)[places] for trait, (values, places) in self.coded.items()]
+        return np.any([np.zeros(len(self.periods), bool), *flags], axis=0)
 
 
 def _slice_keys(facet: int, coded: Sequence[_Coded], rows: Integers) -> dict[str, pa.Array]:
     values = [*(values.take(places[rows]) for values, places in coded), *[pa.repeat("", len(rows))] * 2]
-    return dict(zip(_SLICE, [pa.array(np.full(len(rows), facet)), *values], strict=False))
+    return dict(zip(SLICE, [pa.array(np.full(len(rows), facet)), *values], strict=False))
 
 
-def _cells(plan: Plan, coded: dict[Trait, _Coded], periods: Integers, sums: dict[str, Floats]) -> Counts:
-    # A log's rows repeat, so those that agree in everything are summed once for all the facets.
-    groups, members = grouped(periods, *(places for _, places in coded.values()))
-    sums, periods, tables = summed(groups, len(members), sums), periods[members], []
+def _cells(
+    plan: Plan, alike: _Alike, times: dict[str, Floats], numbers: dict[str, Floats]
+) -> tuple[Counts, Counts, Counts]:
+    rows = times["rows"]
+    totals = {
+        "failures": rows * alike.passing(Trait.are_failures),
+        "fatal": rows * alike.passing(Trait.are_fatal),
+    }
+    totals |= {"rows": rows, "weight": rows + _FAILURE_WEIGHT * totals["failures"]}
+    named, cells, sums = list[pa.Table](), [], []
     for k, facet in enumerate(plan.facets):
-        own = [(coded[trait][0], coded[trait][1][members]) for trait in facet]
-        groups, rows = grouped(periods, *(places for _, places in own))
-        cells = pa.table(
-            {**_slice_keys(k, own, rows), "period": periods[rows], **summed(groups, len(rows), sums)}
-        )
-        tables.append(cells.drop_null())
-    return Counts.of(tables, [*_SLICE, "period"], Bound(["facet"], _SLICE[1:], "weight", MOST_VALUES))
+        own = [alike.coded[trait] for trait in facet]
+        slices, firsts = grouped(np.zeros(len(rows), np.int8), *(places for _, places in own))
+        groups, members = grouped(slices, alike.periods)
+        keys = {"slice": slices[members] + sum(map(len, named)), "period": alike.periods[members]}
+        named.append(pa.table({**_slice_keys(k, own, firsts), **summed(slices, len(firsts), totals)}))
+        cells.append(pa.table(keys | summed(groups, len(members), times)))
+        if len(facet) < 2:
+            sums.append(pa.table(keys | summed(groups, len(members), numbers)))
+    every = Counts(pa.concat_tables(named), SLICE)
+    kept = Counts.of([every.table.drop_null()], SLICE, Bound(["facet"], SLICE[1:], "weight", MOST_VALUES))
+    by_period = (_renumbered(pa.concat_tables(tables), kept.places_of(every)) for tables in (cells, sums))
+    return kept, Counts.of([next(by_period)], _CELL), Counts.of([next(by_period)], _CELL)
 
 
-def _sources(
-    plan: Plan, data: pa.Table, coded: dict[Trait, _Coded], periods: Integers, failures: Floats
-) -> Counts:
+def _sources(plan: Plan, data: pa.Table, alike: _Alike, groups: Integers) -> Counts:
     source = plan.source
     names, sources = (
         source.codes(data) if source else (pa.nulls(1, pa.string()), np.zeros(len(data), np.int64))
     )
     rows, tables = np.flatnonzero(sources < len(names) - 1), []
+    sources, groups, failures = sources[rows], groups[rows], alike.passing(Trait.are_failures)
     outcomes = {
-        k: coded[plan.facets[k][0]][1] if plan.facets[k] else np.zeros(len(data), np.int32)
+        k: alike.coded[plan.facets[k][0]][1] if plan.facets[k] else np.zeros(len(failures), np.int32)
         for k in plan.outcomes
     }
     # Rows that agree in every outcome are counted once for all of them.
     kinds = grouped(failures.astype(np.int8), *outcomes.values())[0]
-    windows = np.where(periods == WHOLE, WHOLE + 1, periods // (plan.window // plan.period))
-    alike, first = grouped(sources[rows], windows[rows], kinds[rows])
-    by_window, in_window = rows[first], np.bincount(alike).astype(float)
-    visits = grouped(sources[by_window], windows[by_window])[0]
+    windows = np.where(alike.periods == WHOLE, WHOLE + 1, alike.periods // (plan.window // plan.period))
+    same, by_window = grouped(sources, grouped(windows, kinds)[0][groups])
+    in_window, visits = (
+        np.bincount(same).astype(float),
+        grouped(sources[by_window], windows[groups[by_window]])[0],
+    )
     targets = distinct(data[plan.target.column].combine_chunks()) if plan.target and len(rows) else None
+    once = np.arange(len(rows))
     if targets:
-        rows = rows[targets[1][rows] < len(targets[0]) - 1]
-        rows = rows[grouped(sources[rows], targets[1][rows], kinds[rows])[1]]
-        pairs = grouped(sources[rows], targets[1][rows])[0]
+        asked = targets[1][rows]
+        once = np.flatnonzero(asked < len(targets[0]) - 1)
+        once = once[grouped(sources[once], asked[once], kinds[groups[once]])[1]]
+        pairs = grouped(sources[once], asked[once])[0]
         repeated = np.flatnonzero(np.bincount(pairs)[pairs] > 1)
-    alike, first = grouped(sources[rows], kinds[rows])
-    by_source = rows[first]
+    same, first = grouped(sources[once], kinds[groups[once]])
+    by_source, in_all = once[first], np.bincount(same).astype(float)
     for k, outcome in outcomes.items():
-        is_first = np.ones(len(rows))
+        again = np.zeros(0, np.int64)
         if targets:
-            is_first[repeated] = 0
-            is_first[repeated[grouped(pairs[repeated], outcome[rows[repeated]])[1]]] = 1
-        own, whole = [coded[trait] for trait in plan.facets[k]], np.full(len(data), WHOLE)
+            again = np.delete(repeated, grouped(pairs[repeated], outcome[groups[once[repeated]]])[1])
+        own, whole = [alike.coded[trait] for trait in plan.facets[k]], np.full(len(windows), WHOLE)
         for counted, units, counts, when in (
             (by_window, visits, in_window, windows),
-            (by_source, sources[by_source], np.bincount(alike, is_first).astype(float), whole),
+            (by_source, sources[by_source], in_all - np.bincount(same[again], minlength=len(in_all)), whole),
         ):
-            at, sizes = _beyond_share(units, outcome[counted], counts, failures[counted])
-            at = counted[at]
-            keys = {**_slice_keys(k, own, at), "source": names.take(sources[at]), "window": when[at]}
-            tables.append(pa.table({**keys, "is_whole": when[at] == WHOLE, "size": sizes}).drop_null())
-    group, item = [*_SLICE, "is_whole"], ["source", "window"]
+            held = groups[counted]
+            at, sizes = _beyond_share(units, outcome[held], counts, failures[held])
+            held = held[at]
+            keys = {
+                **_slice_keys(k, own, held),
+                "source": names.take(sources[counted[at]]),
+                "window": when[held],
+            }
+            tables.append(pa.table({**keys, "is_whole": when[held] == WHOLE, "size": sizes}).drop_null())
+    group, item = [*SLICE, "is_whole"], ["source", "window"]
     return Counts.of(tables, [*group, *item], Bound(group, item, "size", MOST_SOURCES))
 
 
 def _beyond_share(
-    visits: Integers, outcomes: Integers, rows: Floats, failures: Floats
+    visits: Integers, outcomes: Integers, rows: Floats, failures: Mask
 ) -> tuple[Integers, Floats]:
     """An item of each visit and outcome, and the rows that a source as busy would hardly reach by chance."""
     groups, members = grouped(visits, outcomes)
@@ -239,7 +295,7 @@ def _beyond_share(
     # Where nearly every row is of one kind, it is the source's own number of rows that matters.
     odds = np.where(shares < 0.5, shares / np.maximum(1 - shares, 0.5), 0)
     # One failed attempt may log several lines, so only its other work shows how busy a source is.
-    done = rows * (1 - failures)
+    done = rows * ~failures
     work = np.bincount(visits, done)[visits[members]] - np.bincount(groups, done)
     expected = work * odds[own]
     sizes = counts - expected - 2 * np.sqrt(expected)

@@ -8,10 +8,9 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from dredist.findings.counts import Counts
-from dredist.findings.events import WHOLE, EventCounts, Plan
+from dredist.findings.events import SLICE, WHOLE, EventCounts, Plan
 from dredist.findings.finding import Chart
 from dredist.findings.roles import Trait
 from dredist.findings.slices import Slice
@@ -19,8 +18,28 @@ from dredist.types import Floats, Integers, Mask
 
 ALL = 0
 """The slice that is the whole table."""
-_SLICE = ["facet", "one", "other"]
 _LONGEST_CHART, _FAILURE_GRAVITY = 3000, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The sums of each slice and period that has a row, in order of ``slice`` and then of ``place`` in the periods."""
+
+    sums: dict[str, np.ndarray]
+    starts: Integers
+    """Of each slice's cells, and their end."""
+
+    @classmethod
+    def of(cls, counts: Counts, slices: Integers, size: int, periods: Integers) -> Cells:
+        own, places = slices.astype(np.int32)[counts["slice"]], periods.searchsorted(counts["period"])
+        order = np.argsort(own * np.int64(len(periods)) + places)
+        order = order[counts["period"][order] != WHOLE]
+        sums = {name: counts[name][order] for name in counts.table.column_names if name not in counts.keys}
+        sums |= {"slice": own[order], "place": places.astype(np.int32)[order]}
+        return cls(sums, sums["slice"].searchsorted(np.arange(size + 1)))
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.sums[name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,50 +48,44 @@ class Series:
 
     periods: Integers
     """Those that have a row, in order. Each is a number of periods since 1970."""
-    cells: dict[str, np.ndarray]
-    """The sums of each slice and period that has a row, in order of ``slice`` and then of ``place`` in ``periods``."""
+    cells: Cells
+    numbers: Cells
     totals: dict[str, Floats]
     """By slice, with the rows that have no time."""
     sources: pd.DataFrame
 
     @classmethod
     def of(cls, counts: EventCounts, slices: Integers, size: int) -> Series:
-        cells = counts.cells
-        sums = {name: cells[name] for name in cells.table.column_names if name not in cells.keys}
-        timed = np.flatnonzero(cells["period"] != WHOLE)
-        timed = timed[np.lexsort((cells["period"][timed], slices[timed]))]
-        periods, places = np.unique(cells["period"][timed], return_inverse=True)
-        return cls(
-            periods,
-            {"slice": slices[timed], "place": places, **{name: own[timed] for name, own in sums.items()}},
-            {
-                name: np.bincount(slices, own, size).astype(float)
-                for name, own in sums.items()
-                if name not in ("first", "last")
-            },
-            counts.sources.table.to_pandas(),
-        )
+        """``slices`` gives each of the table's own slices its number among those of both tables."""
+        periods = np.setdiff1d(counts.cells["period"][counts.cells["slice"] == ALL], [WHOLE])
+        totals = {
+            name: np.bincount(own, each[name], size).astype(float)
+            for each, own in ((counts.slices, slices), (counts.numbers, slices[counts.numbers["slice"]]))
+            for name in each.table.column_names
+            if name not in each.keys
+        }
+        cells, numbers = (Cells.of(each, slices, size, periods) for each in (counts.cells, counts.numbers))
+        return cls(periods, cells, numbers, totals, counts.sources.table.to_pandas())
 
-    @cached_property
-    def _starts(self) -> Integers:
-        return np.searchsorted(self.cells["slice"], np.arange(len(self.totals["rows"]) + 1))
+    def _holding(self, name: str) -> Cells:
+        return self.cells if name in self.cells.sums else self.numbers
 
     def held(self, index: int, name: str) -> np.ndarray:
         """A slice's sums in the periods in which it has a row."""
-        return self.cells[name][self._starts[index] : self._starts[index + 1]]
+        cells = self._holding(name)
+        return cells[name][cells.starts[index] : cells.starts[index + 1]]
 
     def of_slice(self, index: int, name: str = "rows") -> Floats:
         """A slice's sums in each of ``periods``."""
-        return np.bincount(self.held(index, "place"), self.held(index, name), len(self.periods)).astype(float)
+        cells, found = self._holding(name), np.zeros(len(self.periods))
+        found[cells["place"][cells.starts[index] : cells.starts[index + 1]]] = self.held(index, name)
+        return found
 
     def dense(self, slices: Integers, name: str) -> Floats:
-        """The same for several slices, in ascending order."""
-        cells = np.flatnonzero(np.isin(self.cells["slice"], slices))
-        found = np.zeros((len(slices), len(self.periods)))
-        found[np.searchsorted(slices, self.cells["slice"][cells]), self.cells["place"][cells]] = self.cells[
-            name
-        ][cells]
-        return found
+        """The same for several slices."""
+        return np.array([self.of_slice(index, name) for index in slices]).reshape(
+            len(slices), len(self.periods)
+        )
 
     @cached_property
     def traffic(self) -> Floats:
@@ -104,12 +117,10 @@ class Events:
     @classmethod
     def of(cls, plan: Plan, counts: Sequence[EventCounts]) -> Events:
         """The examined table's counts come last."""
-        both = Counts(pa.concat_tables([each.cells.table.select(_SLICE) for each in counts]), _SLICE)
-        numbers = both.numbered(_SLICE)
-        keys = both.table.take(np.unique(numbers, return_index=True)[1]).to_pandas()
-        slices = np.split(numbers, np.cumsum([len(each.cells.table) for each in counts])[:-1])
-        *reference, data = (Series.of(each, own, len(keys)) for each, own in zip(counts, slices, strict=True))
-        lost = counts[-1].cells.lost, counts[-1].sources.lost
+        both = Counts.of([each.slices.table.select(SLICE) for each in counts], SLICE)
+        keys = both.table.to_pandas()
+        *reference, data = (Series.of(each, both.places_of(each.slices), len(keys)) for each in counts)
+        lost = counts[-1].slices.lost, counts[-1].sources.lost
         return cls(plan, keys, data, next(iter(reference), None), lost)
 
     @property
