@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from dredist.kernel.basis import columns_of
+from dredist.kernel.basis import columns_of, rows_of
 
 _PROBED = 2048
 _MOST_DISTINCT = 0.7
@@ -20,7 +20,7 @@ def once_for_each(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -
     places, distinct = pd.factorize(_hashes(x))
     examples = np.empty(len(distinct), np.intp)
     examples[places] = np.arange(len(x))
-    return function(x.T.take(examples, axis=1).T).take(places, axis=1)
+    return function(rows_of(x, examples)).take(places, axis=1)
 
 
 def _hashes(x: np.ndarray) -> np.ndarray:

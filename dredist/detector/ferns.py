@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dredist.kernel.basis import columns_of
+from dredist.kernel.basis import columns_of, rows_of
 
 _DEPTH = 10
 _RATIO_FERNS, _ISOLATING_FERNS = 128, 64
@@ -85,15 +85,19 @@ class Ferns:
         self, table: np.ndarray, matters: Callable[[np.ndarray], np.ndarray], x: np.ndarray, *more: np.ndarray
     ) -> np.ndarray:
         """The mean over the first few ferns, and over all of them for the rows in which that one ``matters``."""
-        means = self._first.mean(table[: len(self._first.cuts)], x, *more)
+        first, rest = self._parts
+        means = first.mean(table[: len(first.cuts)], x, *more)
         rows = np.flatnonzero(matters(means))
-        means[rows] = self.mean(table, x.T.take(rows, axis=1).T, *(each.take(rows, axis=1) for each in more))
+        others = rest.mean(
+            table[len(first.cuts) :], rows_of(x, rows), *(rows_of(each.T, rows).T for each in more)
+        )
+        means[rows] = _SCREENING_SHARE * means[rows] + (1 - _SCREENING_SHARE) * others
         return means
 
     @cached_property
-    def _first(self) -> Ferns:
+    def _parts(self) -> list[Ferns]:
         count = int(_SCREENING_SHARE * len(self.cuts))
-        return Ferns(self.features[:count], self.cuts[:count])
+        return [Ferns(self.features[some], self.cuts[some]) for some in (slice(count), slice(count, None))]
 
     @cached_property
     def _used(self) -> tuple[np.ndarray, np.ndarray]:

@@ -116,6 +116,15 @@ def columns_of(x: np.ndarray) -> np.ndarray:
     return np.require(x.T, np.float32, requirements=["C", "W"])
 
 
+def rows_of(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """``x[rows]`` in that layout, several times as quickly."""
+    from dredist.kernel.lookups import pick
+
+    out = np.empty((x.shape[1], len(rows)), np.float32)
+    pick(columns_of(x), (rows,), (out,))
+    return out.T
+
+
 def _room_to_skip(x: np.ndarray) -> np.ndarray | None:
     """None if the first rows have too few zeros to pay for skipping them. No result depends on that choice."""
     return np.empty(x.shape[1] + 1, np.intp) if np.count_nonzero(x[:16]) < 0.7 * x[:16].size else None
