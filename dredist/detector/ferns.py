@@ -57,11 +57,10 @@ class Ferns:
     def isolating(cls, x: np.ndarray, rng: np.random.Generator) -> Ferns:
         """Each cut lies anywhere in the range of a few rows, as in an isolation forest, so most fall in gaps."""
         features = rng.choice(_varying(x), (_ISOLATING_FERNS, _DEPTH))
+        values = x[rng.integers(len(x), size=(_ROWS_IN_RANGE, *features.shape)), features]
         # The encoder's asinh has narrowed the gaps.
-        values = np.sinh(
-            x[rng.integers(len(x), size=(_ROWS_IN_RANGE, *features.shape)), features], dtype=float
-        )
-        return cls(features, in_steps(np.arcsinh(rng.uniform(values.min(axis=0), values.max(axis=0)))))
+        low, high = np.sinh([values.min(axis=0), values.max(axis=0)], dtype=float)
+        return cls(features, in_steps(np.arcsinh(rng.uniform(low, high))))
 
     def zeros(self) -> np.ndarray:
         return np.zeros((len(self.cuts), 2 ** self.cuts.shape[1]), np.int64)

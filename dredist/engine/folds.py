@@ -56,7 +56,7 @@ def row_keys(data: pa.RecordBatch | pa.Table) -> np.ndarray:
 def _value_keys(array: pa.Array) -> np.ndarray:
     if not (isinstance(array, pa.DictionaryArray) and is_text(array.type.value_type)):
         array = decoded(array)
-    if is_number(array.type):
+    if is_number(array.type) or pa.types.is_timestamp(array.type):
         # Adding zero makes -0.0 and 0.0 one value.
         return pd.util.hash_array(as_numbers(array)[0].astype(np.float64) + 0.0)
     if holds_number_lists(array.type):

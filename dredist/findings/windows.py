@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -42,19 +43,25 @@ def _running(values: Floats) -> Floats:
     return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)
 
 
+@lru_cache(maxsize=4)
+def _some_windows(size: int) -> tuple[Integers, Integers]:
+    starts = np.concatenate([np.arange(size - width + 1) for width in widths(size)])
+    return starts, starts + np.repeat(widths(size), size + 1 - widths(size))
+
+
 def best_window(sums: Floats, exposures: Floats, score: Score) -> Window:
     """The best of a few widths, with each of its ends then moved to where it is best."""
     x, e, size = _running(sums), _running(exposures), len(sums)
-    starts = np.concatenate([np.arange(size - width + 1) for width in widths(size)])
-    stops = starts + np.repeat(widths(size), size + 1 - widths(size))
+    starts, stops = _some_windows(size)
     for step in range(4):
         scores = score(x[stops] - x[starts], e[stops] - e[starts])
         # Of equals, the narrowest.
         best = np.argmax(scores - 1e-9 * (stops - starts))
         start, stop = int(starts[best]), int(stops[best])
-        starts, stops = np.broadcast_arrays(
-            *((np.arange(stop), stop) if step % 2 else (start, np.arange(start + 1, size + 1)))
-        )
+        if step % 2:
+            starts, stops = np.arange(stop), np.full(stop, stop)
+        else:
+            starts, stops = np.full(size - start, start), np.arange(start + 1, size + 1)
     return Window(start, stop - 1, float(scores[best]))
 
 
@@ -92,10 +99,14 @@ def same_times(events: Events, window: Window) -> Iterator[np.ndarray]:
         return
     start, end = (int(each) // events.plan.period for each in events.span(window.first, window.last))
     day = max(_DAY // events.plan.period, 1)
-    for days in range((periods[0] - end) // day, (periods[-1] - start) // day + 2) if day > 1 else [0]:
-        for shift in (days * day - 1, days * day, days * day + 1):
-            if len(places := np.arange(*np.searchsorted(periods, [start + shift, end + shift]))):
-                yield places
+    days = (
+        np.arange((periods[0] - end) // day, (periods[-1] - start) // day + 2)
+        if day > 1
+        else np.zeros(1, int)
+    )
+    shifts = np.add.outer(days * day, [-1, 0, 1]).ravel()
+    ends = zip(periods.searchsorted(start + shifts), periods.searchsorted(end + shifts), strict=True)
+    yield from (np.arange(first, stop) for first, stop in ends if stop > first)
 
 
 def novelty_evidence(events: Events, index: int, rows: float, span: tuple[float, float]) -> float:

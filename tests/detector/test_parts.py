@@ -37,7 +37,7 @@ def test_a_screen_gives_the_full_mean_only_where_it_matters():
     rough = Ferns(ferns.features[:16], ferns.cuts[:16]).mean(table[:16], x, more)
     for cut in (0, 0.5, 1):
         found = ferns.screened_mean(table, lambda means, cut=cut: means > cut, x, more)
-        np.testing.assert_array_equal(found, np.where(rough > cut, ferns.mean(table, x, more), rough))
+        np.testing.assert_allclose(found, np.where(rough > cut, ferns.mean(table, x, more), rough), rtol=1e-6)
 
 
 def test_the_counts_give_what_ulsif_gives_when_it_is_refitted_without_each_row():

@@ -38,7 +38,7 @@ def sources(inputs: Inputs) -> Iterator[Candidate]:
     found: list[Candidate] = []
     for index, key, own in groups:
         if index is not None and own["size"].max() >= _FEWEST_ROWS:
-            peers = _with_next_window(earlier.get(key, own[:0]))["size"].to_numpy()
+            peers = _with_next_window(earlier[key])["size"].to_numpy() if key in earlier else np.zeros(0)
             found += _of_slice(events, index, own, peers, prices[index])
     for each in found:
         # One attempt may log several lines. Once any of them shows the source up, the plainest may tell of it.
@@ -52,31 +52,33 @@ def _when_and_who(found: Candidate) -> tuple[object, ...]:
 
 def _with_next_window(own: pd.DataFrame) -> pd.DataFrame:
     """Largest first. A burst may straddle two windows, so the greater of two neighbours has both their sizes."""
-    own = own.sort_values(["source", "window"])
-    is_next = (own["source"] == own["source"].shift()) & (own["window"].diff() == 1)
-    earlier, later = (
-        own["size"].shift().where(is_next, 0),
-        own["size"].where(is_next, 0).shift(-1, fill_value=0),
+    who, windows = pd.factorize(own["source"], sort=True)[0], own["window"].to_numpy()
+    order = np.lexsort((windows, who))
+    sizes, is_next = (
+        own["size"].to_numpy()[order],
+        (np.diff(who[order]) == 0) & (np.diff(windows[order]) == 1),
     )
-    is_peak = (own["size"] > earlier) & (own["size"] >= later)
-    joined = own.assign(size=own["size"] + np.maximum(earlier, later) * is_peak)
-    return joined.sort_values("size", ascending=False, kind="stable")
+    earlier, later = np.zeros((2, len(sizes)))
+    earlier[1:], later[:-1] = sizes[:-1] * is_next, sizes[1:] * is_next
+    sizes += np.maximum(earlier, later) * ((sizes > earlier) & (sizes >= later))
+    ranks = np.argsort(-sizes, kind="stable")
+    return own.take(order[ranks]).assign(size=sizes[ranks])
 
 
 def _of_slice(
     events: Events, index: int, own: pd.DataFrame, earlier: np.ndarray, price: float
 ) -> Iterator[Candidate]:
     own = _with_next_window(own[own["window"] != WHOLE + 1])
-    peaks, windows = own.drop_duplicates("source"), max(events.data.length / events.plan.window, 1)
+    who, windows = pd.factorize(own["source"])[0], max(events.data.length / events.plan.window, 1)
+    is_peak = who > np.maximum.accumulate(np.append(-1, who[:-1]))
+    peaks = own[is_peak]
     # What a source does all the time is usual for it. Its other windows then count among its peers.
-    is_steady = (own.groupby("source")["size"].transform("size") > max(windows / 4, 3)) & own.duplicated(
-        "source"
-    )
+    is_steady = (np.bincount(who)[who] > max(windows / 4, 3)) & ~is_peak
     others = np.concatenate([earlier, own["size"][is_steady], [1]])
     lightness = _LIGHTNESS_OF_FAILURES * events.is_failure[index]
     evidences = outstanding(peaks["size"].to_numpy() + _SLACK, others + _SLACK, _MOST_SOURCES, lightness)
     usual = max(others.max(), peaks["size"].to_numpy()[np.count_nonzero(evidences > price) :].max(initial=0))
-    for peak, evidence in zip(peaks.itertuples(), evidences, strict=False):
+    for peak, evidence in zip(peaks[:_MOST_SOURCES].itertuples(), evidences, strict=False):
         if peak.size >= max(_FEWEST_ROWS, 2 * usual):
             evidence = min(evidence - price, float(split_evidence(peak.size, usual, 0.5)))
             yield _candidate(events, index, own[own["source"] == peak.source], evidence, usual)

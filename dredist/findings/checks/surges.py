@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -66,7 +66,9 @@ class _History:
         )
         # Ordinary work that is high for much of the time has its busy hours.
         is_large &= is_failure | (share <= _LONGEST) | (rest == 0)
-        return np.where(is_large & (share > 0), split_evidence(rows, rest, share), 0)
+        scores, large = np.zeros(len(rows)), np.flatnonzero(is_large & (share > 0))
+        scores[large] = split_evidence(rows[large], rest[large], share[large])
+        return scores
 
 
 def _other_traffic(series: Series, rows: Floats) -> Floats:
@@ -89,9 +91,9 @@ def surges(inputs: Inputs) -> Iterator[Candidate]:
     )
     chosen = tried[np.argsort(-promise, kind="stable")[:_MOST_SLICES]]
     kinds = 2 * events.facet_of + events.is_failure
-    peers = {kind: _peers_dispersion(events, tried[kinds[tried] == kind]) for kind in set(kinds[chosen])}
+    peers = cache(lambda kind: _peers_dispersion(events, tried[kinds[tried] == kind]))
     prices = np.log(2 * len(data.periods) / np.maximum(weights, 1e-300))
-    found = [(k, *each) for k in chosen for each in _of_slice(events, k, peers[kinds[k]], prices[k])]
+    found = [(k, *each) for k in chosen for each in _of_slice(events, k, partial(peers, kinds[k]), prices[k])]
     for index, window, candidate in found:
         against = _against_reference(events, index, window) - np.log(len(found))
         yield replace(candidate, evidence=min(candidate.evidence, against))
@@ -110,7 +112,9 @@ def _peers_dispersion(events: Events, slices: Integers) -> float:
     return max(float(np.quantile(found, 0.5, method="lower")), 1.0) if found else 1.0
 
 
-def _of_slice(events: Events, index: int, peers: float, price: float) -> list[tuple[Window, Candidate]]:
+def _of_slice(
+    events: Events, index: int, peers: Callable[[], float], price: float
+) -> list[tuple[Window, Candidate]]:
     """Surges would hide each other. So the most are taken that each stand out from what they leave (Rosner)."""
     history, windows = _History.of(events.data, index), list[Window]()
     is_failure = bool(events.is_failure[index])
@@ -135,7 +139,7 @@ def _of_slice(events: Events, index: int, peers: float, price: float) -> list[tu
     for count in range(len(windows), 0, -1):
         rest = history.without(windows[:count])
         found = [
-            (each, _candidate(events, index, history, [rest, *earlier], each, peers, price))
+            (each, _candidate(events, index, history, [rest, *earlier], each, peers(), price))
             for each in windows[:count]
         ]
         if count == 1 or found[-1][1].evidence > _LEAST_EVIDENCE / 2:
