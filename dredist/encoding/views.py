@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dredist.tables.schema import is_sequence
+from dredist.tables.strings import Strings, stretches
 from dredist.tables.values import as_instants, as_numbers, as_seconds, as_text, decoded, is_missing
 from dredist.tables.vectors import checked_norms
 
@@ -52,8 +53,14 @@ class Views:
         if view == "weekday":
             return _WEEKDAY_NAMES.take(self._weekdays)
         if view in _OCTETS_CUT and self._are_ipv4:
-            parts = pc.split_pattern(self._text, ".", max_splits=_OCTETS_CUT[view], reverse=True)
-            return pc.list_element(parts, 0)
+            (data, bounds), is_known = Strings.of(self._text), ~is_missing(self._text)
+            dots, ends = (
+                np.flatnonzero(data[bounds[0] : bounds[-1]] == ord(".")) + bounds[0],
+                bounds[:-1].copy(),
+            )
+            if len(dots) == 3 * is_known.sum():
+                ends[is_known] = dots[3 - _OCTETS_CUT[view] :: 3]
+                return stretches(data, bounds[:-1], ends).to_arrow(is_known)
         return pc.replace_substring_regex(self._text, *_REWRITES[view]) if view in _REWRITES else self._text
 
     @cached_property

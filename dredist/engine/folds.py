@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dredist.tables.schema import is_number, is_text
+from dredist.tables.strings import Strings
 from dredist.tables.values import as_numbers, as_seconds, decoded, distinct, is_missing
 from dredist.tables.vectors import holds_number_lists, weighted_sums
 
@@ -61,8 +62,11 @@ def _value_keys(array: pa.Array) -> np.ndarray:
         return pd.util.hash_array(as_numbers(array)[0].astype(np.float64) + 0.0)
     if holds_number_lists(array.type):
         return pd.util.hash_array(weighted_sums(array) + 0.0)
+    from dredist.kernel.counting import hash_texts
+
     values, places = distinct(array)
-    keys = pd.util.hash_array(values.fill_null("").to_numpy(zero_copy_only=False), categorize=False)
+    data, bounds = Strings.of(values)
+    keys = hash_texts(data.copy(), bounds)
     keys[is_missing(values)] = np.iinfo(np.uint64).max
     return keys[places]
 

@@ -26,7 +26,7 @@ SPARE_BYTES = 2**24
 """Once a file is this large, it takes no more of what is seldom read."""
 IDLE_SECONDS = 1800
 _MOST_FILES = 32
-_NONCE_BYTES = 12
+_NONCE_BYTES, _PROBED_BYTES = 12, 4096
 
 _lock = threading.RLock()
 _files: dict[bytes, _File] = {}
@@ -65,7 +65,8 @@ class _File:
 
     def put(self, value: Any) -> _Place:
         plain, nonce = pickle.dumps(value, 5), os.urandom(_NONCE_BYTES)
-        is_noise = isinstance(value, pa.Array) and pa.types.is_floating(value.type) and not value.null_count
+        probe = plain[len(plain) // 2 : len(plain) // 2 + _PROBED_BYTES]
+        is_noise = len(pa.compress(probe, "lz4_raw")) > 0.9 * len(probe)
         packed = memoryview(plain if is_noise else pa.compress(plain, "lz4_raw")).cast("B")
         sealed = self._cipher.encrypt(nonce, packed, None)
         with self._lock:

@@ -18,7 +18,7 @@ from dredist.types import Integers
 ABOUT, PLACES = "\0about", "\0places"
 Parsed = Mapping[str, Any]
 """A batch: its columns by name, and under these two keys its ``About`` and its ``Places``."""
-_FEWEST_ENCODED = 4096
+_FEWEST_ENCODED, _MOST_DISTINCT = 4096, 0.8
 
 
 class About(NamedTuple):
@@ -92,7 +92,7 @@ def _joined(chunks: list[Chunk], fields: dict[str, tuple[pa.Field, bool]], uniqu
         elif each.type == pa.string() and each.name not in unique:
             coded = column.dictionary_encode()
             values = coded.chunk(0).dictionary
-            if 2 * len(values) <= len(lines):
+            if len(values) <= _MOST_DISTINCT * len(lines):
                 indices = pa.concat_arrays([part.indices for part in coded.chunks])
                 column = pa.DictionaryArray.from_arrays(indices, values, safe=False)
             else:
