@@ -18,7 +18,8 @@ from dredist.solve.evidence import changed_share, top_excess
 
 # In rows of the smaller table.
 _RIDGE = 2
-_SHIFT_FROM = 0.07
+_SHIFT_FROM, _MOVED_FROM, _ORDINARY_SHARE = 0.07, 0.025, 0.9
+# A ratio that describes a shift takes no part in the score.
 _SHIFTED = Weights(surprise=0, distance=1)
 # For outliers that are commoner in the reference, in neither table, and in the data.
 _IN_REFERENCE, _IN_NEITHER, _IN_DATA = (
@@ -117,13 +118,20 @@ def _trial_scores(
 
 def _choose_weights(reference: np.ndarray, data: np.ndarray) -> Weights:
     """By which table has too many of the highest trial scores."""
-    # Outliers are few. Where many rows differ, the ratio describes a shift, and takes no part in the score.
-    if changed_share(reference[0], data[0]) > _SHIFT_FROM:
+    if _is_shift(reference[0], data[0]):
         return _SHIFTED
     errors = max(top_excess(reference[1], data[1]), -top_excess(data[2], reference[2]), key=abs)
     return Weights(
         *(float(np.interp(errors, list(_KNOTS), each)) for each in np.transpose(list(_KNOTS.values())))
     )
+
+
+def _is_shift(reference: np.ndarray, data: np.ndarray) -> bool:
+    """From both tables' ratios. Outliers, however many, leave the ordinary rows as they were. A shift does not."""
+    limit = np.quantile(reference, _ORDINARY_SHARE)
+    ordinary = reference[reference <= limit], data[data <= limit]
+    has_moved = not len(ordinary[1]) or changed_share(*ordinary) > _MOVED_FROM
+    return has_moved and changed_share(reference, data) > _SHIFT_FROM
 
 
 def _measure(side: Side, layouts: Sequence[Layout]) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -114,10 +114,10 @@ class Values:
 def _novelty(ours: np.ndarray, theirs: np.ndarray, rows: int, their_rows: int) -> np.ndarray:
     """Of any other value, then of those that the reference and the data have so many times; before the log.
 
-    A new value is as surprising as it is rare for a reference row's to be single (Good and Turing). A known one is
-    no surprise, unless it is surely commoner in the data, as when a sensor sticks.
+    A new value is as surprising as it is rare for a reference row's to be single (Good and Turing). Any value is the
+    more surprising if it is surely commoner in the data, as when a sensor sticks.
     """
     new = (rows + 0.5) / (rows - ours[ours > 1].sum() + 0.5)
     least = (theirs - _STANDARD_ERRORS * np.sqrt(theirs)) / max(their_rows, 1)
     most = np.maximum(ours + np.sqrt(ours), 1) / rows
-    return np.append(new, np.where(ours > 0, np.maximum(least / most, 1) ** _EXCESS_POWER, new))
+    return np.append(new, np.where(ours > 0, 1, new) * np.maximum(least / most, 1) ** _EXCESS_POWER)

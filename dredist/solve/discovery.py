@@ -64,7 +64,7 @@ def raised_for_one(threshold: float, counts: np.ndarray) -> float:
 def core_p_values(counts: np.ndarray, rows: int = 0) -> np.ndarray:
     """For scores that are ranked among themselves: above the ordinary nine tenths, the tail that those would have.
 
-    A score is twice a mean of exponential variables, so it falls off about as fast as this or faster.
+    A score is the sum of two terms with unit exponential tails, so it falls off about as fast as this or faster.
     If the counts are of a sample of so many ``rows``, the tail goes as low as a rank among those would.
     """
     ranks, floors = p_values(counts), bin_floors().astype(np.float64)

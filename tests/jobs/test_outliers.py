@@ -185,3 +185,20 @@ def test_tunnels_in_the_zeek_log_are_found_and_blamed_on_the_query(data_dir):
     found = dredist.outliers(before, after)
     assert roc_auc_score(planted, found.scores["score"]) > 0.99
     assert (found.flagged[planted[found.flagged.index]]["top_column"] == "query").mean() > 0.9
+
+
+@pytest.mark.parametrize("planted", [200, 600])
+def test_a_group_inside_the_range_is_flagged_however_large_it_is(planted):
+    rng = np.random.default_rng(0)
+    reference, data = rng.normal(size=(2, 2000, 6))
+    data[:planted] = 0.5 + 0.1 * rng.normal(size=(planted, 6))
+    result = dredist.outliers(reference, data)
+    assert (result.scores["score"][:planted] >= result.threshold).mean() > 0.9
+
+
+def test_a_stuck_value_that_the_reference_lacks_is_found_among_many_columns():
+    rng = np.random.default_rng(0)
+    reference, data = rng.normal(0, 300, size=(2, 3000, 16)).round()
+    data[:60, 3] = 17.5
+    result = dredist.outliers(reference, data)
+    assert (result.scores["p_value"][:60] < 0.01).mean() > 0.8
