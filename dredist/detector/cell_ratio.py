@@ -61,7 +61,9 @@ class _Cells:
         cls, layout: Layout, parts: Sequence[pa.Table], surprises: np.ndarray, rng: np.random.Generator
     ) -> _Cells:
         x = np.hstack([layout.encoder.encode(rows).T for rows in parts]).T
-        return cls(layout, Ferns.around_suspects(x, layout.derived(x, surprises), len(surprises), rng))
+        return cls(
+            layout, Ferns.around_suspects(x, layout.derived(x, surprises), len(surprises), layout.growth, rng)
+        )
 
     def zeros(self) -> np.ndarray:
         return self.ferns.zeros()

@@ -31,16 +31,18 @@ class Ferns:
 
     @classmethod
     def around_suspects(
-        cls, x: np.ndarray, derived: np.ndarray, surprises: int, rng: np.random.Generator
+        cls, x: np.ndarray, derived: np.ndarray, surprises: int, growth: np.ndarray, rng: np.random.Generator
     ) -> Ferns:
         """Each cut lies near the value of a suspect, the most surprising of some rows, on the way to that of any row.
 
         The first rows of ``derived`` are so many ``surprises``, and the others are frequencies. Every third fern
-        takes any row for a suspect, since a group that is too frequent need not be surprising.
+        takes any row for a suspect, since a group that is too frequent need not be surprising. Half of the cuts on
+        coordinates go by their ``growth``.
         """
         columns, shape = np.vstack([in_steps(x.T), in_steps(derived)]), (_RATIO_FERNS, _DEPTH)
         odds = np.append(np.zeros(x.shape[1] + surprises), np.full(len(derived) - surprises, _FREQUENCY_ODDS))
-        odds[_varying(x)] = 1
+        leads = np.square(growth[varying := _varying(x)]) + 1e-12
+        odds[varying] = (1 + leads / leads.mean()) / 2
         odds *= (1 - _ON_SURPRISES) / odds.sum()
         odds[x.shape[1] :][:surprises] = _ON_SURPRISES / surprises
         features = rng.choice(len(odds), shape, p=odds)

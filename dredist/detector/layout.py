@@ -81,6 +81,12 @@ class Layout:
     isolation: Isolation | None = None
     tails: Tails | None = None
 
+    @property
+    def growth(self) -> np.ndarray:
+        """By coordinate, the Pearson divergence of its histograms, over the bins that are fuller in the data."""
+        shares = np.exp(-self.rarity.astype(float))
+        return np.average(np.square(np.expm1(self.excess).clip(0)), axis=1, weights=shares)
+
     def whiten(self, x: np.ndarray) -> np.ndarray:
         return x if self.whitening is None else transform(x, self.whitening)
 

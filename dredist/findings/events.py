@@ -179,7 +179,7 @@ def _count(data: pa.Table, plan: Plan) -> EventCounts:
     )
     times = summed(groups, len(members), {"first": seconds, "last": seconds})
     times["rows"] = np.bincount(groups).astype(float)
-    numbers = {}
+    numbers: dict[str, np.ndarray] = {}
     for k, name in enumerate(roles.numbers):
         values = as_numbers(data[name])[0].astype(np.float64, copy=False)
         known = np.abs(values) < 1e300

@@ -86,7 +86,7 @@ def sum_cells(
     columns: np.ndarray, more: np.ndarray, used: np.ndarray, places: np.ndarray, cuts: np.ndarray,
     table: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
-    """Each row's entries in ``table``, (ferns, cells), summed over the ferns, whose number must be a multiple of four."""
+    """Each row's entries in ``table``, (ferns, cells), summed over the ferns, whose number is a multiple of four."""
     tile, found = aligned(len(used), _STRIDE // 2).view(int16), aligned(_TOGETHER, _CHUNK // 2).view(uint16)
     limits, bits = _twice(cuts).reshape(cuts.shape), _twice(1 << np.arange(cuts.shape[1]))
     out[:] = 0

@@ -32,7 +32,7 @@ def test_the_compiled_ferns_count_and_look_up_the_cells_that_their_cuts_define(s
 def test_a_screen_gives_the_full_mean_only_where_it_matters():
     rng = np.random.default_rng(0)
     x, more = rng.normal(size=(500, 4)).astype(np.float32), rng.normal(size=(1, 500)).astype(np.float32)
-    ferns = Ferns.around_suspects(x, more, 1, rng)
+    ferns = Ferns.around_suspects(x, more, 1, np.ones(x.shape[1]), rng)
     table = rng.random(ferns.zeros().shape, np.float32)
     rough = Ferns(ferns.features[:16], ferns.cuts[:16]).mean(table[:16], x, more)
     for cut in (0, 0.5, 1):
@@ -60,7 +60,7 @@ def test_the_ferns_recover_a_known_ratio_between_tables_of_unequal_size():
     # A fifth of the data is in a box that holds a twenty-fifth of the reference.
     data[:1600] /= 5
     pooled = np.vstack([reference, data])
-    ferns = Ferns.around_suspects(pooled, -pooled.max(axis=1)[None], 1, rng)
+    ferns = Ferns.around_suspects(pooled, -pooled.max(axis=1)[None], 1, np.ones(pooled.shape[1]), rng)
     shares = (Shares.of(ferns.add(ferns.zeros(), x, -x.max(axis=1)[None])) for x in (reference, data))
     found = ferns.mean(cell_ratios(*shares), fresh, -fresh.max(axis=1)[None])
     assert np.median(found[(fresh < 0.1).all(axis=1)]) == pytest.approx(0.2 * 25 + 0.8, rel=0.2)
