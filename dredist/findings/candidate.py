@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -40,8 +39,6 @@ class Candidate(Finding):
     """Its evidence if rows were independent. With this, its evidence falls if they come from few units."""
     counted: tuple[int, int] | None = None
     """Its rows in the reference and in the data, if sketches have them."""
-    elsewhere: float = math.inf
-    """Its slice's rows outside the span, by the bounded counts."""
     speaks_for: Sequence[str] = ()
     """It only tells that these columns changed. A candidate that says how takes its verdict, and its place."""
     is_failure: bool = False

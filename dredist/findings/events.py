@@ -96,7 +96,9 @@ class Plan:
 @dataclass(frozen=True, eq=False)
 class EventCounts:
     slices: Counts
-    """By facet and values: ``rows``, ``failures`` and ``fatal``. The next two name a slice by its place here."""
+    """By facet and values: ``rows``, ``failures`` and ``fatal``. Cells and numbers name a slice by its place here."""
+    lost: Floats
+    """By facet, the most ``weight`` that its bound took from a slice. A slice was ``spared`` some of that."""
     cells: Counts
     """By slice and period: ``rows``, and the ``first`` and ``last`` time."""
     numbers: Counts
@@ -108,7 +110,9 @@ class EventCounts:
     def total(parts: Sequence[EventCounts]) -> EventCounts:
         if len(parts) == 1:
             return parts[0]
-        slices = Counts.total([part.slices for part in parts])
+        slices, lost = _bounded(
+            Counts.total([part.slices for part in parts]), np.sum([part.lost for part in parts], axis=0)
+        )
         places = [slices.places_of(part.slices) for part in parts]
         cells, numbers = (
             Counts.of(
@@ -117,7 +121,23 @@ class EventCounts:
             )
             for name in ("cells", "numbers")
         )
-        return EventCounts(slices, cells, numbers, Counts.total([part.sources for part in parts]))
+        return EventCounts(slices, lost, cells, numbers, Counts.total([part.sources for part in parts]))
+
+    @property
+    def hidden(self) -> Floats:
+        """For each slice, the most rows that the bound may have kept out of its counts."""
+        slices = self.slices
+        weight = np.maximum(self.lost[slices["facet"]] - slices["spared"], 0)
+        return weight * slices["rows"] / slices["weight"]
+
+
+def _bounded(slices: Counts, lost: Floats) -> tuple[Counts, Floats]:
+    """The heaviest of each facet, as in Misra and Gries's summary, and ``lost`` with what that takes."""
+    facets, weights = slices["facet"], slices["weight"]
+    is_kept, taken = heaviest(facets, weights, MOST_VALUES), np.zeros(len(lost))
+    np.maximum.at(taken, facets[~is_kept], weights[~is_kept])
+    table = slices.table.drop_columns("spared").append_column("spared", [slices["spared"] + taken[facets]])
+    return Counts(table.filter(is_kept), SLICE), lost + taken
 
 
 def _renumbered(cells: pa.Table, places: Integers) -> pa.Table:
@@ -211,13 +231,13 @@ def _slice_keys(facet: int, coded: Sequence[_Coded], rows: Integers) -> dict[str
 
 def _cells(
     plan: Plan, alike: _Alike, times: dict[str, Floats], numbers: dict[str, Floats]
-) -> tuple[Counts, Counts, Counts]:
+) -> tuple[Counts, Floats, Counts, Counts]:
     rows = times["rows"]
     totals = {
         "failures": rows * alike.passing(Trait.are_failures),
         "fatal": rows * alike.passing(Trait.are_fatal),
     }
-    totals |= {"rows": rows, "weight": rows + _FAILURE_WEIGHT * totals["failures"]}
+    totals |= {"rows": rows, "weight": rows + _FAILURE_WEIGHT * totals["failures"], "spared": 0 * rows}
     named, cells, sums = list[pa.Table](), [], []
     for k, facet in enumerate(plan.facets):
         own = [alike.coded[trait] for trait in facet]
@@ -229,9 +249,9 @@ def _cells(
         if len(facet) < 2:
             sums.append(pa.table(keys | summed(groups, len(members), numbers)))
     every = Counts(pa.concat_tables(named), SLICE)
-    kept = Counts.of([every.table.drop_null()], SLICE, Bound(["facet"], SLICE[1:], "weight", MOST_VALUES))
+    kept, lost = _bounded(Counts.of([every.table.drop_null()], SLICE), np.zeros(len(plan.facets)))
     by_period = (_renumbered(pa.concat_tables(tables), kept.places_of(every)) for tables in (cells, sums))
-    return kept, Counts.of([next(by_period)], _CELL), Counts.of([next(by_period)], _CELL)
+    return kept, lost, Counts.of([next(by_period)], _CELL), Counts.of([next(by_period)], _CELL)
 
 
 def _sources(plan: Plan, data: pa.Table, alike: _Alike, groups: Integers) -> Counts:

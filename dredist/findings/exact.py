@@ -83,11 +83,10 @@ class Exact:
             found = replace(found, kind=kind_by_counts(rows, found.expected))
         if found.kind not in LOSSES and not (rows or found.is_of_schema):
             return None
-        if self.rows(found.slice)[0] - rows > 1.5 * found.elsewhere + rows / 10:
-            return None  # A bound on the values that were counted hid its rows at other times.
         if found.kind == "silent":
-            # A bound on the values that were counted can leave a false gap.
             return None if rows else found
+        if found.kind == "grown" and found.during and np.nansum(self.rows(found.slice)) == rows:
+            found = replace(found, kind="new", expected=0.0)
         if (self.request.roles.is_log and found.kind not in LOSSES and found.slice.terms) or found.during:
             first, last = self.now.times[place]
             found = replace(found, start=first, end=last)

@@ -64,6 +64,7 @@ class Series:
             for name in each.table.column_names
             if name not in each.keys
         }
+        totals["hidden"] = np.bincount(slices, counts.hidden, size)
         cells, numbers = (Cells.of(each, slices, size, periods) for each in (counts.cells, counts.numbers))
         return cls(periods, cells, numbers, totals, counts.sources.table.to_pandas())
 
@@ -81,11 +82,18 @@ class Series:
         found[cells["place"][cells.starts[index] : cells.starts[index + 1]]] = self.held(index, name)
         return found
 
+    def possible(self, index: int) -> Floats:
+        """A slice's rows, with those that the bound may have hidden put in its empty periods, up to its usual share."""
+        rows = self.of_slice(index)
+        if (hidden := self.totals["hidden"][index]) and (is_empty := rows == 0).any() and not is_empty.all():
+            share = min(hidden / self.traffic[is_empty].sum(), rows.sum() / self.traffic[~is_empty].sum())
+            rows[is_empty] = share * self.traffic[is_empty]
+        return rows
+
     def dense(self, slices: Integers, name: str) -> Floats:
-        """The same for several slices."""
-        return np.array([self.of_slice(index, name) for index in slices]).reshape(
-            len(slices), len(self.periods)
-        )
+        """The sums of several slices, or their ``possible`` rows."""
+        each = [self.possible(index) if name == "rows" else self.of_slice(index, name) for index in slices]
+        return np.reshape(each, (len(slices), len(self.periods)))
 
     @cached_property
     def traffic(self) -> Floats:
@@ -120,7 +128,7 @@ class Events:
         both = Counts.of([each.slices.table.select(SLICE) for each in counts], SLICE)
         keys = both.table.to_pandas()
         *reference, data = (Series.of(each, both.places_of(each.slices), len(keys)) for each in counts)
-        lost = counts[-1].slices.lost, counts[-1].sources.lost
+        lost = float(counts[-1].lost.max()), counts[-1].sources.lost
         return cls(plan, keys, data, next(iter(reference), None), lost)
 
     @property

@@ -5,9 +5,13 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import dredist
+from dredist.engine.inputs import open_table
+from dredist.findings.events import Plan, count_events
+from dredist.findings.roles import Roles, Trait
 from tests.jobs.commands import run
 
 MIDNIGHT = pd.Timestamp("2024-05-01", tz="UTC")
@@ -216,3 +220,16 @@ def test_the_brute_force_in_a_real_log_is_told_with_what_followed(data_dir):
     assert first["alert"] and first["rows"] == len(tried) == 147
     assert f"{tried[0]} to {tried[-1]}" in first["text"] and "Failed password" in first["text"]
     assert '"Accepted password for <*> from <*> port <*>" at 16:01:36' in first["text"]
+
+
+def test_the_bound_on_hidden_rows_holds_for_every_slice(monkeypatch):
+    monkeypatch.setattr("dredist.findings.events.MOST_VALUES", 30)
+    monkeypatch.setattr("dredist.tables.table.BLOCK_ROWS", 1000)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"page": (rng.zipf(1.2, 20_000) % 60).astype(str)})
+    plan = Plan(Roles(traits=[Trait("page", "other", pa.string())]), 1, [(0, 1)])
+    (counts,) = count_events([open_table(frame)], plan)
+    kept = counts.slices.table.to_pandas().assign(hidden=counts.hidden).query("facet == 1").set_index("one")
+    lacking = frame["page"].value_counts()[kept.index] - kept["rows"]
+    assert lacking.max() > 0 == kept["hidden"].min()
+    assert (lacking <= kept["hidden"]).all()

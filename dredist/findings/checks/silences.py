@@ -88,7 +88,7 @@ def _of_slice(events: Events, index: int, price: float) -> Iterator[Candidate]:
         span = np.floor(starts[gap]) + (gap > 0), np.floor(ends[gap]) + (gap == len(starts) - 1)
         if gap == 0:  # A few rows at the end do not show at what rate it should have begun.
             evidence = min(evidence, split_evidence(0, rows.sum(), sizes[0, 0] / (sizes[0, 0] + heard)))
-        if (expected := rate * sizes[0, gap]) >= _FEWEST_MISSED:
+        if (expected := rate * sizes[0, gap]) >= _FEWEST_MISSED + 2 * events.data.totals["hidden"][index]:
             yield Candidate(
                 "silent", events.column(index), events.slice(index), expected=float(expected),
                 before=f"no other gap is over {duration_in_words(max(others[0], 1), math.ceil)}",

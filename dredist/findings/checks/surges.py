@@ -40,7 +40,7 @@ class _History:
     @classmethod
     def of(cls, series: Series, index: int) -> _History:
         """By its share of all traffic or by the clock, whichever fits it better."""
-        rows = series.of_slice(index)
+        rows = series.possible(index)
         # Most of the traffic cannot be judged by the rest. The whole table is judged by the clock.
         is_main = np.median(rows / series.traffic) > 0.5
         options = [np.ones(len(rows)), series.traffic if is_main else _other_traffic(series, rows)][
@@ -162,16 +162,16 @@ def _candidate(
     own, freedom = _dispersion(usual, window.width)
     dispersion = max(own, (own * freedom + peers * PRIOR_FREEDOM) / (freedom + PRIOR_FREEDOM), 1)
     evidence = float(moderated(deviance, dispersion, min(freedom + PRIOR_FREEDOM, MOST_FREEDOM))) - price
-    elsewhere = sum(each.rows.sum() for each in usual)
+    elsewhere = sum(each.rows.sum() for each in usual) - events.data.totals["hidden"][index]
     if elsewhere < rows / 4:
         evidence = min(evidence, novelty_evidence(events, index, rows, span))
     expected = history.exposures * rest.rows.sum() / max(rest.exposures.sum(), 1e-300)
     return Candidate(
-        "new" if events.rows[index] == rows else "grown", events.column(index), events.slice(index),
+        "grown", events.column(index), events.slice(index),
         expected=float(expected[window.places].sum()), evidence=evidence, deviance=deviance,
         gravity=deviance / dispersion * events.preference(index), is_failure=bool(events.is_failure[index]),
         start=span[0], end=span[1], during=events.plan.roles.during(*span),
-        chart=events.chart(history.rows, expected, span), elsewhere=events.data.totals["rows"][index] - rows,
+        chart=events.chart(events.data.of_slice(index), expected, span),
     )  # fmt: skip
 
 
