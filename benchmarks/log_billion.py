@@ -1,12 +1,13 @@
 """A billion raw lines of `traffic.py`, with its five incidents, through `outliers`: twice, with a worker killed once.
 
 The day is written first, as zstd files of a million lines. That takes one core, about 3 GB of memory and 12 bytes a
-line on disk, and `--folder` keeps it for the next run. The spill needs as much room again under TMPDIR.
+line on disk, and `--folder` keeps it for the next run. The spill takes 15 bytes a line under TMPDIR.
 """
 
 from __future__ import annotations
 
 import json
+import logging
 import tempfile
 import threading
 import time
@@ -74,7 +75,9 @@ def run(
         killer = threading.Timer(kill_after or 0, victim.kill)
         if kill_after:
             killer.start()
+        own = time.process_time()
         result = dredist.outliers(folder / "log")
+        print(f"The client and the scheduler took {time.process_time() - own:.0f} s of CPU")
         took, spilled = time.perf_counter() - started, sum(client.run(spill.nbytes).values())
         killer.cancel()
         print(f"{day['lines']:,} lines in {took:.0f} s, with a spill of {spilled / 1e9:.2f} GB", flush=True)
@@ -99,6 +102,8 @@ def main() -> None:
     options.add_argument("--folder", type=Path, help="where to keep the day")
     options.add_argument("--no-kill", action="store_true", help="leave out the second run")
     given = options.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("dredist").setLevel(logging.INFO)  # For each pass's time.
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.folder or Path(scratch)
         if not (folder / "day.json").exists():

@@ -17,7 +17,7 @@ from dredist.errors import InputError
 from dredist.tables.files import redact
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, LocalCluster
 
 log = logging.getLogger("dredist")
 
@@ -130,7 +130,14 @@ def _start_local(stack: ExitStack, workers: int | None) -> Client:
         dashboard_address="127.0.0.1:0", silence_logs=logging.CRITICAL,
         preload=[*dask.config.get("distributed.worker.preload"), _IGNORE_CTRL_C],
     )  # fmt: skip
-    return stack.enter_context(Client(stack.enter_context(local)))
+    stack.callback(_close, local)
+    return stack.enter_context(Client(local))
+
+
+def _close(local: LocalCluster) -> None:
+    # A worker that has been told to stop is not gone until its spill is freed, and Dask waits only five seconds.
+    with suppress(TimeoutError):
+        local.close()
 
 
 def _restore_environment(saved: dict[str, str]) -> None:

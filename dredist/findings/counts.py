@@ -40,8 +40,9 @@ class Counts:
         codes = {name: _codes(rows[name]) for name in keys}
         groups, members = grouped(*codes.values())
         if len(members) < len(rows):
-            sums = {name: rows[name].to_numpy() for name in rows.column_names if name not in keys}
-            columns = {name: rows[name].take(members) for name in keys} | summed(groups, len(members), sums)
+            columns = {name: rows[name].take(members) for name in keys}
+            for name in (name for name in rows.column_names if name not in keys):
+                columns |= summed(groups, len(members), {name: rows[name].to_numpy()})
             rows = pa.table({name: columns[name] for name in rows.column_names}).cast(rows.schema)
             codes = {name: own[members] for name, own in codes.items()}
         if bound is None or len(rows) <= bound.most:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -169,7 +169,11 @@ class Wanted:
     """Where to look, if not everywhere."""
 
     def is_in(self, block: Block) -> bool:
-        return self.blocks is None or block.index in self.blocks
+        return self.blocks is None or block.index in self._indexes
+
+    @cached_property
+    def _indexes(self) -> frozenset[int]:
+        return frozenset(self.blocks or ())
 
 
 def fetch_together(

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 import dask
+import distributed
 import pytest
 from distributed import Client, Scheduler, SpecCluster, Worker
 from distributed.deploy.spec import ProcessInterface
@@ -52,3 +53,15 @@ def test_the_local_cluster_keeps_a_worker_that_restarts_slowly():
         client.restart_workers(list(client.nthreads()))
         assert client.submit(sum, [1, 2]).result(timeout=60) == 3
         assert len(client.cluster.workers) == 1
+
+
+def test_a_job_keeps_its_result_when_its_workers_are_slow_to_exit(monkeypatch):
+    close, closed = distributed.LocalCluster.close, []
+
+    def close_late(self):
+        closed.append(close(self))
+        raise TimeoutError
+
+    with monkeypatch.context() as patch, cluster.cluster(workers=1):
+        patch.setattr(distributed.LocalCluster, "close", close_late)
+    assert len(closed) == 1
