@@ -40,7 +40,7 @@ class Fit:
     model: OutlierModel
     """For rows that took no part in the fit."""
     scoring: Scoring
-    """For the rows of the data that it was fitted on."""
+    """For the rows of the data that it was fitted on. With no reference, its calibration stays the sample's."""
     is_shift: bool = False
     """Many rows of that data differ from the reference."""
     reference_sample: Sample | None = None
@@ -127,7 +127,7 @@ def fit_detector(
             scorers.is_dirty,
         ),
         replace(
-            scoring, scorers=scorers.of_data, rule=folding.data, sampled_from=0 if reference else data.rows
+            scoring, scorers=scorers.of_data, rule=folding.data, sampled_from=data.rows * (reference is None)
         ),
         is_shift=scorers.is_shift,
         reference_sample=None if reference is None else samples[0],

@@ -57,7 +57,10 @@ def row_keys(data: pa.RecordBatch | pa.Table) -> np.ndarray:
 def _value_keys(array: pa.Array) -> np.ndarray:
     if not (isinstance(array, pa.DictionaryArray) and is_text(array.type.value_type)):
         array = decoded(array)
-    if is_number(array.type) or pa.types.is_timestamp(array.type):
+    if pa.types.is_timestamp(array.type):
+        ticks = array.cast(pa.timestamp("ns", array.type.tz), safe=False).cast(pa.int64())
+        return pd.util.hash_array(ticks.fill_null(-1).to_numpy())
+    if is_number(array.type):
         # Adding zero makes -0.0 and 0.0 one value.
         return pd.util.hash_array(as_numbers(array)[0].astype(np.float64) + 0.0)
     if holds_number_lists(array.type):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from rich.filesize import decimal as format_bytes
 
-from dredist.jobs.outliers.plan import Plan
+from dredist.jobs.outliers.plan import FETCHED, Plan
 from dredist.report.overview import Overview
 
 
 def overview(result: Plan) -> Overview:
     passes = result.passes
+    whole = passes[passes["reads"] != FETCHED]
     details = [
         f"Memory per task: up to {format_bytes(result.task_bytes)}. A worker runs one task per thread."
     ]
@@ -17,7 +18,8 @@ def overview(result: Plan) -> Overview:
     if result.output_bytes:
         details.append(f"Disk for the scores: about {format_bytes(result.output_bytes)}.")
     return Overview(
-        f"Dry run: {len(passes)} passes would read at most {format_bytes(passes['bytes'].sum())}. Nothing was written.",
+        f"Dry run: {len(whole)} passes would read at most {format_bytes(whole['bytes'].sum())}, and a few more would "
+        "fetch the rows to show. Nothing was written.",
         details=details,
         table=passes.assign(bytes=passes["bytes"].map(format_bytes)),
         notes=result.inputs["notes"],

@@ -54,7 +54,8 @@ def test_the_plan_lists_the_passes_that_run_and_writes_nothing(tmp_path, capsys,
         events = ["ERROR disk full" if 900 < k < 950 else f"INFO job {k} done" for k in range(len(times))]
         tables = [tmp_path / "app.log"]
         tables[0].write_text("".join(f"{t:%FT%T}Z {what}\n" for t, what in zip(times, events, strict=True)))
-    plan = dry_run(capsys, "outliers", *tables, "--out", tmp_path / "out")
+    where = ["--where", "level != 'DEBUG'"] * is_log
+    plan = dry_run(capsys, "outliers", *tables, *where, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
     seen, execute = [], passes.execute
 
@@ -63,7 +64,8 @@ def test_the_plan_lists_the_passes_that_run_and_writes_nothing(tmp_path, capsys,
         return execute(root, leaves, rows, label)
 
     monkeypatch.setattr(passes, "execute", recorded)
-    dredist.outliers(*tables, out=tmp_path / "out")
+    with pytest.raises(SystemExit):
+        main(["outliers", *map(str, tables), *where, "--out", str(tmp_path / "out")])
     planned, ran = pd.DataFrame(plan["passes"]), pd.DataFrame(seen, columns=["pass", "rows", "tasks"])
     ran = ran[ran["rows"] > 0].groupby("pass", sort=False).sum()
     assert list(ran.index) == list(planned["pass"].unique())

@@ -29,7 +29,7 @@ from dredist.findings.rules import Rules
 from dredist.jobs.outliers.blame import Departures
 from dredist.jobs.outliers.options import Options
 from dredist.jobs.outliers.reasons import Reasons
-from dredist.jobs.outliers.tally import MAX_FLAGGED, Tally
+from dredist.jobs.outliers.tally import MAX_FLAGGED, Tally, with_marks
 from dredist.solve.discovery import bin_floors
 from dredist.tables.redaction import Redaction
 from dredist.tables.table import Batch, Table
@@ -101,13 +101,20 @@ class ScoredTable:
         return int(self.tally.histogram[bin_floors() >= self.extreme_from].sum())
 
     def rows_at(self, positions: Integers) -> Rows:
-        """Whole rows, at sorted positions that the tally has."""
-        if (kept := self.at_hand) and kept.added and kept.positions is not None:
+        """Whole rows, at sorted positions."""
+        kept = self.at_hand
+        if kept and kept.added and kept.positions is not None and np.isin(positions, kept.positions).all():
             kept = replace(kept, added=kept.added.select([SOURCE_FILE, SOURCE_ROW]))
             return with_all_columns(self.table, [kept.take(np.searchsorted(kept.positions, positions))])[0]  # type: ignore[arg-type]
         columns = whole_columns(self.table, self.tally.values.column_names)
         read = take_rows(self.table, columns, positions, label="Fetching rows")
         return Rows(read.data, read.origins, read.positions, read.labels)
+
+    def scores_of(self, rows: Rows) -> tuple[Integers, dict[str, np.ndarray]]:
+        """The positions and the outputs of those that no rule ignores."""
+        rows = rows.take(np.flatnonzero(~self.rules.any_match(rows.data)))
+        assert rows.positions is not None
+        return rows.positions, self.fit.scoring.at(rows.data, rows.positions)
 
     def frame(self, marks: np.ndarray, rows: Rows | None, words: pd.DataFrame | None) -> pd.DataFrame:
         """As ``flagged`` has them, but in the table's order."""
@@ -169,6 +176,8 @@ def explain_rows(run: ScoredTable) -> Explanation:
         return Explanation(
             findings, none := run.frame(marks, None, None), none, 0, run.fit.model, tables.notes
         )
+    for shown in filter(None, (findings.examples.get(each.id) for each in together)):
+        marks = with_marks(marks, *run.scores_of(shown))
     rows = run.rows_at(marks["position"])
     words = _reasons(run, rows, findings.items)
     frame = run.frame(marks, rows, words)

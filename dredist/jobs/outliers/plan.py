@@ -26,10 +26,11 @@ from dredist.tables.table import Table
 from dredist.types import Names, Seed, TableLike
 
 _BLOCKS_SAMPLED, _ROWS_SAMPLED = 8, 20_000
+FETCHED = "blocks with rows to show, a few times"
 _READS = {
     "Checking": "the first rows",
     "Recounting": "all, if anything is found",
-    **dict.fromkeys(("Fetching rows", "Fetching lines"), "blocks with rows to show"),
+    **dict.fromkeys(("Fetching rows", "Fetching lines"), FETCHED),
 }
 
 
@@ -82,6 +83,7 @@ def plan_outliers(
         sample
     )
     passes = [("Learning templates", role, each) for role, each in tables.items() if each.form_counts]
+    passes += [("Filtering", role, each) for role, each in tables.items() if each.blocks[0].condition]
     passes += [] if isinstance(reference, OutlierModel) else _fitting_passes(tables)
     passes += [("Scoring", "data", table), *_finding_passes(tables, encoder)]
     return Plan(

@@ -178,6 +178,15 @@ class Tally:
         return rows[np.argsort(rows["position"])]
 
 
+def with_marks(marks: np.ndarray, positions: Integers, outputs: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The rows to examine and some more, by position."""
+    more = np.zeros(len(positions), _ROW)
+    for name, values in {"position": positions, **outputs}.items():
+        more[name] = values
+    rows = _joined(marks, more)
+    return rows[np.unique(rows["position"], return_index=True)[1]]
+
+
 def _sample_size(columns: int) -> int:
     return min(_SEARCHED_ROWS, max(2000, _SEARCHED_CELLS // max(columns, 1)))
 
