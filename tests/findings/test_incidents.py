@@ -239,10 +239,10 @@ def test_all_the_rows_of_a_busy_source_are_listed_as_extreme_though_few_were_sam
     monkeypatch.setattr("dredist.jobs.outliers.tally._SEARCHED_ROWS", 500)
     rng, count = np.random.default_rng(0), 20_000
     times = MIDNIGHT + pd.to_timedelta(np.sort(rng.integers(24 * HOUR, size=count)), unit="s")
-    clients = np.array([f"10.0.{k // 250}.{k % 250}" for k in range(2000)])[rng.integers(2000, size=count)]
+    clients = np.array([f"10.0.{k // 250}.{k % 250}" for k in range(2000)])[rng.zipf(1.3, count) % 2000]
     status = rng.choice([200, 401], count, p=[0.9, 0.1])
-    clients[5000:5200], status[5000:5200] = "10.0.9.9", 401
+    clients[5000:5080], status[5000:5080] = "10.0.0.30", 401
     result = dredist.outliers(pd.DataFrame({"time": times, "client": clients, "status": status}))
     assert result.n_extreme == len(result.extreme)
-    assert set(result.extreme.index) >= set(range(5000, 5200))
+    assert set(result.extreme.index) >= set(range(5000, 5080))
     np.testing.assert_array_equal(result.extreme["score"], result.scores["score"][result.extreme.index])
