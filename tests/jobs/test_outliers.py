@@ -108,7 +108,7 @@ def test_units_offsets_and_types_change_nothing(change, result):
     changed = (frame.assign(a=change(frame["a"]), b=change(frame["b"])) for frame in (REFERENCE, DATA))
     moved = np.abs(dredist.outliers(*changed).scores["score"] - result.scores["score"])
     # Rounding may take a few rows across a fern's cut, or across the screen.
-    assert (moved > 0.02).sum() <= 5 and moved.max() < 0.2
+    assert moved.median() < 0.001 and moved.quantile(0.95) < 0.02 and moved.max() < 0.2
 
 
 def test_the_same_call_gives_the_same_result(result):
